@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from dialin import InputError
-from dialin.clock import DAY, WEEK, Clock, describe_period
+from dialin.ground.clock import DAY, WEEK, Clock, describe_period
 
 PARIS = ZoneInfo("Europe/Paris")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import dialin
-from dialin.files import replacing
-from dialin.knob import Knob, check_tolerance
+from dialin.ground.files import replacing
+from dialin.ground.knob import Knob, check_tolerance
 from dialin.randomness import make_streams, normal, uniform
 from dialin.reports.blocks import Plot, Report, Table, Text
 from dialin.reports.page import render_page

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dialin.clock import Clock
 from dialin.cycles import CycleModel, find_cycles
+from dialin.ground.clock import Clock
 
 STEPS = np.arange(1500.0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dialin.knob import Knob
+from dialin.ground.knob import Knob
 from dialin.tracking.forms import Scale
 from dialin.tracking.lookahead import Goals, best_move
 

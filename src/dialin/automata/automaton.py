@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import loops
 from dialin.automata.checking import probability_table
 from dialin.automata.seeds import streams_of
@@ -17,6 +16,7 @@ from dialin.automata.states import dump_state, load_state
 from dialin.compiled import bind
 from dialin.contract import Learner, Plain
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import resolve_seed
 from dialin.validate import between, one_of, whole
 

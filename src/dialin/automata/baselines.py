@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.automata.automaton import Automaton, setting
 from dialin.automata.estimates import Estimates, no_estimates, record
 from dialin.automata.rules import binary, choose, learn
 from dialin.compiled import rule
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams, normal, uniform
 from dialin.validate import positive
 

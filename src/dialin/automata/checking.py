@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats
 from dialin.validate import whole
 
 

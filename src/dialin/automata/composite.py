@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import rules
 from dialin.automata.automaton import Automaton, setting
 from dialin.automata.duty import choose_on_duty, learn_on_duty, on_duty, take_mean
 from dialin.automata.members import System, member, period_count, start_phases
 from dialin.compiled import inline_rule
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import Streams
 
 

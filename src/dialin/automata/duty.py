@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from dialin.arrays import Floats
 from dialin.automata import rules
 from dialin.compiled import generic, inline_rule
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams
 
 EARNED, TOLD = range(2)

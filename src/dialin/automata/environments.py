@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.automata.checking import distributions, number_table, probability_table
 from dialin.automata.seeds import streams_of
 from dialin.automata.world import World, respond
 from dialin.compiled import bind
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import resolve_seed
 from dialin.validate import between, whole
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import inline_rule
+from dialin.ground.arrays import Floats
 
 
 class Estimates(NamedTuple):

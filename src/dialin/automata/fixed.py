@@ -5,10 +5,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata.automaton import Automaton, setting
 from dialin.automata.checking import count
 from dialin.automata.rules import binary, choose, learn
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import Streams, uniform
 
 

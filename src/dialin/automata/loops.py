@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import rules
 from dialin.automata.world import World, respond
 from dialin.compiled import inline_rule, rule
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import Streams
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dialin.arrays import Floats
 from dialin.automata.automaton import setting
 from dialin.automata.checking import count
 from dialin.automata.estimates import Estimates, no_estimates, record
@@ -15,6 +14,7 @@ from dialin.automata.stochastic import (
     shift,
     shift_by_notch,
 )
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams
 from dialin.validate import fraction
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import generic, inline_rule
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams, uniform
 
 # For a literal 0, Numba would compile each rule a second time.

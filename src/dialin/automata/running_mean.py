@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dialin.arrays import Floats
 from dialin.automata import rules
 from dialin.automata.automaton import Automaton
 from dialin.automata.estimates import Estimates, no_estimates, record
 from dialin.automata.members import member
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams
 
 

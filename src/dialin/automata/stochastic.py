@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.automata.automaton import Automaton, setting
 from dialin.automata.checking import count
 from dialin.automata.rules import binary, choose, draw, learn
 from dialin.compiled import inline_rule
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams
 from dialin.validate import between, fraction, positive
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import rules
 from dialin.automata.automaton import Automaton, setting
 from dialin.automata.duty import choose_on_duty, learn_on_duty, on_duty, take_mean
@@ -15,6 +14,7 @@ from dialin.automata.members import System, member, period_count, start_phases
 from dialin.compiled import inline_rule
 from dialin.contract import Plain
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import Streams
 from dialin.validate import flag, one_of
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from dialin.arrays import Floats, Ints
 from dialin.automata.rules import draw
 from dialin.compiled import inline_rule
+from dialin.ground.arrays import Floats, Ints
 from dialin.randomness import Streams
 
 REWARD, REGRET, BEST = range(3)

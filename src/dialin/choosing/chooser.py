@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.choosing import policy
 from dialin.choosing.options import Option, Options
 from dialin.choosing.schedule import Schedule, make_schedule
-from dialin.clock import Clock, Moment, Period
 from dialin.compiled import bind
 from dialin.contract import Learner, Plain, pack, unpack_into
 from dialin.cycles import Cycle, CycleModel
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import Clock, Moment, Period
 from dialin.randomness import make_streams, resolve_seed
 from dialin.validate import between, flag, whole
 

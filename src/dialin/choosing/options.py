@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Bools, Ints
 from dialin.errors import LimitError, refusal
+from dialin.ground.arrays import Bools, Ints
 
 Option = str | int
 MAX_OPTIONS = 1000

@@ -8,9 +8,9 @@ from its index to the highest. The constants were set by simulation.
 import math
 from typing import NamedTuple
 
-from dialin.arrays import Bools, Floats, Ints
 from dialin.compiled import rule
 from dialin.cycles.mixture import Mixture, blend, cycleless, observe, predict, sector
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.randomness import Streams, uniform
 
 _HOPE, _CURIOSITY, _PATIENCE, _TEMPER = 0.45, 0.3, 40.0, 0.22

@@ -7,10 +7,10 @@ from itertools import groupby
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.choosing.options import Option, Options
-from dialin.clock import Length
 from dialin.cycles import CycleModel
+from dialin.ground.arrays import Floats
+from dialin.ground.clock import Length
 
 _MOST_PHASES = 336
 _DRAWS = 400

@@ -10,8 +10,8 @@ from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option, 
 from dialin.cli.reading import DecimalOption, SheetOption
 
 if TYPE_CHECKING:
-    from dialin.commands.probe import Probe
-    from dialin.commands.resuming import Saved
+    from dialin.programs.probe import Probe
+    from dialin.programs.resuming import Saved
 
 MAX_JOBS = 64
 EXIT_STATUS = {
@@ -120,9 +120,9 @@ def seek(
     Exit status: 0 landed, 2 error, 3 needs more tries, 4 out of reach, 5 jumps over the band,
     6 not monotone, 130 interrupted.
     """
-    from dialin.commands.goal import parse_goal
-    from dialin.commands.probe import Probe, Recipe
-    from dialin.commands.resuming import default_store, open_search
+    from dialin.programs.goal import parse_goal
+    from dialin.programs.probe import Probe, Recipe
+    from dialin.programs.resuming import default_store, open_search
     from dialin.reports.seeking import seeker_report
     from dialin.seeking import Seeker
 
@@ -179,7 +179,7 @@ def seek(
 
 
 def _search(saved: "Saved", probe: "Probe", *, jobs: int, stop_early: bool) -> None:
-    from dialin.commands.searching import measurements
+    from dialin.programs.searching import measurements
     from dialin.reports.blocks import chance, number
 
     if saved.carried:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dialin.arrays import Floats
 from dialin.cycles.pattern import DRIFT_TICKS, MAX_WAVES, STRONG, Pattern, divides
+from dialin.ground.arrays import Floats
 
 Records = NDArray[Any]
 MAX_TERMS = 1 + len(DRIFT_TICKS) + 2 * MAX_WAVES

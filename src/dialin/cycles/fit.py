@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import bind
 from dialin.cycles.bank import Bank, Records, new_bank
 from dialin.cycles.grid import Grid
 from dialin.cycles.history import ENTRY
 from dialin.cycles.kalman import run_filter
 from dialin.cycles.pattern import MAX_WAVES, Pattern, Sizes, divides
+from dialin.ground.arrays import Floats
 
 SMALLEST, LARGEST = 1e-5, 1e4
 _LEAST_LEVEL = 0.05

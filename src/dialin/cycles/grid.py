@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Floats
-from dialin.clock import DAY, Clock
 from dialin.cycles.pattern import Cells, Pattern, divides
+from dialin.ground.arrays import Floats
+from dialin.ground.clock import DAY, Clock
 
 MAX_TICKS = 2**16
 SHORT_TICKS = 32

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.cycles.bank import Records
 from dialin.cycles.grid import round_gap
+from dialin.ground.arrays import Floats
 
 ENTRY = np.dtype(
     [("time", "f8"), ("series", "i8"), ("value", "f8"), ("weight", "f8"), ("score", "f8")]

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import inline_rule, rule
 from dialin.cycles.bank import Records
 from dialin.cycles.grid import SHORT_TICKS, Grid
 from dialin.cycles.pattern import Pattern, Wave
+from dialin.ground.arrays import Floats
 
 HUNCH = np.dtype(
     [

@@ -8,9 +8,9 @@ The two rows each treat the other's uncertainty as noise. Variances are multiple
 import math
 from typing import Any
 
-from dialin.arrays import Floats
 from dialin.compiled import inline_rule, rule, vector_rule
 from dialin.cycles.bank import Bank, Records
+from dialin.ground.arrays import Floats
 
 _BASIS, _LOADING, _KEPT, _FADED, _GAIN = range(5)  # Lines of the scratch array.
 _NOISE_MEMORY = 1000.0

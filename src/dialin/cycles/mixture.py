@@ -5,11 +5,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.compiled import inline_rule, rule
 from dialin.cycles.bank import Bank, Records
 from dialin.cycles.hunches import Hunches, learn, tilt
 from dialin.cycles.kalman import locate, predict_row, swell, update
+from dialin.ground.arrays import Floats, Ints
 
 WATCH = np.dtype(
     [

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
-from dialin.clock import Clock
 from dialin.compiled import bind
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import history, mixture
@@ -24,6 +22,8 @@ from dialin.cycles.pacing import Pacing
 from dialin.cycles.pattern import STRONG, Pattern, read_pattern
 from dialin.cycles.review import Place, Review
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import Clock
 from dialin.validate import positive, whole
 
 _ELDER_ENTRIES = 2000

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dialin.clock import Clock, Length, describe_period, plain_period
 from dialin.cycles.grid import Grid
 from dialin.cycles.pattern import PLAIN, Cells, Pattern, Wave, divides
+from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
 _WORTH_NAMING = 0.25
 _DOUBT, _MANY_TURNS = 0.3, 20

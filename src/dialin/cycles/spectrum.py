@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import kernel
 from dialin.cycles.fit import Fit, bounded
 from dialin.cycles.grid import MAX_TICKS, Grid
 from dialin.cycles.pattern import DRIFT_TICKS, MAX_BINS
+from dialin.ground.arrays import Floats
 
 _MOST_SERIES = 16  # Only the busiest series are screened one by one.
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import Environment
 from dialin.automata.environments import Episode
 from dialin.automata.replications import Replications, check_payouts
@@ -16,6 +15,7 @@ from dialin.automata.states import learnt_arrays
 from dialin.automata.world import BEST, REGRET, REWARD
 from dialin.errors import refusal
 from dialin.experiments.recipes import Recipe
+from dialin.ground.arrays import Floats, Ints
 
 MARKS = 100
 MEASURES = ("reward", "regret", "late_best")

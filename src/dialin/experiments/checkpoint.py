@@ -12,7 +12,7 @@ import numpy as np
 from dialin.contract import pack, unpack_into
 from dialin.errors import InputError
 from dialin.experiments.batches import MEASURES, Batch, Tally, curve_steps
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 
 _HEADER = b"dialin sweep 1\n"
 

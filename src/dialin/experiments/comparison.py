@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import Environment
 from dialin.contract import Plain
 from dialin.errors import refusal
@@ -15,7 +14,8 @@ from dialin.experiments.batches import MEASURES, curve_steps
 from dialin.experiments.intervals import CONFIDENCE, Estimate, margin, mean_interval
 from dialin.experiments.recipes import Recipe
 from dialin.experiments.variants import Variant
-from dialin.files import FilePath
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.files import FilePath
 from dialin.validate import one_of
 
 if TYPE_CHECKING:

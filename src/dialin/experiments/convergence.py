@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
 from dialin.automata import Periodic, TwoLevel
 from dialin.automata.replications import Replications
 from dialin.automata.seeds import replication_seeds
 from dialin.automata.two_level import CYCLES, Levels
+from dialin.ground.arrays import Bools, Floats, Ints
 
 SURE = 0.98
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from dialin.documents import Section, read_document
 from dialin.experiments.simulation import REPLICATIONS, Experiment
 from dialin.experiments.variants import located
-from dialin.files import FilePath
+from dialin.ground.documents import Section, read_document
+from dialin.ground.files import FilePath
 
 
 class ExperimentFile(Section):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.choosing import Chooser
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.experiments.intervals import Estimate
 from dialin.experiments.offpolicy import doubly_robust, effective_rows, self_normalised
+from dialin.ground.arrays import Floats, Ints
 from dialin.tables import Source, Table, Times, read_labels, read_table, read_times
 from dialin.tables.roles import LABEL_NAMES, VALUE_NAMES, counts_time
 

@@ -11,8 +11,8 @@ import math
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
-from dialin.arrays import Floats
 from dialin.experiments.intervals import CONFIDENCE, Estimate
+from dialin.ground.arrays import Floats
 
 MIN_EFFECTIVE_ROWS = 10
 _UNSEEN_REWARDS = 2.5  # Jeffreys' upper bound on the expected count, when none was seen.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.automata import TwoLevel
 from dialin.choosing import Chooser
-from dialin.clock import DEFAULT_STEPS, Clock, Period
 from dialin.contract import Plain
 from dialin.errors import InputError
 from dialin.experiments.intervals import Estimate, mean_interval
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import DEFAULT_STEPS, Clock, Period
 
 if TYPE_CHECKING:
     from dialin.experiments.logs import LogReplay

@@ -9,7 +9,7 @@ import platformdirs
 from dialin.experiments.comparison import Comparison
 from dialin.experiments.running import Where
 from dialin.experiments.simulation import Progress
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 
 
 def simulate_file(

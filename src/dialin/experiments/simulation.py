@@ -15,7 +15,7 @@ from dialin.experiments.comparison import Cell, Comparison
 from dialin.experiments.recipes import environment_variants, learner_variants
 from dialin.experiments.running import Where, open_executor, run_in_order
 from dialin.experiments.variants import MAX_VARIANTS, located
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.validate import whole
 
 REPLICATIONS = 100

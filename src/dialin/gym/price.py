@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from dialin.arrays import Ints
 from dialin.contract import Plain
 from dialin.errors import DialinError, refusal
+from dialin.ground.arrays import Ints
 from dialin.planning import price_example
 from dialin.validate import one_of, whole
 

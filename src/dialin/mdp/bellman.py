@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.compiled import rule
+from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.chain import Chain, empty_chain, follow
 from dialin.mdp.process import Process
 from dialin.mdp.rows import Indices, expect, expect_sparse, prefetch

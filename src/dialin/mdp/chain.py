@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.compiled import rule
+from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.process import Process
 from dialin.mdp.rows import Indices, Rows, expect
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import rule
+from dialin.ground.arrays import Floats
 from dialin.mdp.chain import Chain
 from dialin.mdp.rows import Rows, expect, expect_sparse
 from dialin.mdp.stopping import ROUNDING

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.mdp.bellman import sweep_both_ways
 from dialin.mdp.chain import Chain, centre, relax
 from dialin.mdp.evaluation import accumulate

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.compiled import rule
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.bellman import back_up, start_greedy
 from dialin.mdp.improvement import PolicyLeap
 from dialin.mdp.memory import require_memory

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats
 from dialin.compiled import rule, vector_rule
 from dialin.errors import InputError, LimitError, refusal
+from dialin.ground.arrays import Floats
 from dialin.mdp.rows import MAX_ENTRIES, Rows, compress, dense_rows, sparse_rows
 
 SUM_TOLERANCE = 1e-5

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dialin.arrays import Floats
 from dialin.compiled import rule, vector_rule
+from dialin.ground.arrays import Floats
 
 # Unsigned, so that compiled loops need not check for an index that counts from the end.
 Indices = NDArray[np.uint32]

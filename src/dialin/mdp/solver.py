@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.stopping import ConvergenceError
 from dialin.validate import between, one_of, positive, whole
 

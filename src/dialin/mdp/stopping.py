@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.errors import DialinError
+from dialin.ground.arrays import Floats
 
 # What rounding may add to one backup, as a share of the largest value.
 ROUNDING = 8 * float(np.finfo(float).eps)

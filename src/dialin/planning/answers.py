@@ -9,7 +9,7 @@ from typing import Any, Generic, Required, Self, TypedDict, TypeVar, Unpack
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.files import FilePath, write_text
+from dialin.ground.files import FilePath, write_text
 from dialin.planning.grids import as_json
 from dialin.planning.limits import MAX_TRIES
 from dialin.planning.model import Model

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dialin.arrays import Floats
 from dialin.errors import InputError, refusal
+from dialin.ground.arrays import Floats
 from dialin.planning.grids import as_numbers
 from dialin.validate import whole
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Bools, Floats, Ints
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.functions import distribute, is_function, spell
 from dialin.planning.grids import (
     Grid,

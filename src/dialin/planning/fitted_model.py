@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats
 from dialin.contract import Plain
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats
 from dialin.planning.error_model import ErrorModel
 from dialin.planning.grids import Grid, as_grid, as_numbers, as_table, call_with
 from dialin.planning.limits import require_room

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import simpleeval
 
-from dialin.arrays import Floats
 from dialin.errors import InputError, LimitError
+from dialin.ground.arrays import Floats
 
 MAX_CHARACTERS = 1000
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.errors import DialinError, InputError, refusal
+from dialin.ground.arrays import Floats
 from dialin.planning.formulas import evaluate
 from dialin.planning.grids import as_table, call_with
 from dialin.planning.limits import require_room

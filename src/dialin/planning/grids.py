@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import InputError, refusal
-from dialin.knob import Knob
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.knob import Knob
 from dialin.planning.limits import MAX_POINTS
 from dialin.validate import finite, positive, whole
 

@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
+from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.stopping import iterate_values, iteration_bound
 from dialin.planning.limits import require_room
 from dialin.planning.measured import MeasuredModel

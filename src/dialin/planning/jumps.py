@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.error_model import ErrorModel
 from dialin.planning.measured_plan import MeasuredPlan
 from dialin.validate import whole

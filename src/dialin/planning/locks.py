@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.planning.offset_model import OffsetModel
 from dialin.planning.strategy import Step
 

@@ -9,7 +9,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.model import Model
 
 

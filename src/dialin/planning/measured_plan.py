@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.answers import Outlook, Plan, Start
 from dialin.planning.grids import call_with
 from dialin.planning.induction import (

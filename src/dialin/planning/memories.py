@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dialin.arrays import Bools, Ints
+from dialin.ground.arrays import Bools, Ints
 from dialin.planning.offset_model import HIT, History, OffsetModel
 
 States = NDArray[Any]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.limits import MAX_TRIES
 from dialin.planning.model import Model
 from dialin.validate import fraction, one_of, positive, whole

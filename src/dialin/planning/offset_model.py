@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Bools, Floats
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
+from dialin.ground.arrays import Bools, Floats
 from dialin.planning.functions import is_function, spell, tabulate, tabulate_response
 from dialin.planning.grids import Grid, as_grid, as_table, cell_edges
 from dialin.planning.model import Conditions, Model, strictly_monotone

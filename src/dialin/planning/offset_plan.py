@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats
 from dialin.planning.answers import Outlook, Plan, Start
 from dialin.planning.grids import call_with
 from dialin.planning.locks import Lock, find_locks

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.functions import tabulate
 from dialin.planning.grids import nearest
 from dialin.planning.power_sums import power_sum

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dialin.documents import Section
+from dialin.ground.documents import Section
 
 
 class ProblemFile(Section):

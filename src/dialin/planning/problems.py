@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
-from dialin.files import FilePath, read_text
+from dialin.ground.files import FilePath, read_text
 from dialin.planning.answers import Plan, Start
 from dialin.planning.error_model import ErrorModel
 from dialin.planning.fitted_model import FittedModel
@@ -71,7 +71,7 @@ def make_model(model: Model | Mapping[str, Any]) -> Model:
 
 def read_problem(path: FilePath) -> Plain:
     """Read a TOML problem file, or the JSON of a saved plan, as the arguments of a `Planner`."""
-    from dialin.documents import check_document, read_document
+    from dialin.ground.documents import check_document, read_document
     from dialin.planning.problem_file import ProblemFile
 
     if Path(path).suffix.lower() != ".json":

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 
 LEVELS: Floats = np.array([NormalDist().cdf(score / 10) for score in range(-40, 41)])
 

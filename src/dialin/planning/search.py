@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.memories import Keys, Memory, States, fingerprints
 from dialin.planning.offset_model import OffsetModel
 

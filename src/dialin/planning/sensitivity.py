@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.answers import Plan, Start
 from dialin.planning.eigenvalues import SEPARATION, RepeatedEigenvalueError
 from dialin.planning.error_model import ErrorModel

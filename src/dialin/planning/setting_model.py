@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.functions import distribute, is_function, spell, tabulate_response
 from dialin.planning.grids import Grid, as_chances, as_table, cell_edges
 from dialin.planning.measured import MeasuredModel

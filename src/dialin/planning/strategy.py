@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.limits import require_room
 from dialin.planning.memories import Memory
 from dialin.planning.objectives import TIE, Goal, cheapest_best, first_best, impatience

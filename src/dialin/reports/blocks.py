@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dialin.files import FilePath, write_text
+from dialin.ground.files import FilePath, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dialin.choosing import Chooser, Schedule
-from dialin.clock import describe_period
+from dialin.ground.clock import describe_period
 from dialin.reports.blocks import Block, Heading, Plot, Report, Table, Text, chance
 
 if TYPE_CHECKING:

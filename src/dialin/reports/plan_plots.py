@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.contract import Plain
+from dialin.ground.arrays import Floats
 from dialin.planning import ErrorModel, MeasuredPlan, OffsetPlan
 from dialin.planning.answers import AnyPlan
 from dialin.reports.blocks import Plot

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 
-from dialin.clock import describe_period
+from dialin.ground.clock import describe_period
 from dialin.reports.blocks import Block, Heading, Report, Table, Text, number
 from dialin.reports.lookup import find_report
 from dialin.studies import Listing, Study, Ticket

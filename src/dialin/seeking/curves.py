@@ -13,8 +13,8 @@ Arrays have one row for each parameter and one column for each curve.
 import math
 from typing import NamedTuple
 
-from dialin.arrays import Floats
 from dialin.compiled import vector_rule
+from dialin.ground.arrays import Floats
 from dialin.seeking.singles import ONE, ZERO, Single, Singles, clip, rough_exp
 
 PARAMETERS = 13

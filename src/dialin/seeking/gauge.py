@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats
 from dialin.compiled import bind
 from dialin.errors import InputError
+from dialin.ground.arrays import Bools, Floats
 from dialin.seeking.curves import LOGS, NOISE, SLOPE, Curves, Model, respond
 from dialin.seeking.likelihood import LOGIT_UNIT, POINT_COLUMNS
 from dialin.seeking.outcomes import Reading, as_counts, as_number

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from dialin.arrays import Floats
-from dialin.knob import Knob
+from dialin.ground.arrays import Floats
+from dialin.ground.knob import Knob
 from dialin.seeking.curves import ZERO_ORIGIN
 from dialin.seeking.gauge import Aim, Gauge
 from dialin.seeking.monotone import turns_back

@@ -5,7 +5,7 @@ To the curves a small leap looks like noise about a line, and a very fine tolera
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.seeking.gauge import Gauge
 from dialin.seeking.outcomes import as_number
 

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import vector_rule
+from dialin.ground.arrays import Floats
 from dialin.seeking.curves import LOGS, MISFIT, NOISE, Curves, Model, respond
 from dialin.seeking.singles import ONE, ZERO, Single, Singles, rough_exp, rough_log
 

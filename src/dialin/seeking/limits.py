@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dialin.arrays import Floats
-from dialin.knob import Knob
+from dialin.ground.arrays import Floats
+from dialin.ground.knob import Knob
 from dialin.seeking.gauge import Aim, Gauge
 from dialin.seeking.goals import NOT_MONOTONE, Goal, short_of_certain
 from dialin.seeking.outcomes import TOO_FAR, Limit

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dialin.errors import InputError, refusal
-from dialin.knob import check_tolerance
+from dialin.ground.knob import check_tolerance
 from dialin.seeking.gauge import Aim
 from dialin.seeking.outcomes import Limit
 from dialin.validate import between, finite, flag, whole

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import rule, vector_rule
+from dialin.ground.arrays import Floats
 from dialin.randomness import Streams, make_streams, normal, uniform
 from dialin.seeking.curves import PARAMETERS, ROOT, Curves, Model, express
 from dialin.seeking.likelihood import score

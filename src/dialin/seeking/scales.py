@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats
+from dialin.ground.arrays import Bools, Floats
 from dialin.seeking.curves import FARTHEST
 from dialin.seeking.likelihood import COUNT, LOGIT_UNIT, NUMBER, SIDE
 from dialin.seeking.outcomes import Reading, as_counts, as_number

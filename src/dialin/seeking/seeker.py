@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, LimitError, refusal
-from dialin.knob import Knob
+from dialin.ground.knob import Knob
 from dialin.randomness import resolve_seed
 from dialin.seeking.earlier import OutcomeColumns, read_earlier
 from dialin.seeking.goals import Goal

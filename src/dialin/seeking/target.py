@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats
-from dialin.knob import Knob
+from dialin.ground.arrays import Bools, Floats
+from dialin.ground.knob import Knob
 from dialin.seeking.gauge import Aim
 from dialin.seeking.goals import NOT_MONOTONE, Goal, short_of_certain
 from dialin.seeking.leaps import leap_evidence

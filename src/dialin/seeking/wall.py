@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 
 _STRAY_FAILURE = 0.02
 _STRAY_SUCCESS = 0.02

@@ -6,9 +6,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from dialin.documents import place
 from dialin.errors import DialinError
-from dialin.files import FilePath
+from dialin.ground.documents import place
+from dialin.ground.files import FilePath
 from dialin.server.api import study_routes
 from dialin.server.dashboard import dashboard_routes
 from dialin.server.guard import Guard, check_token

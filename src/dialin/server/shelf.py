@@ -8,7 +8,7 @@ from typing import Any
 
 from dialin.contract import Learner
 from dialin.errors import LimitError
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies import Listing, StoreError, Study
 from dialin.studies.definition import Lifetime
 from dialin.studies.listing import listings

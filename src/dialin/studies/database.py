@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dialin.errors import DialinError
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies.drivers import driver_for
 from dialin.studies.errors import StoreError
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from dialin.clock import check_period
 from dialin.contract import Learner, Plain
 from dialin.errors import DialinError, InputError, refusal
+from dialin.ground.clock import check_period
 from dialin.studies.calls import ask_context, call, teach
 from dialin.studies.database import WHOLE_STORE, Database
 from dialin.studies.errors import ConflictError, NotFoundError, StoreError

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from dialin.errors import InputError, refusal, require_extra
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies.errors import NotFoundError
 
 WAIT_SECONDS = 60

@@ -11,7 +11,7 @@ import polars as pl
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies.record import PAGE
 from dialin.studies.spelling import encode
 from dialin.studies.tickets import Ticket

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from dialin.contract import Plain
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies.database import Database
 from dialin.studies.schema import open_store
 

@@ -2,7 +2,7 @@
 
 import threading
 
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.studies.database import WHOLE_STORE, Database
 from dialin.studies.drivers import Driver
 from dialin.studies.errors import NotFoundError, StoreError

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
-from dialin.files import FilePath
+from dialin.ground.files import FilePath
 from dialin.learners import learner_class
 from dialin.studies import calls
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from dialin.errors import InputError, LimitError
-from dialin.files import read_bytes, read_text
+from dialin.ground.files import read_bytes, read_text
 from dialin.tables.layout import ROW
 from dialin.validate import one_of
 

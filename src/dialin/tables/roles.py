@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.tables.table import Table
 
 LABEL_NAMES = ("option", "action", "arm", "choice", "variant", "channel")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import InputError, refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.tables.cells import check_size
 from dialin.tables.layout import ROW
 from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns

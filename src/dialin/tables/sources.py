@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from dialin.errors import InputError, refusal
-from dialin.files import read_bytes
+from dialin.ground.files import read_bytes
 from dialin.tables.cells import MAX_MEGABYTES, check_size, read_delimited, read_workbook
 from dialin.tables.layout import ROW, find_table
 from dialin.tables.table import Source, Table

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dialin.arrays import Floats
 from dialin.errors import InputError
+from dialin.ground.arrays import Floats
 from dialin.tables.layout import ROW
 from dialin.tables.numbers import DecimalMark, looks_numeric, parse_numbers, proven_mark
 from dialin.tables.times import (

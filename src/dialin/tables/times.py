@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dialin.arrays import Floats, Ints
+from dialin.ground.arrays import Floats, Ints
 from dialin.tables.numbers import Complain
 
 _CLOCK = (

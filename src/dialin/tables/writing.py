@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from dialin.errors import InputError
-from dialin.files import FilePath, replacing
+from dialin.ground.files import FilePath, replacing
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

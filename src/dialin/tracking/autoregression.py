@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.compiled import bind, rule, vector_rule
+from dialin.ground.arrays import Floats, Ints
 
 # Rows of a trace, which has one column a step. The first four are what the regression reads.
 CLEAN, FAST, SLOW, CYCLE, FORECAST, ERROR, SPREAD, OFFSET, JUMP = range(9)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.knob import Knob
+from dialin.ground.knob import Knob
 
 _LARGEST_POWER = 300.0
 _WIDE = 3.0  # A positive range with ends this far apart is likelier to act by ratios.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import rule
+from dialin.ground.arrays import Floats
 
 ENOUGH_DOUBT = 0.22  # Probing stops below this, and is then trusted over the direction given.
 

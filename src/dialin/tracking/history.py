@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain, pack, unpack_into
+from dialin.ground.arrays import Floats, Ints
 from dialin.validate import whole
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.compiled import rule
-from dialin.knob import Knob
+from dialin.ground.arrays import Floats
+from dialin.ground.knob import Knob
 from dialin.tracking.forms import Scale
 
 _SIDE = 24  # Grid points on either side of the present setting.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain
 from dialin.cycles import CycleModel
+from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.autoregression import missing_lag
 from dialin.tracking.forms import Form, band
 from dialin.tracking.gain import ENOUGH_DOUBT

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.knob import Knob
+from dialin.ground.knob import Knob
 from dialin.tracking.gain import ENOUGH_DOUBT
 from dialin.tracking.model import Model
 

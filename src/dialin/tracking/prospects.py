@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.tracking.autoregression import ERROR, SPREAD
 from dialin.tracking.model import Model
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.contract import Plain, pack, unpack_into
+from dialin.ground.arrays import Floats, Ints
 from dialin.tracking import autoregression as ar
 from dialin.tracking.forms import Form
 from dialin.tracking.gain import Gain, find_change, measure_gain

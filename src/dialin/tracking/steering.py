@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Floats
-from dialin.knob import Knob
+from dialin.ground.arrays import Floats
+from dialin.ground.knob import Knob
 from dialin.tracking.forms import band
 from dialin.tracking.lookahead import Goals, best_move, horizon
 from dialin.tracking.model import Model

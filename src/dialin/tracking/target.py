@@ -7,7 +7,7 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import LimitError, refusal
-from dialin.knob import check_tolerance
+from dialin.ground.knob import check_tolerance
 from dialin.validate import between
 
 LARGEST = 1e100

@@ -6,9 +6,9 @@ from datetime import timedelta
 from statistics import median_low
 from typing import Any
 
-from dialin.clock import DAY, WEEK, Clock, Period, check_period, plain_period
 from dialin.contract import Plain
 from dialin.errors import refusal
+from dialin.ground.clock import DAY, WEEK, Clock, Period, check_period, plain_period
 from dialin.validate import finite, positive
 
 _GAPS_TO_AGREE, _GAPS_TO_SETTLE = 7, 64

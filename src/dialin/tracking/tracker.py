@@ -7,11 +7,11 @@ from datetime import datetime
 
 import numpy as np
 
-from dialin.clock import Clock, Moment, Period, is_dated
 from dialin.contract import Learner, Plain, pack, unpack_into
 from dialin.cycles import Cycle
 from dialin.errors import refusal
-from dialin.knob import Knob
+from dialin.ground.clock import Clock, Moment, Period, is_dated
+from dialin.ground.knob import Knob
 from dialin.randomness import make_streams, resolve_seed, uniform
 from dialin.tracking.forms import possible_forms
 from dialin.tracking.model import Model

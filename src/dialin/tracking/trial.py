@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats
 from dialin.contract import Plain
 from dialin.errors import InputError, LimitError, refusal
-from dialin.knob import Knob, check_tolerance
+from dialin.ground.arrays import Bools, Floats
+from dialin.ground.knob import Knob, check_tolerance
 from dialin.tables import Series, read_series
 from dialin.tables.table import Source
 from dialin.tables.times import Times

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
-from dialin.knob import check_tolerance
+from dialin.ground.arrays import Floats
+from dialin.ground.knob import check_tolerance
 from dialin.planning.answers import Start
 from dialin.planning.fitted_model import FittedModel
 from dialin.planning.from_log.fit import Fit, fit_log

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
 from dialin.errors import InputError, LimitError
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.from_log.log import MAX_TERMS, Log
 from dialin.planning.from_log.regression import group_means, pooled, regress
 from dialin.planning.scales import Scale

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialin.arrays import Bools, Floats
 from dialin.errors import InputError
+from dialin.ground.arrays import Bools, Floats
 from dialin.planning.from_log.curve import (
     Shape,
     best_shape,

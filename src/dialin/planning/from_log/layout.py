@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.planning.fitted_model import Response
 from dialin.planning.grids import SLACK, tidy
 from dialin.planning.scales import Scale

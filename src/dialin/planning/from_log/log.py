@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
 from dialin.errors import InputError, LimitError, refusal
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.validate import finite
 
 if TYPE_CHECKING:

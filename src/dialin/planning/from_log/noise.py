@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.from_log.log import Log
 from dialin.planning.from_log.regression import carried, earlier, group_means
 from dialin.planning.scales import LEVELS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin.arrays import Bools, Floats
+from dialin.ground.arrays import Bools, Floats
 from dialin.planning.from_log.log import Log
 
 _RIDGE = 1e-9

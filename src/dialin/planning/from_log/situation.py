@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.errors import InputError, refusal
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning.fitted_model import Response
 from dialin.planning.scales import LEVELS
 

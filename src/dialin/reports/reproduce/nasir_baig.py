@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dialin.arrays import Floats, Ints
 from dialin.experiments.intervals import mean_interval, share_interval
+from dialin.ground.arrays import Floats, Ints
 from dialin.planning import ErrorModel, MeasuredPlan, price_example, run_with_jumps
 from dialin.planning.jumps import Run
 from dialin.planning.objectives import Goal

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dialin.arrays import Floats
+from dialin.ground.arrays import Floats
 from dialin.planning.eigenvalues import MAX_LEVERRIER_ORDER, jacobi, leverrier, vetter
 from dialin.planning.power_sums import power_sum_polynomial
 from dialin.reports.blocks import Table, Text

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import NotRequired, TypedDict
 
 from dialin.contract import Learner, Plain
-from dialin.knob import Knob
+from dialin.ground.knob import Knob
 from dialin.randomness import resolve_seed
 from dialin.validate import finite, flag
 

@@ -4,9 +4,9 @@ from typing import Unpack
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.contract import Plain, pack, unpack_into
 from dialin.errors import refusal
+from dialin.ground.arrays import Floats
 from dialin.randomness import make_streams, uniform
 from dialin.seeking.classical.base import Problem, RootFinder
 from dialin.validate import flag, fraction, whole

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dialin.commands.quantities import parse_quantity
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
+from dialin.ground.quantities import parse_quantity
 
 _LIMIT = re.compile(r"([^<>]*)([<>]=?)(.+)")
 

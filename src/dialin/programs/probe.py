@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dialin.commands import readers
-from dialin.commands.quantities import Quantity
-from dialin.commands.running import Run
 from dialin.errors import DialinError, InputError, refusal
+from dialin.ground.quantities import Quantity
+from dialin.programs import readers
+from dialin.programs.running import Run
 from dialin.seeking import TOO_FAR
 from dialin.validate import positive, whole
 

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from dialin.commands.quantities import QUANTITY, Quantity, from_match, parse_quantity
-from dialin.commands.running import Run
 from dialin.errors import InputError
+from dialin.ground.quantities import QUANTITY, Quantity, from_match, parse_quantity
+from dialin.programs.running import Run
 
 Reader = Callable[[Run], Quantity]
 

@@ -1,9 +1,9 @@
 import pytest
 
 from dialin import DialinError, InputError
-from dialin.commands.goal import parse_goal
-from dialin.commands.probe import MeasurementError, Probe, Recipe
-from dialin.commands.running import Run
+from dialin.programs.goal import parse_goal
+from dialin.programs.probe import MeasurementError, Probe, Recipe
+from dialin.programs.running import Run
 
 WRK = """Running 2s test @ http://127.0.0.1:8000/
   Latency Distribution

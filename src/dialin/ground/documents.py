@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dialin.errors import InputError
-from dialin.files import FilePath, read_text
+from dialin.ground.files import FilePath, read_text
 
 MAX_MEGABYTES = 10
 

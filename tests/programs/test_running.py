@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from dialin import InputError
-from dialin.commands.running import KEPT_MEGABYTES, Runner
+from dialin.programs.running import KEPT_MEGABYTES, Runner
 
 
 def gone(pid):

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, cast
 
-from dialin.commands import warden
 from dialin.errors import InputError
+from dialin.programs import warden
 
 KEPT_MEGABYTES = 16
 _LATE_OUTPUT_SECONDS = 0.5

@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from dialin.arrays import Floats
 from dialin.errors import InputError, LimitError, refusal
+from dialin.ground.arrays import Floats
 from dialin.validate import finite, flag, positive
 
 Moment = float | datetime | date | np.datetime64

@@ -5,9 +5,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from typing import Any, NamedTuple, cast
 
-from dialin.commands.probe import Probe
-from dialin.commands.resuming import is_over
-from dialin.commands.running import Run, Runner
+from dialin.programs.probe import Probe
+from dialin.programs.resuming import is_over
+from dialin.programs.running import Run, Runner
 from dialin.seeking import Seeker
 from dialin.studies import ConflictError, Study, Ticket
 

@@ -1,0 +1,1 @@
+"""What the tools share: the one description of a knob, a goal, a quantity, a scale and a clock."""
