@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from dataclasses import dataclass
 
@@ -7,8 +8,28 @@ from hypothesis import settings
 
 from dialin.cli.main import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+
+def pytest_addoption(parser):
+    parser.addoption("--reseed", type=int, metavar="SALT", help="draw every seed from this salt")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """The salt goes through the environment, so that modules and subprocesses see it too."""
+    if config.option.reseed is not None:
+        os.environ["DIALIN_TEST_SALT"] = str(config.option.reseed)
+    salt = os.environ.setdefault("DIALIN_TEST_SALT", "0")
+    config.option.hypothesis_seed = None if salt == "0" else salt
+    settings.register_profile(
+        "seeded", derandomize=salt == "0", deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def salt():
+    """What every seed in a test is derived from: 0 unless `--reseed` says otherwise."""
+    return int(os.environ["DIALIN_TEST_SALT"])
 
 
 @dataclass

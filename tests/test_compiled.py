@@ -2,11 +2,16 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import namedtuple
 from pathlib import Path
 
+import numba
 import pytest
+from numba.core.registry import cpu_target
 
 import dialin
+from dialin.compiled import _SourceCache
+from dialin.randomness import uniform
 
 CALLEE = "from dialin.compiled import rule\n\n@rule\ndef gain():\n    return {}\n"
 CALLER = """from dialin.callee import gain
@@ -44,3 +49,32 @@ def test_a_second_process_compiles_nothing_until_a_callee_changes(package, tmp_p
 
 def test_it_works_with_nowhere_to_cache(package):
     assert result_and_compilations(package, package / "caller.py" / "cache") == ["1", "1"]
+
+
+def test_a_damaged_or_misplaced_file_is_compiled_anew(package, tmp_path):
+    cache = tmp_path / "cache"
+    result_and_compilations(package, cache)
+    (file,), (other,) = cache.rglob("run-*"), cache.rglob("gain-*")
+    for damaged in (b"", file.read_bytes()[:-100], other.read_bytes()):
+        file.write_bytes(damaged)
+        assert result_and_compilations(package, cache) == ["1", "1"]
+    assert result_and_compilations(package, cache) == ["1", "0"]
+
+
+def test_each_signature_has_a_file_of_its_own_whatever_was_saved_before(tmp_path, monkeypatch):
+    """No index is shared, so no order of writes can put one's code under another's key."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    states = [namedtuple("State", "value", module=module)(1) for module in ("one", "another")]
+    codegen, cache = cpu_target.target_context.codegen(), _SourceCache(uniform.py_func)
+    paths = [cache._path((numba.typeof(state),), codegen) for state in (*states, 1, states[0])]
+    assert len(set(paths)) == 3
+    assert paths[0] == paths[3]
+
+
+def test_it_works_with_no_home_folder(package):
+    homeless = "import os, pwd; os.environ.pop('HOME'); pwd.getpwuid = {}.__getitem__\n"
+    environment = {"HOME": "", "PYTHONPATH": str(package.parent)}
+    command = [sys.executable, "-B", "-c", homeless + PROGRAM]
+    printed = subprocess.check_output(command, cwd=package.parent, env=environment, text=True)
+    assert printed.split() == ["1", "1"]
+    assert list(package.parent.iterdir()) == [package]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import dialin
 from dialin.ground.files import replacing
-from dialin.ground.knob import Knob, check_tolerance
+from dialin.ground.knob import Knob
 from dialin.randomness import make_streams, normal, uniform
 from dialin.reports.blocks import Plot, Report, Table, Text
 from dialin.reports.page import render_page
@@ -21,13 +21,6 @@ def test_every_public_name_loads():
 
 def test_help_cuts_no_summary_short(cli):
     assert "..." not in cli("--help").out.partition("Commands:")[2]
-
-
-def test_a_tolerance_may_be_a_percentage():
-    assert [check_tolerance(spelt, -50) for spelt in (2, "2", " 10 % ")] == [2, 2, 5]
-    for spelt in ("ten", "nan", "-1%", "5%%"):
-        with pytest.raises(dialin.InputError, match="tolerance"):
-            check_tolerance(spelt, 50)
 
 
 def test_the_generator_is_splitmix64():

@@ -19,14 +19,18 @@ import logging
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+from numba.core.sigutils import normalize_signature
 from numba.extending import overload
 
 P = ParamSpec("P")
@@ -36,6 +40,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent
 _IMPORT = re.compile(r"^from dialin([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_DIGEST_SIZE = hashlib.sha256().digest_size
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered, so that loops vectorise; NaN and infinity keep their meaning.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -131,52 +136,62 @@ def _fingerprint(module: Path) -> str:
     return hashlib.sha256("\0".join(sources).encode()).hexdigest()[:20]
 
 
-class _SourceLocator(caching._CacheLocator):  # type: ignore[misc]
-    """One folder for each version of the sources, so that a stale index is never even read."""
-
-    def __init__(self, function: Any, file: str) -> None:
-        self._py_file = file
-        self._line = function.__code__.co_firstlineno
-        self._stamp = _fingerprint(Path(file))
-
-    @classmethod
-    def from_function(cls, function: Any, file: str) -> "_SourceLocator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        return str(
-            Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("dialin"), self._stamp)
-        )
-
-    def get_source_stamp(self) -> str:
-        return self._stamp
-
-    def get_disambiguator(self) -> str:
-        return str(self._line)
+def _cache_root() -> Path | None:
+    try:
+        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("dialin"))
+    except (KeyError, RuntimeError):
+        return None
+    return None if root.parts[:1] == ("~",) else root  # A user with no home folder.
 
 
-class _SourceCacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_SourceLocator,)
+class _SourceCache(caching.NullCache):  # type: ignore[misc]
+    """Machine code on disk. Whatever goes wrong with it, the function is compiled afresh.
 
+    Numba's own cache numbers its files through an index that it updates without a lock, so two
+    processes can file one's code under the other's key. Here a file is named by its key, appears
+    whole or not at all, and begins with a digest of its name and content.
+    """
 
-class _SourceCache(caching.FunctionCache):  # type: ignore[misc]
-    """With no folder to write to, each process compiles afresh and still works."""
-
-    _impl_class = _SourceCacheImpl
+    def __init__(self, function: Any) -> None:
+        self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # The inherited method also loads all that compiling needs, which takes 0.3 s.
-        rtsys.initialize(context)
-        try:
-            found = self._load_overload(signature, context)
-        except OSError:
-            found = None
-        if found is None:
-            logging.getLogger(__name__).info("compiling %s", self._py_func.__qualname__)
-        return found
+        rtsys.initialize(context)  # `context.refresh` would load the whole compiler, in 0.3 s.
+        if path := self._path(signature, context.codegen()):
+            with suppress(OSError):
+                content = path.read_bytes()
+                digest, payload = content[:_DIGEST_SIZE], content[_DIGEST_SIZE:]
+                if digest == _digest(path, payload):
+                    return CompileResult._rebuild(context, *serialize.loads(payload))
+        logging.getLogger(__name__).info("compiling %s", self._function.__qualname__)
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        try:
-            super().save_overload(signature, result)
-        except OSError as error:
-            logging.getLogger(__name__).debug("machine code not cached: %s", error)
+        path = self._path(signature, result.codegen)
+        if path and not result.library.has_dynamic_globals:
+            payload = serialize.dumps(result._reduce())
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with NamedTemporaryFile(dir=path.parent, delete=False) as scratch:
+                    scratch.write(_digest(path, payload) + payload)
+                Path(scratch.name).replace(path)
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        if (root := _cache_root()) is None:
+            return None
+        code = self._function.__code__
+        arguments, returned = normalize_signature(signature)
+        key = (code.co_firstlineno, [*map(_spell, arguments)], returned, codegen.magic_tuple())
+        name = f"{self._function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
+        return root / _fingerprint(Path(code.co_filename)) / name
+
+
+def _spell(kind: Any) -> str:
+    """Numba's name for a NamedTuple leaves out its module, and two modules may share a name."""
+    owner = getattr(kind, "instance_class", None)
+    members = [*map(_spell, kind)] if isinstance(kind, numba.types.BaseTuple) else []
+    return f"{kind}{owner}{members}"
+
+
+def _digest(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()

@@ -2,36 +2,71 @@
 
 import base64
 import json
+import math
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from dialin.errors import DialinError, InputError, refusal
+from dialin.validate import whole
 
 Plain = dict[str, Any]
 """Data that JSON holds exactly: no NaN, infinity, tuples or keys other than text."""
 
 Value = TypeVar("Value")
 
+_DAMAGE = (AttributeError, LookupError, OverflowError, TypeError, ValueError, zlib.error)
+
+
+class _Optional:
+    """A member that is None unless a learner has it, and that gives no dataclass a default."""
+
+    def __get__(self, learner: object, owner: type) -> None:
+        if learner is None:
+            raise AttributeError
+
 
 class Learner(ABC, Generic[Value]):
-    """Proposes a value with `ask` and learns from its outcome with `tell`."""
+    """Proposes a value with `ask` and learns from its outcome with `tell`.
+
+    What it saves is its settings and its evidence, in a form that outlives the algorithm. What
+    the algorithm has made of the evidence may ride along, as a cache.
+    """
 
     kind: ClassVar[str]
     """The name in saved states, studies and experiment files."""
 
     version: ClassVar[int] = 1
-    """Rises whenever `_dump` changes shape or meaning."""
+    """Rises whenever `_dump` changes shape or meaning. `_upgrade` reads the earlier ones."""
+
+    fit_version: ClassVar[int] = 1
+    """Rises whenever `_dump_fit` changes shape or meaning. An earlier fit is made anew."""
 
     timed: ClassVar[bool] = False
     """Whether `ask` and `tell` take `at`, a step number or a datetime."""
 
     changes: ClassVar[tuple[str, ...]] = ()
     """Methods besides `ask` and `tell` that change the learner, which a study records."""
+
+    clock: Any = _Optional()
+    """A timed learner's `Clock`, from which a study takes the present."""
+
+    options: Any = _Optional()
+    """The values that it picks from now, if they can be listed."""
+
+    units: Any = _Optional()
+    """The unit in which each metric is told, by name. A bare outcome has the name ""."""
+
+    last_probability: Any = _Optional()
+    """The probability with which the last `ask` chose what it did, for off-policy estimates."""
+
+    last_draw: Any = _Optional()
+    """Plain data on the last `ask`'s random draw, if learning depends on it."""
 
     @abstractmethod
     def ask(self) -> Value:
@@ -44,17 +79,39 @@ class Learner(ABC, Generic[Value]):
     def withdraw(self, value: Value, /) -> None:
         """Note that an asked value will never be told."""
 
+    def restore_draw(self, draw: Any, /) -> None:
+        """In a replay, put back the `last_draw` that was really made."""
+
+    def summary(self) -> Plain | None:
+        """Return the present conclusion, if it draws one."""
+        return None
+
     @abstractmethod
     def settings(self) -> Plain:
         """Return the arguments as given, so that `from_settings` builds this learner anew."""
 
     @abstractmethod
     def _dump(self) -> Plain:
-        """Return all that has changed since construction, the random stream included."""
+        """Return the evidence: a bounded account of what it was told, and its random stream."""
 
     @abstractmethod
     def _load(self, learnt: Plain) -> None:
         """Restore `_dump` into a new learner with the same settings."""
+
+    def _dump_fit(self) -> Plain | None:
+        """Return what it has made of the evidence, if `_refit` would be slow or inexact."""
+        return None
+
+    def _load_fit(self, fit: Plain) -> None:
+        """Restore `_dump_fit`, after `_load`."""
+
+    def _refit(self) -> None:
+        """Learn from the evidence alone, after `_load`."""
+
+    @classmethod
+    def _upgrade(cls, state: Plain) -> Plain:
+        """Return a saved state of an earlier version in the form of the version after it."""
+        raise refusal("the saved state's version", state["version"], str(cls.version))
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
@@ -65,22 +122,50 @@ class Learner(ABC, Generic[Value]):
 
     def to_state(self) -> Plain:
         """Return plain data from which `from_state` resumes exactly."""
-        header = {"kind": self.kind, "version": self.version, "settings": self.settings()}
-        return header | {"learnt": self._dump()}
+        state = {"kind": self.kind, "version": self.version, "settings": self.settings()}
+        state["learnt"] = self._dump()
+        if (fit := self._dump_fit()) is not None:
+            state |= {"fit": fit, "fit_version": self.fit_version}
+        return state
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """Resume from `to_state`, of this release or of an earlier one."""
         try:
-            if state["kind"] != cls.kind:
-                raise refusal("the saved state's kind", state["kind"], repr(cls.kind))
-            if state["version"] != cls.version:
-                raise refusal("the saved state's version", state["version"], str(cls.version))
-            learner = cls.from_settings(state["settings"])
-            learner._load(state["learnt"])
+            return cls._resume(cls._up_to_date(dict(state)))
         except DialinError:
             raise
-        except (LookupError, TypeError, ValueError, zlib.error) as error:
+        except _DAMAGE as error:
             raise InputError(f"the saved {cls.kind} is damaged: {error!r}") from error
+
+    @classmethod
+    def _up_to_date(cls, state: Plain) -> Plain:
+        if state["kind"] != cls.kind:
+            raise refusal("the saved state's kind", state["kind"], repr(cls.kind))
+        if whole("the saved state's version", state["version"], least=1) > cls.version:
+            raise InputError(
+                f"a later release saved this {cls.kind}: its version is {state['version']}, "
+                f"and this release reads up to {cls.version}"
+            )
+        for version in range(state["version"], cls.version):
+            state = cls._upgrade(state) | {"version": version + 1}
+        return state
+
+    @classmethod
+    def _resume(cls, state: Plain) -> Self:
+        if state.get("fit_version") == cls.fit_version:
+            learner = cls._with_evidence(state)
+            with suppress(*_DAMAGE):
+                learner._load_fit(state["fit"])
+                return learner
+        learner = cls._with_evidence(state)
+        learner._refit()
+        return learner
+
+    @classmethod
+    def _with_evidence(cls, state: Plain) -> Self:
+        learner = cls.from_settings(state["settings"])
+        learner._load(state["learnt"])
         return learner
 
     def to_json(self) -> str:
@@ -99,6 +184,14 @@ def pack(array: NDArray[Any]) -> Plain:
     """Spell an array as plain data, bit for bit."""
     content = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
     return {"dtype": array.dtype.str, "shape": list(array.shape), "data": content}
+
+
+def unpack(packed: Plain, dtype: DTypeLike, most: int) -> NDArray[Any]:
+    """Return a new array from `pack`, of at most `most` elements."""
+    whole("a saved array's size", math.prod(packed["shape"]), limit=most)
+    array = np.empty(packed["shape"], dtype)
+    unpack_into(array, packed)
+    return array
 
 
 def unpack_into(array: NDArray[Any], packed: Plain) -> None:

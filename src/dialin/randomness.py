@@ -5,28 +5,15 @@ each replication draws the same numbers on any thread.
 """
 
 import math
-import secrets
 import zlib
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dialin.compiled import rule
-from dialin.validate import whole
+from dialin.ground.seeds import resolve_seed as resolve_seed
 
 Streams = NDArray[np.uint64]
-
-_FIRST_DRAWN = 2**52
-
-
-def resolve_seed(seed: int | None) -> int:
-    """Check a seed, or draw one that any JSON reader keeps exactly."""
-    return _FIRST_DRAWN + secrets.randbits(52) if seed is None else whole("seed", seed)
-
-
-def was_drawn(seed: int) -> bool:
-    """Whether a seed came from `resolve_seed`, not from the user."""
-    return _FIRST_DRAWN <= seed < 2 * _FIRST_DRAWN
 
 
 def make_streams(seed: int, purpose: str, rows: int = 1) -> Streams:

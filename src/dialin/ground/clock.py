@@ -6,16 +6,18 @@ Monday midnight, so that 09:00 keeps its place in the day and the week when the 
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta
-from string import ascii_lowercase
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dialin.errors import InputError, LimitError, refusal
 from dialin.ground.arrays import Floats
+from dialin.ground.quantities import check_quantity
 from dialin.validate import finite, flag, positive
 
 Moment = float | datetime | date | np.datetime64
@@ -29,17 +31,6 @@ DEFAULT_STEPS = 200
 MAX_PERIODS = 8
 _LATEST = 10**19  # Past nanoseconds since 1970, the largest numbers in use as times.
 _MONDAY = datetime(1970, 1, 5)
-_UNITS = {
-    spelling: seconds
-    for seconds, spellings in (
-        (1, "s sec second seconds"),
-        (60, "m min minute minutes"),
-        (3600, "h hour hours"),
-        (DAY, "d day days"),
-        (WEEK, "w week weeks"),
-    )
-    for spelling in spellings.split()
-}
 
 
 @dataclass(frozen=True)
@@ -222,17 +213,32 @@ def check_period(name: str, value: Any) -> Length:
     try:
         period = timedelta(**value) if isinstance(value, Mapping) else value
         if isinstance(period, str):
-            number = period.strip().lower().rstrip(ascii_lowercase)
-            unit = period.strip().lower().removeprefix(number)
-            period = timedelta(seconds=float(number) * _UNITS[unit]) if unit else float(number)
+            spelt = check_quantity(name, period.lower())
+            period = timedelta(seconds=spelt.to("s")) if spelt.unit else spelt.number
         if isinstance(period, np.timedelta64):
             period = period.astype("timedelta64[us]").item()
         if isinstance(period, timedelta):
             return timedelta(seconds=positive(name, period.total_seconds()))
         steps = positive(name, period)
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         raise refusal(name, value, "above 0: steps, a timedelta, or text such as '36h'") from None
     return int(steps) if steps.is_integer() else steps
+
+
+def check_duration(name: str, value: Any) -> float:
+    """Return seconds. A number is seconds, but text needs its unit: "30" is anyone's guess."""
+    with suppress(InputError):
+        spelt = isinstance(value, str | timedelta | np.timedelta64)
+        span = check_period(name, value if spelt else {"seconds": finite(name, value)})
+        if isinstance(span, timedelta):
+            return span.total_seconds()
+    raise refusal(name, value, "a duration above 0, such as 90s, 30m or 2d")
+
+
+def usual_gap(times: ArrayLike) -> float:
+    """Return the median gap between distinct times, as one that occurred; 1 if there is none."""
+    gaps = np.diff(np.unique(times))
+    return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0
 
 
 def _zone(name: Any) -> ZoneInfo:

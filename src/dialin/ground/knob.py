@@ -1,4 +1,4 @@
-"""The one description of a knob and of a tolerance, shared by `Seeker`, `Tracker` and `plan`."""
+"""The one description of a knob."""
 
 import math
 from dataclasses import dataclass
@@ -57,17 +57,3 @@ class Knob:
         if self.log:
             return self.low * math.pow(self.high / self.low, position)
         return self.low + position * (self.high - self.low)
-
-
-def check_tolerance(tolerance: object, target: float) -> float:
-    """Return the tolerance in the outcome's units, from a number or a percentage of the target."""
-    if not isinstance(tolerance, str):
-        return positive("tolerance", tolerance)
-    number = tolerance.strip().removesuffix("%")
-    try:
-        width = float(number)
-    except ValueError:
-        raise refusal("tolerance", tolerance, "a number, or a percentage such as '10%'") from None
-    if "%" in tolerance and target == 0:
-        raise refusal("tolerance", tolerance, "a number when the target is 0")
-    return positive("tolerance", width * (abs(target) / 100 if "%" in tolerance else 1))

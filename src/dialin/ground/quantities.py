@@ -5,11 +5,14 @@ import re
 from typing import NamedTuple
 
 from dialin.errors import InputError, refusal
+from dialin.validate import finite
 
 _FAMILIES: list[dict[str, float]] = [
     {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
     | {"nsec": 1e-9, "usec": 1e-6, "msec": 1e-3, "sec": 1, "secs": 1, "seconds": 1, "min": 60}
-    | {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "minutes": 60},
+    | {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "minutes": 60}
+    | {"second": 1, "minute": 60, "hour": 3600, "hours": 3600}
+    | {"d": 86_400, "day": 86_400, "days": 86_400, "w": 604_800, "week": 604_800, "weeks": 604_800},
     {"B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
     | {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40},
 ]
@@ -35,6 +38,14 @@ class Quantity(NamedTuple):
     number: float
     unit: str = ""
 
+    @classmethod
+    def of(cls, value: float, unit: str) -> "Quantity":
+        """Invert `to`."""
+        return cls(100 * value if unit == "%" else value, unit)
+
+    def __str__(self) -> str:
+        return f"{self.number:.12g}{self.unit}"
+
     def to(self, unit: str) -> float:
         """Convert. A bare number is taken to be in `unit` already. Percentages become fractions."""
         if not self.unit:
@@ -47,10 +58,24 @@ class Quantity(NamedTuple):
         raise InputError(f"{self.number:g}{self.unit} cannot be converted to {unit or 'a count'}")
 
 
+def check_quantity(name: str, value: object) -> Quantity:
+    """Accept a number, or text that is one number with or without a unit."""
+    if not isinstance(value, str):
+        return Quantity(finite(name, value))
+    try:
+        number = float(value)
+    except ValueError:
+        return parse_quantity(name, value)
+    return Quantity(finite(name, number))
+
+
 def parse_quantity(name: str, text: str) -> Quantity:
     """Read text that is one number, with or without a unit."""
-    if match := QUANTITY.fullmatch(text.strip()):
-        return from_match(match)
+    if match := QUANTITY.fullmatch(" ".join(text.split())):
+        try:
+            return from_match(match)
+        except InputError as error:
+            raise InputError(f"{name} must be one number: {error}") from None
     raise refusal(name, text, "a number, such as 200, 1.5k, 50ms or 1%")
 
 

@@ -34,7 +34,7 @@ def run_with_jumps(
     After a failure the setting holds until the next jump. Leaving the grid is a failure too, and
     the last error on it stands until then.
     """
-    from dialin.randomness import resolve_seed
+    from dialin.ground.seeds import resolve_seed
 
     model = plan.model
     if not isinstance(model, ErrorModel):

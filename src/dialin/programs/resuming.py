@@ -11,8 +11,8 @@ from typing import NamedTuple, cast
 import platformdirs
 
 from dialin.errors import InputError
+from dialin.ground.seeds import was_drawn
 from dialin.programs.probe import Probe
-from dialin.randomness import was_drawn
 from dialin.seeking import Seeker
 from dialin.studies import NotFoundError, Study, study_names
 

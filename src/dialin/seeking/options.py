@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dialin.errors import InputError, refusal
-from dialin.ground.knob import check_tolerance
+from dialin.ground.goals import parse_band
 from dialin.seeking.gauge import Aim
 from dialin.seeking.outcomes import Limit
 from dialin.validate import between, finite, flag, whole
@@ -27,7 +27,7 @@ def target_aim(
         raise InputError("give a target and a tolerance, or limits such as 'p99 <= 200'")
     level = finite("target", target)
     rising = 0.5 if increasing is None else float(flag("increasing", increasing))
-    aim = Aim("", level, check_tolerance(tolerance, level), 0.0, rising, *rates)
+    aim = Aim("", level, parse_band(level, tolerance).tolerance, 0.0, rising, *rates)
     if any(rates):
         aim.check(True)
     return aim

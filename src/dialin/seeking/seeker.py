@@ -8,7 +8,7 @@ from typing import Any, Literal
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, LimitError, refusal
 from dialin.ground.knob import Knob
-from dialin.randomness import resolve_seed
+from dialin.ground.seeds import resolve_seed
 from dialin.seeking.earlier import OutcomeColumns, read_earlier
 from dialin.seeking.goals import Goal
 from dialin.seeking.limits import LimitsGoal

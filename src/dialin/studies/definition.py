@@ -2,20 +2,20 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from dialin.contract import Learner, Plain
 from dialin.errors import DialinError, InputError, refusal
-from dialin.ground.clock import check_period
+from dialin.ground.clock import check_duration
+from dialin.ground.seeds import was_drawn
 from dialin.studies.calls import ask_context, call, teach
 from dialin.studies.database import WHOLE_STORE, Database
 from dialin.studies.errors import ConflictError, NotFoundError, StoreError
 from dialin.studies.listing import listings
 from dialin.studies.spelling import encode, plain
-from dialin.validate import finite, flag
+from dialin.validate import flag
 
 Lifetime = float | timedelta | str
 
@@ -66,7 +66,7 @@ def define(
     if not isinstance(learner, Learner):
         raise refusal("learner", learner, "a Chooser, Seeker, Tracker, Planner or other Learner")
     if expire_after is not None:
-        expire_after = _seconds(expire_after)
+        expire_after = check_duration("expire_after", expire_after)
     elif default_outcome is not None:
         raise InputError("default_outcome needs expire_after, the time to wait for an outcome")
     default_outcome = plain("default_outcome", default_outcome)
@@ -80,16 +80,6 @@ def define(
     return Definition(
         name, learner.kind, settings, expire_after, default_outcome, wall_clock, warm_state
     )
-
-
-def _seconds(lifetime: Lifetime) -> float:
-    """A number is seconds, but text needs its unit: on a command line, "30" is anyone's guess."""
-    with suppress(InputError):
-        spelt = isinstance(lifetime, str | timedelta)
-        given = lifetime if spelt else {"seconds": finite("expire_after", lifetime)}
-        if isinstance(span := check_period("expire_after", given), timedelta):
-            return span.total_seconds()
-    raise refusal("expire_after", lifetime, "a duration above 0, such as 90s, 30m or 2d")
 
 
 def _has_no_clock_yet(learner: Any) -> bool:
@@ -158,8 +148,6 @@ def _expiry(definition: Definition) -> Plain:
 
 
 def _differences(stored: Plain, given: Plain) -> list[str]:
-    from dialin.randomness import was_drawn  # Loads Numba, which listing studies has no use for.
-
     return [
         f"{key} is {stored.get(key)!r}, not {given.get(key)!r}"
         for key in stored | given

@@ -7,7 +7,7 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import LimitError, refusal
-from dialin.ground.knob import check_tolerance
+from dialin.ground.goals import parse_band
 from dialin.validate import between
 
 LARGEST = 1e100
@@ -19,7 +19,7 @@ class Target:
 
     def __init__(self, target: float, tolerance: float | str) -> None:
         self.initial = between("target", target, -LARGEST, LARGEST)
-        width = between("tolerance", check_tolerance(tolerance, self.initial), 1 / LARGEST, LARGEST)
+        width = between("tolerance", parse_band(target, tolerance).tolerance, 1 / LARGEST, LARGEST)
         self.given = tolerance if isinstance(tolerance, str) else width
         self._relative = isinstance(tolerance, str) and "%" in tolerance
         self._width = width

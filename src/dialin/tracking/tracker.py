@@ -50,6 +50,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     timed = True
+    clock: Clock
 
     def __init__(
         self,

@@ -11,7 +11,8 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.errors import InputError, LimitError, refusal
 from dialin.ground.arrays import Bools, Floats
-from dialin.ground.knob import Knob, check_tolerance
+from dialin.ground.goals import parse_band
+from dialin.ground.knob import Knob
 from dialin.tables import Series, read_series
 from dialin.tables.table import Source
 from dialin.tables.times import Times
@@ -156,7 +157,7 @@ def _compare(
 ) -> dict[str, float]:
     """Return the share of misses of the tracker, and of its rivals at their best in hindsight."""
     target, knob, first = tracker.settings()["target"], tracker.knob, len(readings) // 10
-    tolerance = check_tolerance(tracker.settings()["tolerance"], target)
+    tolerance = parse_band(target, tracker.settings()["tolerance"]).tolerance
 
     def missed(outcomes: Floats) -> Bools:
         return np.asarray(np.abs(outcomes - target) > tolerance)

@@ -10,7 +10,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats
-from dialin.ground.knob import check_tolerance
+from dialin.ground.goals import parse_band
 from dialin.planning.answers import Start
 from dialin.planning.fitted_model import FittedModel
 from dialin.planning.from_log.fit import Fit, fit_log
@@ -107,8 +107,8 @@ def plan_from_log(
         step: The distance between settings, counted from `start`.
     """
     goal = Goal(tries)
-    target = finite("target", target)
-    tolerance = check_tolerance(tolerance, target)
+    band = parse_band(target, tolerance)
+    target, tolerance = band.level, band.tolerance
     max_step = None if max_step is None else positive("max_step", max_step)
     wanted = _control_values(controls)
     fit = fit_log(

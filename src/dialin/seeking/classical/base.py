@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 
 from dialin.contract import Learner, Plain
 from dialin.ground.knob import Knob
-from dialin.randomness import resolve_seed
+from dialin.ground.seeds import resolve_seed
 from dialin.validate import finite, flag
 
 
