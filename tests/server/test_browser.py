@@ -48,7 +48,7 @@ def test_the_dashboard_follows_a_study_and_runs_none_of_its_text(page, serve, st
     expect(page.get_by_text("200 told")).to_be_visible(timeout=PATIENCE)
     expect(page.get_by_role("cell", name=OPTIONS[0]).first).to_be_visible()
     expect(page.get_by_role("status")).to_have_text("Live")
-    assert page.locator("figure img").first.evaluate("image => image.naturalWidth") > 500
+    assert page.locator("main img").first.evaluate("image => image.naturalWidth") > 500
     assert page.locator("main script, img[src=x]").count() == 0
     assert (page.evaluate("window.ran"), errors) == (None, [])
     assert all(url.startswith((address, "data:")) for url in requests)

@@ -3,12 +3,33 @@
 import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from dialin.ground.files import FilePath, write_text
+from dialin.ground.spelling import chance as chance
+from dialin.ground.spelling import number as number
+from dialin.reports.charts import Chart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What every report opens with: the answer, how sure it is, and what to do next.
+
+    Each is a plain sentence in the user's own words and units. The tone is "good" when the goal
+    is met, "warn" when the user should look (off target, out of reach), and "open" meanwhile.
+    """
+
+    text: str
+    sure: str = ""
+    next: str = ""
+    tone: Literal["good", "open", "warn"] = "open"
+
+    @property
+    def lines(self) -> list[str]:
+        return [line for line in (self.text, self.sure, self.next) if line]
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,8 @@ class Table:
     page_only: bool = False
     brief: int | None = None
     """The most rows that the terminal shows; a page shows them all."""
+    folded: str = ""
+    """If given, a page shows only this title until it is clicked."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +64,7 @@ class Plot:
     size: tuple[float, float] = (8, 3.6)
 
 
-Block = Heading | Text | Table | Plot
+Block = Answer | Heading | Text | Table | Chart | Plot
 
 
 @dataclass(frozen=True)
@@ -50,7 +73,7 @@ class Report:
     blocks: Sequence[Block]
 
     def save(self, path: FilePath) -> None:
-        """Write one self-contained HTML page, with the plots."""
+        """Write one self-contained HTML page, with the charts."""
         from dialin.reports.page import render_page
 
         write_text(path, render_page(self))
@@ -66,15 +89,3 @@ class Report:
 
         page = html.escape(render_page(self))
         return f'<iframe srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe>'
-
-
-def number(value: float, digits: int = 4) -> str:
-    """Spell a number for reading: `digits` significant ones, with no exponent at everyday sizes."""
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
-
-
-def chance(probability: float) -> str:
-    """Spell a probability as a percentage, never rounding it to certainty."""
-    if 0.995 <= probability <= 1:
-        return "over 99%"
-    return "under 1%" if 0 < probability < 0.005 else f"{probability:.0%}"

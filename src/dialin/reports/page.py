@@ -1,64 +1,64 @@
 """A report as one self-contained HTML page."""
 
 import base64
-import io
-import threading
-import warnings
-from typing import Any
+import gzip
+from functools import cache
+from importlib.resources import files
 
 import jinja2
-import matplotlib.style
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import LogLocator
 
-from dialin.reports.blocks import Plot, Report, number
+from dialin.reports.blocks import Plot, Report, Table
+from dialin.reports.charts import Chart
+from dialin.reports.figures import figure
 
-_STYLE: dict[str, Any] = {
-    "text.parse_math": False,  # A "$" in a user's label is a dollar sign.
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.prop_cycle": cycler(
-        color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
-    ),
-    "font.size": 9,
-    "legend.frameon": False,
-}
-_DRAWING = threading.Lock()  # Matplotlib's style is global to the process.
-
-
-def render_plot(plot: Plot) -> bytes:
-    """Draw a plot as a PNG, whose size does not grow with the number of points."""
-    with _DRAWING, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=plot.size, layout="constrained")
-        plot.draw(figure)
-        _spell_log_ticks(figure)
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
-    return image.getvalue()
-
-
-def _spell_log_ticks(figure: Figure) -> None:
-    """Matplotlib writes them as mathematical text, which is switched off here."""
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        if axis.get_scale() == "log":
-            low, high = sorted(axis.get_view_interval())
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
-            axis.set_major_formatter(lambda value, _: number(value))
-            axis.set_minor_formatter("")
-
-
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("dialin.reports"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-templates.filters["kind"] = lambda block: type(block).__name__
-templates.filters["png"] = lambda plot: base64.b64encode(render_plot(plot)).decode()
+_LONG_WORD, _PHONE_WIDTH = 24, 42  # In characters.
 
 
 def render_page(report: Report) -> str:
-    return templates.get_template("page.html").render(report=report)
+    has_charts = any(isinstance(block, Chart) for block in report.blocks)
+    library = base64.b64encode(chart_library()).decode() if has_charts else ""
+    page = templates("dialin.reports").get_template("page.html")
+    return page.render(title=report.title, blocks=report.blocks, library=library)
+
+
+@cache
+def chart_library() -> bytes:
+    """Return plotly.js, gzipped, from the package that its makers publish."""
+    source = files("plotly").joinpath("package_data", "plotly.min.js").read_bytes()
+    return gzip.compress(source, compresslevel=4, mtime=0)
+
+
+@cache
+def templates(*packages: str) -> jinja2.Environment:
+    """Return an environment that finds the templates and static files of these packages."""
+    folders = ("templates", "static")
+    loaders = [jinja2.PackageLoader(package, folder) for package in packages for folder in folders]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"kind": lambda block: type(block).__name__, "figure": figure}
+    environment.filters["png"] = _png
+    environment.tests["long"] = lambda text: _longest_word(text) > _LONG_WORD
+    environment.tests["wide"] = _is_wide
+    return environment
+
+
+def _png(plot: Plot) -> str:
+    from dialin.reports.pictures import render_plot
+
+    return base64.b64encode(render_plot(plot)).decode()
+
+
+def _longest_word(text: str) -> int:
+    return max(map(len, text.split()), default=0)
+
+
+def _is_wide(table: Table) -> bool:
+    """Say whether a phone is too narrow for the table, even with one word to a line."""
+    columns = zip(table.header, *table.rows, strict=False)
+    return sum(max(map(_longest_word, column)) + 2 for column in columns) > _PHONE_WIDTH

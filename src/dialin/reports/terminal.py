@@ -1,4 +1,4 @@
-"""A report as text in the terminal, without its plots."""
+"""A report as text in the terminal, without its charts."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
-from dialin.reports.blocks import Heading, Report, Table, Text
+from dialin.reports.blocks import Answer, Heading, Report, Table, Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -38,7 +38,12 @@ def print_report(report: Report, file: IO[str] | None = None) -> None:
 def _lay_out(report: Report, console: Console) -> None:
     console.print(printable(report.title), style="bold")
     for block in report.blocks:
-        if isinstance(block, Heading):
+        if isinstance(block, Answer):
+            for line in block.lines:
+                style = "bold" if line is block.text else None
+                console.print(printable(line), style=style, soft_wrap=not console.is_terminal)
+            console.print()
+        elif isinstance(block, Heading):
             console.print("\n" + printable(block.text), style="bold")
         elif isinstance(block, Text):
             console.print(printable(block.text), soft_wrap=not console.is_terminal)

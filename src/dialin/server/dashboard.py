@@ -1,11 +1,10 @@
 """The dashboard: the same reports as `dialin show`, in pages that keep themselves up to date."""
 
 import threading
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.resources import files
 from typing import Annotated
 
-import jinja2
 from fastapi import FastAPI, Header, Response
 from fastapi.responses import HTMLResponse
 
@@ -58,12 +57,7 @@ def dashboard_routes(app: FastAPI, shelf: Shelf) -> None:
 
 
 def _render(template: str, report: Report) -> str:
-    return _templates().get_template(template).render(report=report)
+    from dialin.reports.page import templates
 
-
-@cache
-def _templates() -> jinja2.Environment:
-    from dialin.reports.page import templates  # Matplotlib loads only if someone looks.
-
-    packages = ("dialin.server", "dialin.reports")
-    return templates.overlay(loader=jinja2.ChoiceLoader(list(map(jinja2.PackageLoader, packages))))
+    page = templates("dialin.server", "dialin.reports").get_template(template)
+    return page.render(report=report, title=report.title)
