@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS ?= seek classical plan mdp choose replay track automata studies server startup
 
-.PHONY: demo test docs bench lock
+.PHONY: demo test quality docs bench lock
 
 # Status 3 of `seek` is an answer too: on a busy machine it needs more tries.
 demo: .venv/installed
@@ -22,6 +22,10 @@ test: .venv/installed
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# For example: make quality ARGS="limits --salt 7 --without slow_runs"
+quality: .venv/installed
+	$(BIN)/python -m quality $(ARGS)
 
 docs: .venv/installed
 	$(BIN)/mkdocs build --strict
