@@ -13,6 +13,9 @@ from dialin.validate import finite, whole
 TOO_FAR: Final = "too far"
 """The outcome of a try that timed out or crashed."""
 
+SKIP: Final = "skip"
+"""The outcome at a setting that cannot be measured. It says nothing, and is not asked again."""
+
 Reading = float | bool | dict[str, int]
 """A number, pass or fail, or `{"successes": k, "trials": n}`."""
 

@@ -31,6 +31,15 @@ class Result:
     """About how many further tries would land, when the verdict is `NEEDS_MORE`."""
     binding: str | None = None
     """The limit most likely to set the edge."""
+    set_aside: tuple[int, ...] = ()
+    """Where in `history` the readings are that were taken for one-off stalls or wild values."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what else the user should know, such as slow runs or a second peak."""
+    details: Plain = field(default_factory=dict)
+    """Figures that only some goals have."""
+    exact: bool = False
+    """Whether the measurements were taken to be free of noise."""
+    effort_used: float | None = None
     tries_used: int = 0
     history: tuple[Try, ...] = field(default=(), repr=False)
     """Every measurement, those of the warm start first."""
@@ -40,6 +49,8 @@ class Result:
     def summary(self) -> Plain:
         return vars(self) | {
             "interval": list(self.interval),
+            "set_aside": list(self.set_aside),
+            "notes": list(self.notes),
             "verdict": self.verdict.value,
             "history": [told._asdict() for told in self.history],
         }

@@ -1,0 +1,115 @@
+"""The measurements as arrays, and what repeats among them show."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.seeking.outcomes import SKIP, TOO_FAR, Outcome, Reading, reading_of
+
+_COINCIDENCE = 0.03
+"""Equal repeats show that there is no noise once noise would give them this rarely."""
+
+
+class Readings(NamedTuple):
+    """One metric's readings, in the order told. Tries too far or skipped have none."""
+
+    tries: Ints
+    """Where each is in the history."""
+    places: Floats
+    efforts: Floats
+    """As a share of full effort."""
+    values: Floats
+    """A number, or the share of trials that passed."""
+    trials: Floats
+    """0 for a number, 1 for True or False, n for k of n."""
+
+
+class Evidence:
+    """Every try so far. It only grows; a seeker that forgets a try starts another."""
+
+    def __init__(self, metrics: Sequence[str], exact: bool | None = None) -> None:
+        self.places: Floats = np.empty(0)
+        self.efforts: Floats = np.empty(0)
+        self.too_far: Bools = np.empty(0, bool)
+        self.skipped: Bools = np.empty(0, bool)
+        self._columns = {metric: np.empty((0, 2)) for metric in metrics or ("",)}
+        self._stated = exact
+        self._first: dict[tuple[float, float], Outcome] = {}
+        self._ties: list[int] = []
+        self._varies = False
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def extend(self, tries: Sequence[tuple[float, float, Outcome]]) -> None:
+        """Add (place, share of full effort, checked outcome) for each try."""
+        if not tries:
+            return
+        for index, (place, effort, outcome) in enumerate(tries, start=len(self)):
+            if outcome == SKIP:
+                continue
+            if (place, effort) not in self._first:
+                self._first[place, effort] = outcome
+            elif self._first[place, effort] == outcome:
+                self._ties.append(index)
+            else:
+                self._varies = True
+        places, efforts, outcomes = zip(*tries, strict=True)
+        self.places = np.append(self.places, places)
+        self.efforts = np.append(self.efforts, efforts)
+        self.too_far = np.append(self.too_far, [outcome == TOO_FAR for outcome in outcomes])
+        self.skipped = np.append(self.skipped, [outcome == SKIP for outcome in outcomes])
+        for metric, column in self._columns.items():
+            cells = [
+                (math.nan, 0) if isinstance(outcome, str) else _cell(reading_of(outcome, metric))
+                for outcome in outcomes
+            ]
+            self._columns[metric] = np.vstack([column, cells])
+
+    def readings(self, metric: str = "") -> Readings:
+        tries = np.flatnonzero(~(self.too_far | self.skipped))
+        values, trials = self._columns[metric][tries].T
+        return Readings(tries, self.places[tries], self.efforts[tries], values, trials)
+
+    @property
+    def exact(self) -> bool:
+        """Whether there is no noise: the user said so, or repeats gave the same numbers."""
+        if self._stated is not None:
+            return self._stated
+        return bool(self._ties) and self.may_be_exact and self._coincidence() <= _COINCIDENCE
+
+    @property
+    def may_be_exact(self) -> bool:
+        """Whether a repeat could still show that there is no noise. Pass or fail never does."""
+        single = any((column[:, 1] == 1).any() for column in self._columns.values())
+        return self._stated is None and not self._varies and not single
+
+    def _coincidence(self) -> float:
+        return min(_chance_of_ties(self.readings(metric), self._ties) for metric in self._columns)
+
+
+def _cell(reading: Reading) -> tuple[float, float]:
+    if isinstance(reading, dict):
+        return reading["successes"] / reading["trials"], reading["trials"]
+    return float(reading), isinstance(reading, bool)
+
+
+def _chance_of_ties(readings: Readings, ties: list[int]) -> float:
+    """Return how often noise would repeat these readings: often if they are coarse or clipped."""
+    values, chance = readings.values, 1.0
+    telling = np.isin(readings.tries, ties) & (values != 0)
+    for extreme in {values.min(), values.max()} if len(set(values)) > 1 else ():
+        if np.ptp(readings.places[values == extreme]) > 0:
+            telling &= values != extreme
+    if not telling.any():
+        return chance
+    digits = (Decimal(f"{value:.12g}").as_tuple().exponent for value in values[-50:])
+    grain = 10.0 ** min(int(exponent) for exponent in digits)
+    for value, trials in zip(values[telling], readings.trials[telling], strict=True):
+        steps = math.sqrt(trials * value * (1 - value)) if trials else abs(value) / grain / 3
+        chance /= max(steps, 1.0 if trials else 1.5)
+    return chance

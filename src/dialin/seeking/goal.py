@@ -1,0 +1,75 @@
+"""What `Seeker` asks of any goal: where to measure next, and what to conclude."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dialin.ground.arrays import Floats
+from dialin.seeking.axis import Axis
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.outcomes import Outcome
+from dialin.seeking.result import Result
+
+
+@dataclass(frozen=True)
+class Brief:
+    """The user's arguments that any goal may need, checked. Sides are 1 (high) or -1 (low)."""
+
+    axis: Axis
+    seed: int
+    confidence: float = 0.95
+    precision: float = 0.05
+    find: int = 0
+    """The end that is sought, or 0 if the user named none."""
+    far: int = 1
+    """The end toward which tries time out or crash."""
+    approach: int = 0
+    """The way in which to creep, or 0 to jump freely."""
+    increasing: bool | None = None
+    guess: float = 0.0
+    lapse: float = 0.0
+    least_effort: float = 1.0
+    """As a share of full effort."""
+
+
+class Situation(NamedTuple):
+    """What a policy weighs besides the evidence."""
+
+    tries_left: int
+    effort_left: float
+    """In tries at full effort; infinite with no budget."""
+    in_flight: tuple[float, ...] = ()
+    """The places that are asked and not yet told."""
+    setup: float = 0.0
+    """What a setting that was never tried costs besides its measurement, in tries."""
+
+
+class Proposal(NamedTuple):
+    place: float
+    effort: float = 1.0
+    """As a share of full effort."""
+
+
+class Goal(ABC):
+    """Its answers depend only on the brief and the evidence, whenever and however often asked.
+
+    The seeker rounds a proposal to an allowed setting that was not skipped, and applies `start`,
+    `max_step` and `approach`.
+    """
+
+    def __init__(self, brief: Brief, evidence: Evidence) -> None:
+        self.brief, self.axis, self.evidence = brief, brief.axis, evidence
+
+    @abstractmethod
+    def propose(self, situation: Situation) -> Proposal: ...
+
+    @abstractmethod
+    def conclude(self) -> Result:
+        """Return the conclusion. The seeker adds the history, the tries and the settings."""
+
+    @abstractmethod
+    def responses(self, metric: str, places: Floats) -> Floats:
+        """Return the noise-free outcome at each place (down) in equally likely worlds (across)."""
+
+    def check(self, outcome: Outcome) -> None:  # noqa: B027
+        """Raise `InputError` for a well-formed outcome that this goal cannot use."""
