@@ -126,7 +126,7 @@ def test_expected_penalty_of_play_with_any_period(length):
         (lambda: Periodic([[0.2, 0.3], [0.1]]), "all of one length"),
         (lambda: Periodic([["0.2", "0.3"]]), "rows of numbers"),
         (lambda: Periodic([0.2]), "number of options"),
-        (lambda: automata.Switching(np.eye(2), [[0.5, 0.4], [0, 1]]), "sum of switch in row 1"),
+        (lambda: automata.Switching(np.eye(2), [[0.5, 0.4], [0, 1]]), "switch in row 1 must sum"),
         (lambda: automata.ManyValued([[1], [np.inf]], [[1], [1]]), "finite"),
         (lambda: problem_1().start(0).step(2), "option must be from 0 to 1"),
         (lambda: TwoLevel(lower="two_level"), "lower.kind must be one of"),

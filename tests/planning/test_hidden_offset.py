@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import dialin
-from dialin.planning import Conditions, OffsetModel, Planner, grid, strategy
+from dialin.planning import Conditions, OffsetModel, Planner, grid
+from dialin.planning.offset import strategy
 
 
 def hundred(**changes):

@@ -5,7 +5,7 @@ from dialin import InputError
 from dialin.errors import LimitError
 from dialin.planning import ErrorModel, OffsetModel, plan, price_example
 from dialin.planning.eigenvalues import RepeatedEigenvalueError, jacobi, vetter
-from dialin.planning.power_sums import power_sum
+from dialin.planning.models.power_sums import power_sum
 from dialin.planning.sensitivity import sensitivity
 from dialin.reports.reproduce.notes import section
 

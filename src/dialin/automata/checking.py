@@ -6,6 +6,7 @@ import numpy as np
 
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
+from dialin.ground.chances import as_chances
 from dialin.validate import whole
 
 
@@ -39,7 +40,6 @@ def distributions(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
     table = probability_table(name, value)
     if table.shape != shape:
         raise refusal(f"the shape of {name}", table.shape, str(shape))
-    for row, total in enumerate(table.sum(axis=1).tolist(), 1):
-        if abs(total - 1) > 1e-6:
-            raise refusal(f"the sum of {name} in row {row}", total, "1")
+    for row, chances in enumerate(table, 1):
+        as_chances(f"{name} in row {row}", chances)
     return table

@@ -10,7 +10,7 @@ from dialin.cli.reading import DayFirstOption, DecimalOption, SheetOption, TimeO
 
 if TYPE_CHECKING:
     from dialin.contract import Plain
-    from dialin.planning.answers import AnyPlan, Start
+    from dialin.planning.solving.answers import AnyPlan, Start
     from dialin.reports.blocks import Report
 
 

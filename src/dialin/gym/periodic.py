@@ -10,7 +10,7 @@ from dialin.automata import Periodic, problem_2
 from dialin.automata.environments import Episode
 from dialin.contract import Plain
 from dialin.errors import DialinError, refusal
-from dialin.validate import flag
+from dialin.validate import flag, one_of
 
 
 class PeriodicEnv(gymnasium.Env[Any, Any]):
@@ -20,7 +20,10 @@ class PeriodicEnv(gymnasium.Env[Any, Any]):
     `show_phase` is set. The problem never terminates.
     """
 
-    def __init__(self, penalties: ArrayLike | None = None, show_phase: bool = False) -> None:
+    def __init__(
+        self, penalties: ArrayLike | None = None, show_phase: bool = False, render_mode: None = None
+    ) -> None:
+        self.render_mode = one_of("render_mode", render_mode, [None])
         self.problem = problem_2() if penalties is None else Periodic(penalties)
         self._show_phase = flag("show_phase", show_phase)
         self.action_space = Discrete(self.problem.options)

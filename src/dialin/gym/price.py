@@ -23,7 +23,8 @@ class PriceEnv(gymnasium.Env[Any, Any]):
     policy is thus its chance by the deadline, which `dialin.plan` maximises.
     """
 
-    def __init__(self, tries: int = 5) -> None:
+    def __init__(self, tries: int = 5, render_mode: None = None) -> None:
+        self.render_mode = one_of("render_mode", render_mode, [None])
         self.model = price_example()
         self.tries = whole("tries", tries, 1, MAX_TRIES)
         self.action_space = Discrete(self.model.targets.shape[1])

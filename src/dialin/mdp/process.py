@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from dialin.compiled import rule, vector_rule
 from dialin.errors import InputError, LimitError, refusal
 from dialin.ground.arrays import Floats
+from dialin.ground.chances import SUM_TOLERANCE, bad_chances
 from dialin.mdp.rows import MAX_ENTRIES, Rows, compress, dense_rows, sparse_rows
 
-SUM_TOLERANCE = 1e-5
 MAX_REWARD = 1e150
 # Below this share of entries above zero, a dense model is quicker as a sparse one.
 _SPARSE_SHARE = 0.1
@@ -120,7 +120,5 @@ def _bad_row(process: Process, row: int) -> InputError:
     state, action = divmod(row, process.rewards.shape[1])
     chances = process.rows.chances[process.rows.starts[row] : process.rows.stops[row]]
     name = f"transitions from state {state} under action {action} (row {row})"
-    if len(wrong := chances[~(chances >= 0)]):
-        return refusal(name, float(wrong[0]), "chances from 0 to 1")
     hint = "" if chances.any() else "; to forbid the action, give it a reward of -inf"
-    return InputError(f"{name} must sum to 1; got {chances.sum():.8g}{hint}")
+    return InputError(f"{bad_chances(name, chances)}{hint}")

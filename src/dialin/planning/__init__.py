@@ -1,21 +1,21 @@
 """The best move now, and the chance of reaching the band by a deadline, for a known model."""
 
-from dialin.planning.answers import Outlook, Plan, Start
-from dialin.planning.error_model import ErrorModel
 from dialin.planning.from_log import fit_log, plan_from_log
-from dialin.planning.grids import grid
-from dialin.planning.jumps import run_with_jumps
-from dialin.planning.locks import Lock
-from dialin.planning.measured_plan import MeasuredPlan
-from dialin.planning.model import Conditions
-from dialin.planning.offset_model import OffsetModel
-from dialin.planning.offset_plan import OffsetPlan
-from dialin.planning.peaked import Peaked
+from dialin.planning.models.base import Conditions
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.models.grids import grid
+from dialin.planning.models.peaked import Peaked
+from dialin.planning.models.price import price_example
+from dialin.planning.models.setting import SettingModel
+from dialin.planning.offset.locks import Lock
+from dialin.planning.offset.model import OffsetModel
+from dialin.planning.offset.plan import OffsetPlan
 from dialin.planning.planner import Planner
-from dialin.planning.price import price_example
 from dialin.planning.problems import load_plan, plan, read_problem
 from dialin.planning.sensitivity import sensitivity
-from dialin.planning.setting_model import SettingModel
+from dialin.planning.solving.answers import Outlook, Plan, Start
+from dialin.planning.solving.jumps import run_with_jumps
+from dialin.planning.solving.measured_plan import MeasuredPlan
 
 __all__ = [
     "Conditions",

@@ -6,10 +6,10 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import InputError
-from dialin.planning.answers import AnyPlan, Start
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.measured_plan import MeasuredPlan
-from dialin.planning.offset_plan import OffsetPlan
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.offset.plan import OffsetPlan
+from dialin.planning.solving.answers import AnyPlan, Start
+from dialin.planning.solving.measured_plan import MeasuredPlan
 
 _LISTED = 100
 _SMALL_EFFECTS, _SMALL_OPERATIONS = 10**6, 2 * 10**8

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats
-from dialin.planning.grids import as_numbers
+from dialin.planning.models.grids import as_numbers
 from dialin.validate import whole
 
 MAX_LEVERRIER_ORDER = 12

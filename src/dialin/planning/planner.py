@@ -9,14 +9,14 @@ from typing import Any, Self, cast
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
-from dialin.planning.answers import Plan, Start
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.grids import as_json, call_with, nearest
-from dialin.planning.model import Model
-from dialin.planning.objectives import Goal
-from dialin.planning.offset_model import HIT, OffsetModel
-from dialin.planning.price import START
+from dialin.planning.models.base import Model
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.models.grids import as_json, call_with, nearest
+from dialin.planning.models.price import START
+from dialin.planning.offset.model import HIT, OffsetModel
 from dialin.planning.problems import PRICE_EXAMPLE, plan
+from dialin.planning.solving.answers import Plan, Start
+from dialin.planning.solving.objectives import Goal
 from dialin.validate import between, finite, whole
 
 _ANY_CHANCE = 1e-9

@@ -8,18 +8,18 @@ from typing import Any, cast
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.files import FilePath, read_text
-from dialin.planning.answers import Plan, Start
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.fitted_model import FittedModel
-from dialin.planning.grids import call_with
-from dialin.planning.measured import MeasuredModel
-from dialin.planning.measured_plan import MeasuredPlan
-from dialin.planning.model import Model
-from dialin.planning.objectives import Goal
-from dialin.planning.offset_model import OffsetModel
-from dialin.planning.offset_plan import OffsetPlan
-from dialin.planning.price import START, price_example
-from dialin.planning.setting_model import SettingModel
+from dialin.planning.models.base import Model
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.models.fitted import FittedModel
+from dialin.planning.models.grids import call_with
+from dialin.planning.models.measured import MeasuredModel
+from dialin.planning.models.price import START, price_example
+from dialin.planning.models.setting import SettingModel
+from dialin.planning.offset.model import OffsetModel
+from dialin.planning.offset.plan import OffsetPlan
+from dialin.planning.solving.answers import Plan, Start
+from dialin.planning.solving.measured_plan import MeasuredPlan
+from dialin.planning.solving.objectives import Goal
 from dialin.validate import one_of
 
 PRICE_EXAMPLE = {"kind": "price"}

@@ -8,11 +8,11 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.answers import Plan, Start
 from dialin.planning.eigenvalues import SEPARATION, RepeatedEigenvalueError
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.measured_plan import MeasuredPlan
-from dialin.planning.objectives import TIE
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.solving.answers import Plan, Start
+from dialin.planning.solving.measured_plan import MeasuredPlan
+from dialin.planning.solving.objectives import TIE
 from dialin.validate import whole
 
 _DENSE_ORDER = 150

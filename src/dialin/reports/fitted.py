@@ -73,7 +73,7 @@ def _fit(found: LogPlan) -> list[Block]:
     fit, log = found.fit, found.fit.log
     curve = ("a line", "a quadratic", "a cubic")[fit.shape.degree - 1]
     outcome, setting = (
-        str(log.columns[part]) if scale.shift is None else f"log {log.columns[part]}"
+        f"log {log.columns[part]}" if scale.log else str(log.columns[part])
         for part, scale in (("outcome", fit.shape.outcome), ("setting", fit.shape.setting))
     )
     order = f"in order of {log.columns['time']}" if log.columns["time"] else "in the order given"

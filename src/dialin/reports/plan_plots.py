@@ -8,7 +8,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.ground.arrays import Floats
 from dialin.planning import ErrorModel, MeasuredPlan, OffsetPlan
-from dialin.planning.answers import AnyPlan
+from dialin.planning.solving.answers import AnyPlan
 from dialin.reports.blocks import Plot
 
 if TYPE_CHECKING:

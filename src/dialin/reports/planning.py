@@ -2,8 +2,8 @@
 
 from dialin.contract import Plain
 from dialin.planning import Planner, Start
-from dialin.planning.answers import TRIES_SEARCHED, AnyPlan
 from dialin.planning.briefing import brief
+from dialin.planning.solving.answers import TRIES_SEARCHED, AnyPlan
 from dialin.reports.blocks import Block, Heading, Report, Table, Text, chance, number
 from dialin.reports.plan_plots import plan_plots
 

@@ -11,14 +11,14 @@ from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats
 from dialin.ground.goals import parse_band
-from dialin.planning.answers import Start
-from dialin.planning.fitted_model import FittedModel
 from dialin.planning.from_log.fit import Fit, fit_log
 from dialin.planning.from_log.layout import error_grid, round_settings, stepped
 from dialin.planning.from_log.log import near_seen
 from dialin.planning.from_log.situation import Prediction, Situation
-from dialin.planning.measured_plan import MeasuredPlan
-from dialin.planning.objectives import Goal
+from dialin.planning.models.fitted import FittedModel
+from dialin.planning.solving.answers import Start
+from dialin.planning.solving.measured_plan import MeasuredPlan
+from dialin.planning.solving.objectives import Goal
 from dialin.validate import between, finite, positive
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import numpy as np
 
 from dialin.errors import InputError, LimitError
 from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.ground.scales import Scale
 from dialin.planning.from_log.log import MAX_TERMS, Log
 from dialin.planning.from_log.regression import group_means, pooled, regress
-from dialin.planning.scales import Scale
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Terms:
     sizes: Floats
 
     def at(self, groups: Ints, settings: Floats, controls: list[Floats]) -> Floats:
-        offsets = self.shape.setting.apply(settings) - self.origins[groups]
+        offsets = self.shape.setting.forward(settings) - self.origins[groups]
         raw = _raw_terms(self.log, self.shape, offsets, controls)
         return np.asarray((raw - self.centres[groups]) / self.sizes)
 
@@ -62,7 +62,7 @@ def best_shape(log: Log, known: Bools) -> Shape:
 def fit_curve(log: Log, known: Bools, shape: Shape) -> tuple[Curve, Floats]:
     """Fit the known rows. Return the curve, and the terms of every row of the log."""
     terms, columns = _build_terms(log, known, shape)
-    return Curve(terms, *regress(log, known, columns, shape.outcome.apply(log.outcomes))), columns
+    return Curve(terms, *regress(log, known, columns, shape.outcome.forward(log.outcomes))), columns
 
 
 def _shapes(log: Log) -> list[Shape]:
@@ -70,20 +70,20 @@ def _shapes(log: Log) -> list[Shape]:
     if log.outcomes.min() >= 0:
         # A week that sold nothing counts as half of the smallest sale.
         half = float(log.outcomes[log.outcomes > 0].min()) / 2
-        outcomes.append(Scale(0.0 if log.outcomes.min() > 0 else half))
+        outcomes.append(Scale(True, 0.0 if log.outcomes.min() > 0 else half))
     if log.settings.min() > 0:
-        settings.append(Scale(0.0))
+        settings.append(Scale(True, 0.0))
     degrees = range(1, max(2, min(4, len(np.unique(log.settings)) - 1)))
     return [Shape(*parts) for parts in product(outcomes, settings, degrees)]
 
 
 def _criterion(log: Log, known: Bools, shape: Shape) -> float:
     """Return BIC in the outcome's own units. Rows of the same time count as one observation."""
-    scaled = shape.outcome.apply(log.outcomes)
+    scaled = shape.outcome.forward(log.outcomes)
     centred = (scaled - group_means(log, known, scaled)[log.groups])[known]
     columns = _build_terms(log, known, shape)[1][known]
     misfit = np.mean((centred - columns @ pooled(columns, centred)) ** 2)
-    stretch = 0 if shape.outcome.shift is None else 2 * scaled[known].mean()
+    stretch = 2 * scaled[known].mean() if shape.outcome.log else 0
     moments = max(len(np.unique(log.times[known])), min(len(centred), 50))
     exact = 1e-20 * np.mean(scaled**2)
     return float(moments * (np.log(misfit + exact) + stretch) + shape.degree * np.log(moments))
@@ -95,7 +95,7 @@ def _raw_terms(log: Log, shape: Shape, offsets: Floats, controls: list[Floats]) 
 
 
 def _build_terms(log: Log, known: Bools, shape: Shape) -> tuple[Terms, Floats]:
-    scaled = shape.setting.apply(log.settings)
+    scaled = shape.setting.forward(log.settings)
     origins = group_means(log, known, scaled)
     controls = [control.values for control in log.controls]
     raw = _raw_terms(log, shape, scaled - origins[log.groups], controls)

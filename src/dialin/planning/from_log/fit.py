@@ -21,7 +21,7 @@ from dialin.planning.from_log.log import MIN_ROWS, Log, near_seen, read_log
 from dialin.planning.from_log.noise import fit_noise
 from dialin.planning.from_log.regression import group_means
 from dialin.planning.from_log.situation import COVERAGE, Prediction, Situation, forecast_after
-from dialin.planning.grids import as_numbers
+from dialin.planning.models.grids import as_numbers
 from dialin.validate import fraction
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Fit:
     def __init__(self, log: Log, known: Bools, shape: Shape) -> None:
         self.log, self.shape = log, shape
         self.curve, self.terms = fit_curve(log, known, shape)
-        scaled = shape.outcome.apply(log.outcomes)
+        scaled = shape.outcome.forward(log.outcomes)
         residuals = scaled - self.curve.mean(log.groups, self.terms)
         self.noise = fit_noise(log, known, residuals, self.terms, floor=1e-6 * scaled.std())
 
@@ -107,7 +107,7 @@ def _test(log: Log, shape: Shape, after: float, until: float) -> Floats:
         return np.empty((5, 0))
     earlier = Fit(log, known, shape)
     forecast = forecast_after(earlier, rows - 1, earlier.terms[rows], COVERAGE)
-    typical = shape.outcome.undo(group_means(log, known, shape.outcome.apply(log.outcomes)))
+    typical = shape.outcome.back(group_means(log, known, shape.outcome.forward(log.outcomes)))
     return np.array([log.outcomes[rows], *forecast, typical[log.groups[rows]]])
 
 

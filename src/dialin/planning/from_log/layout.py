@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from dialin.ground.arrays import Floats
-from dialin.planning.fitted_model import Response
-from dialin.planning.grids import SLACK, tidy
-from dialin.planning.scales import Scale
+from dialin.planning.models.fitted import Response
+from dialin.planning.models.grids import SLACK, tidy
 from dialin.validate import whole
 
 MAX_SETTINGS = 150
@@ -59,8 +58,8 @@ def _round_down(step: float) -> float:
 
 def error_grid(response: Response, target: float, tolerance: float, start: float) -> Floats:
     """Return errors that tell outcomes apart, since a part of each surprise carries over."""
-    scale, spread = Scale(response.shift), float(np.median(response.spreads))
-    aim = scale.apply(np.array([target]))
+    scale, spread = response.scale, float(np.median(response.spreads))
+    aim = scale.forward(np.array([target]))
     near = (
         np.clip(aim, response.centres.min(), response.centres.max())
         + spread * np.arange(-9, 10) / 3
@@ -69,5 +68,5 @@ def error_grid(response: Response, target: float, tolerance: float, start: float
     # Far from the target, a setting's own typical outcome stands for "no surprise".
     far = np.sort(np.append(response.centres, beyond))
     far = far[np.unique(np.floor((far - aim) / (spread / 2)), return_index=True)[1]]
-    outcomes = scale.undo(np.concatenate([near, far[(far < near[0]) | (far > near[-1])]]))
+    outcomes = scale.back(np.concatenate([near, far[(far < near[0]) | (far > near[-1])]]))
     return np.unique(np.append(outcomes - target, [0, -1.01 * tolerance, 1.01 * tolerance, start]))

@@ -10,7 +10,7 @@ import numpy as np
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.planning.from_log.log import Log
 from dialin.planning.from_log.regression import carried, earlier, group_means
-from dialin.planning.scales import LEVELS
+from dialin.planning.models.fitted import LEVELS
 
 _DRIFT_GAINS = (0.0, 0.02, 0.05, 0.1, 0.2)
 _SPREAD_GAIN = 0.06
@@ -83,13 +83,9 @@ def _with_gain(
 
 def _running_mean(log: Log, values: Floats, gain: float) -> Floats:
     """Return m <- m + gain * (value - m) after each row, starting from 0 in each group."""
-    import polars as pl
+    from scipy.linalg.lapack import dtbtrs
 
-    starts = np.flatnonzero(log.firsts)
-    padded = {
-        "value": np.insert(values, starts, 0),
-        "group": np.insert(log.groups, starts, log.groups[starts]),
-    }
-    mean = pl.col("value").ewm_mean(alpha=gain or 1e-300, adjust=False).over("group")
-    means = pl.DataFrame(padded).select(mean).to_series().to_numpy()
-    return np.delete(means, starts + np.arange(len(starts)))
+    # The recursion is a triangular system of two bands. scipy.signal would take 0.6 s to import.
+    bands = np.ones((2, len(values)), order="F")
+    bands[1] = np.where(np.roll(log.firsts, -1), 0, gain - 1)
+    return np.asarray(dtbtrs(bands, gain * values, uplo="L", diag="U")[0])

@@ -7,8 +7,7 @@ import numpy as np
 
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.fitted_model import Response
-from dialin.planning.scales import LEVELS
+from dialin.planning.models.fitted import LEVELS, Response
 
 if TYPE_CHECKING:
     from dialin.planning.from_log.fit import Fit
@@ -33,7 +32,7 @@ def forecast_after(fit: "Fit", rows: Ints, terms: Floats, coverage: float) -> Pr
     doubt = fit.curve.variance(groups, terms - noise.carry * fit.terms[rows])
     spread = np.sqrt(noise.spread(rows, terms) ** 2 + doubt)
     scores = np.interp([(1 - coverage) / 2, 0.5, (1 + coverage) / 2], LEVELS, noise.quantiles)
-    return Prediction(*(fit.shape.outcome.undo(centre + spread * score) for score in scores))
+    return Prediction(*(fit.shape.outcome.back(centre + spread * score) for score in scores))
 
 
 class Situation:
@@ -69,7 +68,7 @@ class Situation:
     def outcome_now(self, setting: float) -> float:
         """Return the last outcome, as it would have been at this setting and these controls."""
         scaled = self._centres(np.array([setting])) + self.fit.noise.surprises[self.rows[-1]]
-        return float(self.fit.shape.outcome.undo(scaled)[0])
+        return float(self.fit.shape.outcome.back(scaled)[0])
 
     def response(self, settings: Floats, *, whole: bool) -> Response:
         noise, terms = self.fit.noise, self._terms(settings)
@@ -80,7 +79,7 @@ class Situation:
             doubts=terms @ directions * np.sqrt(np.abs(variances)),
             carry=noise.carry,
             quantiles=noise.quantiles,
-            shift=self.fit.shape.outcome.shift,
+            shift=scale.shift if (scale := self.fit.shape.outcome).log else None,
             whole=whole,
         )
 

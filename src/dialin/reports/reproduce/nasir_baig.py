@@ -8,8 +8,8 @@ import numpy as np
 from dialin.experiments.intervals import mean_interval, share_interval
 from dialin.ground.arrays import Floats, Ints
 from dialin.planning import ErrorModel, MeasuredPlan, price_example, run_with_jumps
-from dialin.planning.jumps import Run
-from dialin.planning.objectives import Goal
+from dialin.planning.solving.jumps import Run
+from dialin.planning.solving.objectives import Goal
 from dialin.reports.blocks import Block, Plot, Text
 from dialin.reports.plan_plots import draw_moves, moves_by_layer
 from dialin.reports.reproduce.section import Claim, Section

@@ -6,9 +6,9 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.functions import tabulate
-from dialin.planning.grids import nearest
-from dialin.planning.power_sums import power_sum
+from dialin.planning.models.functions import tabulate
+from dialin.planning.models.grids import nearest
+from dialin.planning.models.power_sums import power_sum
 from dialin.validate import whole
 
 PAPER_SHIFT = "where(abs(move) < 0.5, 0, sign(move) * floor(abs(move) + 1))"

@@ -10,9 +10,9 @@ import numpy as np
 
 from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.stopping import iterate_values, iteration_bound
-from dialin.planning.limits import require_room
-from dialin.planning.measured import MeasuredModel
-from dialin.planning.objectives import Goal, cheapest_best, first_best, impatience
+from dialin.planning.models.limits import require_room
+from dialin.planning.models.measured import MeasuredModel
+from dialin.planning.solving.objectives import Goal, cheapest_best, first_best, impatience
 
 MAX_SWEEPS = 10_000
 _LEAPS = 100

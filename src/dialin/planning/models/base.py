@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.planning.grids import (
+from dialin.ground.chances import as_chances
+from dialin.planning.models.grids import (
     SLACK,
     Grid,
-    as_chances,
     as_grid,
     as_numbers,
     as_table,
@@ -22,7 +22,7 @@ from dialin.planning.grids import (
     nearest,
     tidy,
 )
-from dialin.planning.limits import require_room
+from dialin.planning.models.limits import require_room
 from dialin.validate import between, finite, flag, positive
 
 

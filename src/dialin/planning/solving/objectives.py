@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.planning.limits import MAX_TRIES
-from dialin.planning.model import Model
+from dialin.planning.models.base import Model
+from dialin.planning.models.limits import MAX_TRIES
 from dialin.validate import fraction, one_of, positive, whole
 
 TIE = 1e-12

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.planning.limits import require_room
-from dialin.planning.memories import Memory
-from dialin.planning.objectives import TIE, Goal, cheapest_best, first_best, impatience
-from dialin.planning.offset_model import OffsetModel
-from dialin.planning.search import DROPPED, Nodes, Stage, expand
+from dialin.planning.models.limits import require_room
+from dialin.planning.offset.memories import Memory
+from dialin.planning.offset.model import OffsetModel
+from dialin.planning.offset.search import DROPPED, Nodes, Stage, expand
+from dialin.planning.solving.objectives import TIE, Goal, cheapest_best, first_best, impatience
 
 MAX_BRANCHES = 24_000_000
 _NARROW = 400

@@ -9,17 +9,17 @@ import numpy as np
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.answers import Outlook, Plan, Start
-from dialin.planning.grids import call_with
-from dialin.planning.induction import (
+from dialin.planning.models.grids import call_with
+from dialin.planning.models.limits import require_room
+from dialin.planning.models.measured import MeasuredModel
+from dialin.planning.solving.answers import Outlook, Plan, Start
+from dialin.planning.solving.induction import (
     best_chances,
     best_discounted,
     chances_under,
     require_plannable,
 )
-from dialin.planning.limits import require_room
-from dialin.planning.measured import MeasuredModel
-from dialin.planning.objectives import Goal
+from dialin.planning.solving.objectives import Goal
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.memories import Keys, Memory, States, fingerprints
-from dialin.planning.offset_model import OffsetModel
+from dialin.planning.offset.memories import Keys, Memory, States, fingerprints
+from dialin.planning.offset.model import OffsetModel
 
 DROPPED = -1
 

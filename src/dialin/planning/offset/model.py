@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats
-from dialin.planning.functions import is_function, spell, tabulate, tabulate_response
-from dialin.planning.grids import Grid, as_grid, as_table, cell_edges
-from dialin.planning.model import Conditions, Model, strictly_monotone
+from dialin.planning.models.base import Conditions, Model, strictly_monotone
+from dialin.planning.models.functions import is_function, spell, tabulate, tabulate_response
+from dialin.planning.models.grids import Grid, as_grid, as_table, cell_edges
 from dialin.validate import finite, one_of
 
 History = tuple[tuple[int, int, str], ...]

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.functions import distribute, is_function, spell, tabulate_response
-from dialin.planning.grids import Grid, as_chances, as_table, cell_edges
-from dialin.planning.measured import MeasuredModel
-from dialin.planning.model import Conditions, strictly_monotone
+from dialin.ground.chances import as_chances
+from dialin.planning.models.base import Conditions, strictly_monotone
+from dialin.planning.models.functions import distribute, is_function, spell, tabulate_response
+from dialin.planning.models.grids import Grid, as_table, cell_edges
+from dialin.planning.models.measured import MeasuredModel
 
 
 class SettingModel(MeasuredModel):

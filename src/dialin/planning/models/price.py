@@ -1,9 +1,9 @@
 """The price example of Nasir and Baig (2020), eqs. (14) to (16)."""
 
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.grids import grid
-from dialin.planning.limits import MAX_POINTS
-from dialin.planning.peaked import Peaked
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.models.grids import grid
+from dialin.planning.models.limits import MAX_POINTS
+from dialin.planning.models.peaked import Peaked
 from dialin.validate import whole
 
 START = {"error": -5, "setting": 3.0}

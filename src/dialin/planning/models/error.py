@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.planning.functions import distribute, is_function, spell
-from dialin.planning.grids import (
+from dialin.ground.chances import as_chances
+from dialin.planning.models.base import Conditions
+from dialin.planning.models.functions import distribute, is_function, spell
+from dialin.planning.models.grids import (
     Grid,
-    as_chances,
     as_grid,
     as_numbers,
     as_table,
@@ -22,10 +23,9 @@ from dialin.planning.grids import (
     nearest,
     tidy,
 )
-from dialin.planning.limits import require_room
-from dialin.planning.measured import MeasuredModel
-from dialin.planning.model import Conditions
-from dialin.planning.peaked import Peaked
+from dialin.planning.models.limits import require_room
+from dialin.planning.models.measured import MeasuredModel
+from dialin.planning.models.peaked import Peaked
 from dialin.validate import between, flag
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.ground.files import FilePath, write_text
-from dialin.planning.grids import as_json
-from dialin.planning.limits import MAX_TRIES
-from dialin.planning.model import Model
-from dialin.planning.objectives import TIE, Goal
+from dialin.planning.models.base import Model
+from dialin.planning.models.grids import as_json
+from dialin.planning.models.limits import MAX_TRIES
+from dialin.planning.solving.objectives import TIE, Goal
 from dialin.validate import between, whole
 
 M = TypeVar("M", bound=Model)

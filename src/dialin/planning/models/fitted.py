@@ -1,5 +1,6 @@
 """A fitted response as a model to plan on, small enough to save."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,14 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.grids import Grid, as_grid, as_numbers, as_table, call_with
-from dialin.planning.limits import require_room
-from dialin.planning.scales import LEVELS, Scale
+from dialin.ground.scales import Scale
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.models.grids import Grid, as_grid, as_numbers, as_table, call_with
+from dialin.planning.models.limits import require_room
 from dialin.validate import between, finite, flag
+
+LEVELS: Floats = np.array([NormalDist().cdf(score / 10) for score in range(-40, 41)])
+"""The chances at which a response gives its quantiles."""
 
 
 class Response:
@@ -43,6 +47,10 @@ class Response:
         self.quantiles = as_table("effect.quantiles", ascending, LEVELS.shape, optional=0)
         self.shift = None if shift is None else finite("effect.shift", shift)
         self.whole = flag("effect.whole", whole)
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.shift is not None, self.shift or 0.0)
 
     def describe(self) -> Plain:
         return {name: np.asarray(part).tolist() for name, part in vars(self).items()}
@@ -85,9 +93,9 @@ class FittedModel(ErrorModel):
         require_room(
             f"a fitted model of {self.settings.size:,} settings", self.sizes.size * count**2
         )
-        scale = Scale(response.shift)
-        outcomes = scale.apply(self._aim + self.errors)
-        edges = scale.apply(self._aim + self._edges()[1:-1])
+        scale = response.scale
+        outcomes = scale.forward(self._aim + self.errors)
+        edges = scale.forward(self._aim + self._edges()[1:-1])
         effects = np.empty((1, *self.targets.shape, count, count))
         for here, ends in enumerate(self.targets):
             doubts = response.doubts[ends] - response.carry * response.doubts[here]

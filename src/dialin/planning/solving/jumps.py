@@ -6,8 +6,9 @@ import numpy as np
 
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.planning.error_model import ErrorModel
-from dialin.planning.measured_plan import MeasuredPlan
+from dialin.ground.seeds import resolve_seed
+from dialin.planning.models.error import ErrorModel
+from dialin.planning.solving.measured_plan import MeasuredPlan
 from dialin.validate import whole
 
 MAX_STEPS = 10**6
@@ -34,8 +35,6 @@ def run_with_jumps(
     After a failure the setting holds until the next jump. Leaving the grid is a failure too, and
     the last error on it stands until then.
     """
-    from dialin.ground.seeds import resolve_seed
-
     model = plan.model
     if not isinstance(model, ErrorModel):
         raise refusal("the plan's model", model, "an ErrorModel")

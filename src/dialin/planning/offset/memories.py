@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialin.ground.arrays import Bools, Ints
-from dialin.planning.offset_model import HIT, History, OffsetModel
+from dialin.planning.offset.model import HIT, History, OffsetModel
 
 States = NDArray[Any]
 Keys = NDArray[np.uint64]

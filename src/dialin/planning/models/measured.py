@@ -10,7 +10,7 @@ from abc import abstractmethod
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.planning.model import Model
+from dialin.planning.models.base import Model
 
 
 class MeasuredModel(Model):

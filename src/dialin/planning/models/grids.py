@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.knob import Knob
-from dialin.planning.limits import MAX_POINTS
+from dialin.planning.models.limits import MAX_POINTS
 from dialin.validate import finite, positive, whole
 
 T = TypeVar("T")
@@ -21,8 +21,6 @@ Grid = ArrayLike | Mapping[str, Any]
 
 SLACK = 1e-9
 """Relative differences this small are rounding."""
-
-_SUM_SLACK = 1e-6
 
 
 def grid(
@@ -104,19 +102,6 @@ def as_table(name: str, values: Any, shape: tuple[int, ...], optional: int = 1) 
         allowed = " or ".join(map(str, dict.fromkeys([shape[optional:], shape])))
         raise refusal(f"the shape of {name}", table.shape, allowed)
     return table.reshape(full)
-
-
-def as_chances(name: str, rows: Floats) -> Floats:
-    """Check that each row is a distribution, and take out the rounding."""
-    totals = rows.sum(axis=-1, keepdims=True)
-    bad = (np.abs(totals[..., 0] - 1) > _SUM_SLACK) | (rows.min(axis=-1) < 0)
-    if bad.any():
-        index = tuple(np.argwhere(bad)[0].tolist())
-        allowed = f"chances that sum to 1, not to {totals[index][0]:g}"
-        raise refusal(f"{name}{list(index) or ''}", rows[index].tolist(), allowed)
-    # Rows that are right already stay bit for bit, so that a saved model plans the same.
-    np.divide(rows, totals, out=rows, where=np.abs(totals - 1) > 1e-14)
-    return rows
 
 
 def even_moves(settings: Floats, max_step: float | None) -> Floats | None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dialin.ground.arrays import Floats
-from dialin.planning.offset_model import OffsetModel
-from dialin.planning.strategy import Step
+from dialin.planning.offset.model import OffsetModel
+from dialin.planning.offset.strategy import Step
 
 
 @dataclass(frozen=True)

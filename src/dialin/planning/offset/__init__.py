@@ -1,0 +1,1 @@
+"""Plans for a fixed offset that cannot be seen, only ruled out."""

@@ -1,0 +1,1 @@
+"""From a model to its best moves, and the questions that a plan answers."""
