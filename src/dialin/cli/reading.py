@@ -26,3 +26,6 @@ PeriodOption = Annotated[
 TimezoneOption = Annotated[
     str | None, option("--timezone", "ZONE", "The zone whose clock the cycles follow.")
 ]
+TimeFormatOption = Annotated[
+    str | None, option("--time-format", "FORMAT", "How times are spelt, such as %y-%m-%d.")
+]

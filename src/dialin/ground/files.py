@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dialin.errors import InputError, LimitError
@@ -25,13 +25,17 @@ def read_bytes(path: FilePath, max_megabytes: int) -> bytes:
 
 
 def read_text(path: FilePath, max_megabytes: int) -> str:
+    return decode(read_bytes(path, max_megabytes), path)
+
+
+def decode(content: bytes, path: FilePath) -> str:
     """Read text in the encodings that editors and spreadsheets save."""
     from ftfy import guess_bytes
 
-    try:
-        return guess_bytes(read_bytes(path, max_megabytes))[0].removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise InputError(f"{path} is not text; save it as UTF-8") from error
+    with suppress(UnicodeError):
+        if "\0" not in (text := guess_bytes(content)[0]):
+            return text.removeprefix("\ufeff")
+    raise InputError(f"{path} is not text; save it as UTF-8, or end its name as its kind of file")
 
 
 @contextmanager

@@ -4,48 +4,34 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import polars as pl
-
 from dialin.errors import InputError
-
-ROW = "\0row"
-"""The column that keeps each row's number in the file, for messages."""
-
-MISSING = r"(?i)^(n/?a|n\.a\.|#n/a|nan|null|none|-+|\u2013|\u2014|\?|\.)$"
+from dialin.tables.column import Database
+from dialin.tables.numbers import MISSING
 
 _Row = Sequence[str | None]
 _VALUE = re.compile(r"(?i)[-+\u2212($€£¥\s]*[.,]?\d|[a-z]{3,9}\.?,? (\d|[a-z]{3,9} \d)\d*\b.*\d{4}")
 _UNIT = re.compile(r"\(\D.*\)|\[.*\]|in .+|(?i:units?|m?s|min|h|kg|k?m|%|eur|usd|utc|count|-)")
-_SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|gesamt|average|mean)\b[^\d]*$"
-_RULE = r"^([-=_:+ ]{3,}|```\w*)$"
-_ROWS_SEEN = 200
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\b\D*")
+_RULE = r"[-=_:+ ]{3,}|```\w*"
 
 
-def find_table(cells: pl.DataFrame, origin: str) -> pl.DataFrame:
-    """Return the body under its header's names. The `ROW` column comes along."""
-    grid = _tidy(cells)
-    if grid.is_empty():
+def find_table(database: Database, origin: str) -> dict[str, str]:
+    """Delete all rows but the body's, and return the SQL name of each column that has a heading."""
+    cells = database.table("cells").columns[1:]
+    blank = " and ".join(f"coalesce(regexp_full_match({cell}, $1), true)" for cell in cells)
+    database.execute(f"delete from cells where {blank}", [_RULE])
+    rows = database.execute("from cells limit 200").fetchall()
+    if not rows:
         raise InputError(f"{origin} is empty")
-    top = grid.drop(ROW).head(_ROWS_SEEN).rows()
+    top = [row[1:] for row in rows]
     valued = _value_columns(top)
     header, first = _header(top, valued, origin)
-    body = _without_asides(grid.slice(first), top[header], valued)
-    if body.is_empty():
-        raise InputError(f"{origin} has a header but no rows")
-    return _named(body, top[header], origin)
-
-
-def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
-    """Drop rows that are empty or only draw a line."""
-    if cells.is_empty():
-        return cells
-    has_content = pl.any_horizontal(~pl.exclude(ROW).str.contains(_RULE).fill_null(True))
-    return _without(cells, ~has_content)
-
-
-def _without(cells: pl.DataFrame, unwanted: pl.Expr) -> pl.DataFrame:
-    """Drop rows, but spare a clean table the copy."""
-    return cells.filter(~unwanted) if cells.select(unwanted.any()).item() else cells
+    repeat = " and ".join(f"{cell} is not distinct from ?" for cell in cells)
+    comment = "c0 like '# %' or c0 like '//%'" if 0 in valued else "false"
+    above = f'"row" <= {rows[first - 1][0]}'
+    database.execute(f"delete from cells where {above} or ({repeat}) or {comment}", top[header])
+    _delete_foot(database, top[header], origin)
+    return _named(database, dict(zip(cells, top[header], strict=True)), origin)
 
 
 def _is_value(cell: str | None) -> bool:
@@ -53,7 +39,7 @@ def _is_value(cell: str | None) -> bool:
 
 
 def _is_word(cell: str | None) -> bool:
-    return cell is not None and not _is_value(cell) and not re.match(MISSING, cell)
+    return cell is not None and not _is_value(cell) and not re.fullmatch(MISSING, cell)
 
 
 def _is_units(row: _Row) -> bool:
@@ -111,37 +97,33 @@ def _header(top: Sequence[_Row], valued: list[int], origin: str) -> tuple[int, i
     return header, header + 1 + has_units
 
 
-def _without_asides(body: pl.DataFrame, header: _Row, valued: list[int]) -> pl.DataFrame:
-    """Drop repeats of the header, comments, and totals and notes at the foot."""
-    cells = [pl.col(name) for name in body.columns if name != ROW]
-    leading = pl.coalesce(cells)
-    aside = pl.all_horizontal(
-        cell.eq_missing(name) for cell, name in zip(cells, header, strict=True)
-    )
-    if 0 in valued:
-        aside |= cells[0].str.contains(r"^(# |//)").fill_null(False)
-    body = _without(body, aside)
-    alone = pl.sum_horizontal(cell.is_not_null() for cell in cells) == 1
-    note = alone & leading.str.contains(r"^[^\d]{4}") & (sum(map(bool, header)) > 1)
-    in_foot = body.tail(20).select(leading.str.contains(_SUMMARY) | note).to_series().to_list()
-    foot = next((count for count, found in enumerate(reversed(in_foot)) if not found), 0)
-    return body.head(len(body) - foot)
+def _delete_foot(database: Database, header: _Row, origin: str) -> None:
+    """Delete totals and notes."""
+    for number, *row in database.execute('from cells order by "row" desc limit 20').fetchall():
+        leading, *others = filter(None, row)
+        is_note = not others and re.match(r"\D{4}", leading) and sum(map(bool, header)) > 1
+        if not (is_note or _SUMMARY.fullmatch(leading)):
+            return
+        database.execute('delete from cells where "row" = ?', [number])
+    if not database.execute("from cells limit 1").fetchall():
+        raise InputError(f"{origin} has a header but no rows")
 
 
-def _named(body: pl.DataFrame, header: _Row, origin: str) -> pl.DataFrame:
-    """Name the columns. Only the first may hold values with no name: it is a frame's index."""
+def _named(database: Database, header: dict[str, str | None], origin: str) -> dict[str, str]:
+    """Only the first column may hold values with no name: it is a frame's index."""
     names: dict[str, str] = {}
-    for column, name in zip(body.drop(ROW), header, strict=True):
-        if name in names:
-            raise InputError(f"{origin} has two columns named {name!r}")
-        if name is not None:
-            names[name] = column.name
-        elif column.null_count() < len(column):
-            if names or "" in names:
-                row = body.filter(column.is_not_null())[ROW][0]
+    for cell, heading in header.items():
+        name = (heading or "").strip()
+        if not name:
+            filled = f'select "row", {cell} from cells where {cell} is not null limit 1'
+            if not (found := database.execute(filled).fetchone()):
+                continue
+            if names:
                 raise InputError(
-                    f"{origin}, row {row}: {column.drop_nulls()[0]!r} is in a column with no name; "
+                    f"{origin}, row {found[0]}: {found[1]!r} is in a column with no name; "
                     "name the column, or quote the cell if it holds the separator"
                 )
-            names[""] = column.name
-    return body.select(ROW, *(body[column].alias(name) for name, column in names.items()))
+        if name in names:
+            raise InputError(f"{origin} has two columns named {name!r}")
+        names[name] = cell
+    return names

@@ -1,78 +1,110 @@
 """Read numbers as they are spelt: 1,234.5, 1.234,5, (12), 12-, $12, 12 ms, 5%."""
 
-from collections.abc import Callable
-from typing import Literal
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, NamedTuple
 
-import polars as pl
+import numpy as np
 
-from dialin.errors import InputError
-from dialin.tables.layout import MISSING
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.tables.column import Column, factorize
 
-DecimalMark = Literal[".", ","]
-Complain = Callable[[pl.Series, str], InputError]
-"""Builds the error for the first true cell of a mask, with its place and value."""
+MISSING = r"(?i)n/?a|n\.a\.|#n/a|nan|null|none|-+|\u2013|\u2014|\?|\.|\s*"
 
-_PARTS = (
-    r"^(?<open>\()?(?<sign>[-+]?) ?(?<before>[$€£¥]|[A-Z]{3} )? ?(?<inner>-?)"
-    r"(?<digits>(?:\d[\d.,' ]*\d|\d)[.,]?|[.,]\d+)(?<power>[eE][-+]?\d+)?"
-    r"(?<minus>-?) ?(?<after>[^\d\s().,+-][^\d()]{0,11})?(?<close>\))?$"
+_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>[$€£¥]|[A-Z]{3} )? ?(?P<inner>-?)"
+    r"(?P<digits>(?:\d[\d.,' ]*\d|\d)[.,]?|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
+    r"(?P<minus>-?) ?(?P<after>[^\d\s().,+-][^\d()]{0,11})?\)?"
 )
+_DIGITS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(([,' ]\d{3})+|(,\d\d)+,\d{3}))(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?"),
+}
+# What DuckDB may cast as it stands, by the decimal mark.
+_PLAIN = {
+    ".": "cell",
+    ",": "if(contains(cell, '.'), null, replace(cell, ',', '.'))",
+    None: "if(contains(cell, '.'), null, cell)",
+}
 
 
-def parse_numbers(
-    cells: pl.Series, decimal_mark: Callable[[], DecimalMark | None], complain: Complain
-) -> pl.Series:
-    """Return floats, null where missing. `decimal_mark` is asked only when in doubt."""
-    cells = _plain(cells)
-    parts = _split(cells)
-    if (unread := cells.is_not_null() & parts["digits"].is_null()).any():
-        raise complain(unread, "is not a number")
-    unit = parts.select(pl.concat_str("before", "after", ignore_nulls=True)).to_series()
-    usual = unit.filter(cells.is_not_null()).mode().sort().head(1)
-    if len(usual) and (odd := cells.is_not_null() & (unit != usual[0])).any():
-        raise complain(odd, "is not in the same unit as the rest of its column")
-    digits = parts["digits"]
-    mark = proven_mark(cells)
-    if mark is None and (doubtful := digits.str.contains(r"[.,]")).any():
-        mark = decimal_mark()
-        if mark is None:
-            hint = "say which is the decimal mark, with --decimal or decimal="
-            raise complain(doubtful, f"may hold thousands or decimals; {hint}")
-    if (unread := ~_fits(digits, mark or ".")).any():
-        raise complain(unread, "is not a number like the rest of its column")
-    plain = digits.str.replace_all(rf"[^\d{mark or '.'}]", "").str.replace(",", ".")
-    size = (plain + parts["power"].fill_null("")).cast(pl.Float64)
-    negative = parts.select(
-        pl.any_horizontal(pl.col("open", "sign", "inner", "minus").is_in(["(", "-"]))
-    )
-    sign = 1 - 2 * negative.to_series().fill_null(False).cast(pl.Int8)
-    return size * sign / (100 if usual.to_list() == ["%"] else 1)
+class _Number(NamedTuple):
+    sign: int
+    digits: str
+    power: str
+    unit: str
+
+    def value(self, mark: str) -> float:
+        if not _DIGITS[mark].fullmatch(self.digits):
+            return np.nan
+        plain = re.sub(rf"[^\d{mark}]", "", self.digits).replace(",", ".")
+        return self.sign * float(plain + self.power) / (100 if self.unit == "%" else 1)
 
 
-def looks_numeric(cells: pl.Series) -> bool:
+def read_numbers(column: Column, mark: str | None, wanted: Bools) -> Floats:
+    """Return NaN where a reading is missing or not wanted. `mark` is None while in doubt."""
+    plain = f"try_cast({_PLAIN[mark]} as double)" if column.is_text else "try_cast(cell as double)"
+    values = np.where(wanted, column.floats(plain), np.nan)
+    if (rows := np.flatnonzero(wanted & np.isnan(values))).size:
+        cells, codes = factorize(np.array(column.texts(), object)[rows].tolist())
+        filled = np.array([not re.fullmatch(MISSING, cell or "") for cell in cells])
+        spelt = np.full(len(values), -1)
+        spelt[rows] = np.where(filled, filled.cumsum() - 1, -1)[codes]
+        if filled.any():
+            numbers = [_split(cell or "") for cell in np.array(cells, object)[filled]]
+            values = _with_spelt(column, values, numbers, spelt, mark)
+    column.refuse(np.isinf(values), "is not a finite number")
+    return values
+
+
+def _with_spelt(
+    column: Column, plain: Floats, numbers: list[_Number | None], codes: Ints, mark: str | None
+) -> Floats:
+    """Fill in the rows whose code is not -1, from the distinct cells that DuckDB could not cast."""
+
+    def by_row(each: Iterable[object], otherwise: object) -> Any:
+        return np.array([*each, otherwise])[codes]
+
+    column.refuse(by_row((number is None for number in numbers), False), "is not a number")
+    read = list(filter(None, numbers))
+    units, filled = by_row((number.unit for number in read), ""), (codes >= 0) | ~np.isnan(plain)
+    usual = Counter(units[filled].tolist()).most_common(1)[0][0]
+    column.refuse(filled & (units != usual), "is not in the same unit as the rest of its column")
+    if (mark := mark or _proven(read)) is None:
+        column.refuse(
+            by_row((bool(re.search("[.,]", number.digits)) for number in read), False),
+            "may hold thousands or decimals; give the decimal mark with --decimal (decimal=)",
+        )
+    values = np.where(codes < 0, plain, by_row((each.value(mark or ".") for each in read), np.nan))
+    column.refuse(filled & np.isnan(values), "is not a number like the rest of its column")
+    return values
+
+
+def looks_numeric(cells: list[str]) -> bool:
     """Whether text is meant as numbers, even if a few cells are spoilt."""
-    sample = _plain(cells.drop_nulls().head(1000)).drop_nulls()
-    return 0 < sample.str.contains(_PARTS).sum() >= len(sample) / 2
+    filled = list(islice((cell for cell in cells if not re.fullmatch(MISSING, cell)), 100))
+    return 0 < sum(_split(cell) is not None for cell in filled) >= len(filled) / 2
 
 
-def proven_mark(cells: pl.Series) -> DecimalMark | None:
+def proven_mark(cells: list[str]) -> str | None:
     """Return the decimal mark, if more cells fit one than the other: 1,5 does; 1,500 does not."""
-    digits = _split(_plain(cells))["digits"]
-    lead = int(_fits(digits, ".").sum()) - int(_fits(digits, ",").sum())
-    return None if lead == 0 else "." if lead > 0 else ","
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    return _proven(list(filter(None, map(_split, islice(marked, 100)))))
 
 
-def _plain(cells: pl.Series) -> pl.Series:
-    cells = cells.str.normalize("NFKC").str.replace_many({"\u2212": "-", "\u2019": "'"})
-    cells = cells.str.replace(r"(?i)^(true|yes)$", "1").str.replace(r"(?i)^(false|no)$", "0")
-    return cells.set(cells.str.contains(MISSING).fill_null(False), None)
+def _proven(numbers: list[_Number]) -> str | None:
+    point, comma = (sum(bool(_DIGITS[m].fullmatch(each.digits)) for each in numbers) for m in ".,")
+    return None if point == comma else "." if point > comma else ","
 
 
-def _split(cells: pl.Series) -> pl.DataFrame:
-    return cells.str.extract_groups(_PARTS).struct.unnest()
-
-
-def _fits(digits: pl.Series, mark: DecimalMark) -> pl.Series:
-    grouped = rf"([{',' if mark == '.' else '.'}' ]\d{{3}})+"
-    lakhs = r"|(,\d\d)+,\d{3}" if mark == "." else ""
-    return digits.str.contains(rf"^(\d*|[1-9]\d{{0,2}}({grouped}{lakhs}))([{mark}]\d*)?$")
+def _split(cell: str) -> _Number | None:
+    text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'").strip()
+    if (parts := _NUMBER.fullmatch(_WORDS.get(text.lower(), text))) is None:
+        return None
+    negative = parts["open"] or "-" in parts.group("sign", "inner", "minus")
+    unit = (parts["before"] or "") + (parts["after"] or "")
+    return _Number(-1 if negative else 1, parts["digits"], parts["power"] or "", unit)

@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
-import polars as pl
 
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Floats, Ints
+from dialin.tables.column import factorize
 from dialin.tables.table import Table
 
 LABEL_NAMES = ("option", "action", "arm", "choice", "variant", "channel")
@@ -37,25 +37,24 @@ def reading_columns(table: Table, names: list[str]) -> list[str]:
     return [name for name in numeric if [name] != totals] or numeric
 
 
-def label_column(table: Table, names: list[str], times: Floats) -> str | None:
+def label_column(table: Table, names: list[str], slots: Ints) -> str | None:
     """Return the column that says which name a row is about, if the table is long.
 
     Unless its heading says so, it is the one with the fewest labels that tells apart the rows of
-    each time.
+    each slot of time.
     """
-    if named := table.find(*LABEL_NAMES):
+    if named := next((name for name in map(table.find, LABEL_NAMES) if name in names), None):
         return named
-    crowds = np.unique(times, return_counts=True)[1]
+    crowds = np.bincount(slots)
     if len(crowds) > 0.6 * len(table):
         return None
     fields, counts = _calendar_fields(table), {}
-    for cells in (table.frame[name] for name in names if name not in fields):
-        if table.is_numeric(cells.name):  # Readings tell rows apart too, but are many.
-            fits = cells.n_unique() <= 1.25 * crowds.max()
-        else:
-            fits = cells.dtype == pl.String
-        if fits and pl.DataFrame({"at": times, "label": cells}).n_unique() > 0.9 * len(table):
-            counts[cells.name] = cells.n_unique()
+    for name in (name for name in names if name not in fields):
+        labels, codes = factorize(table.texts(name))
+        # Readings tell rows apart too, but are many.
+        fits = len(labels) <= 1.25 * crowds.max() or not table.is_numeric(name)
+        if fits and len(np.unique(slots * len(labels) + codes)) > 0.9 * len(table):
+            counts[name] = len(labels)
     return min(counts, key=counts.__getitem__, default=None)
 
 

@@ -1,19 +1,19 @@
 """Readings by time and column, from a wide table or a long one."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.tables.cells import check_size
-from dialin.tables.layout import ROW
+from dialin.tables.column import check_size, factorize
+from dialin.tables.dates import looks_like_a_clock
 from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns
 from dialin.tables.sources import read_table
 from dialin.tables.table import TIME_NAMES, Source, Table
-from dialin.tables.times import Times, looks_like_a_clock
+from dialin.tables.times import Times
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Series:
     values: Floats
     ignored: list[str]
     time_columns: list[str]
+    rows: Ints
+    """For each row, the table's first row that it came from."""
+    segments: Ints
 
     @property
     def blanks(self) -> int:
@@ -32,14 +35,14 @@ class Series:
 
     @property
     def repeats(self) -> Ints:
-        """The rows that have the same time as the row before."""
-        return np.flatnonzero(np.diff(self.times.values) == 0) + 1
+        """The rows that have the same time and segment as the row before."""
+        return np.flatnonzero((np.diff(self.times.values) == 0) & (np.diff(self.segments) == 0)) + 1
 
     @property
     def gaps(self) -> Ints:
         """The rows that come after a pause, if times are otherwise evenly spaced."""
         steps = np.diff(self.times.values) / self.times.spacing()
-        regular = np.isclose(steps, 1).sum() > len(steps) / 2
+        regular = np.isclose(steps, 1).sum() > np.count_nonzero(steps) / 2
         return np.flatnonzero(regular & (steps > 1.5)) + 1
 
     def notes(self) -> list[str]:
@@ -47,6 +50,8 @@ class Series:
         notes = [f"Columns not used: {', '.join(self.ignored)}."] if self.ignored else []
         if not self.time_columns:
             notes.append("No time column was found, so each row is one step.")
+        elif not self.times.dated and len(self.time_columns) > 1:
+            notes.append(f"A step is one hour, by {' and '.join(map(repr, self.time_columns))}.")
         elif not self.times.dated and (spacing := self.times.spacing()) != 1:
             notes.append(f"A step is 1 in {self.time_columns[0]!r}; rows are {spacing:g} apart.")
         if self.blanks:
@@ -65,45 +70,55 @@ def read_series(
     time: str | None = None,
     columns: Sequence[str] | None = None,
     value: str | None = None,
+    label: str | None = None,
+    segments: Ints | None = None,
 ) -> Series:
     """Read one column of numbers for each name, or a column of names beside one of numbers.
 
-    With no time column, rows are steps. `columns` picks some of the names, and `value` the
-    column of numbers in a long table.
+    With no time column, rows are steps. `columns` picks some of the names. In a long table,
+    `label` is the column of names and `value` that of numbers. `segments` numbers groups of rows
+    that are kept apart even where they share a time.
     """
     table = read_table(source)
     if isinstance(columns, str):
         raise refusal("the columns", columns, "a list of names")
     wanted = list(dict.fromkeys(map(str, columns or ())))
     _refuse_durations(table, [*wanted, *filter(None, [value])])
+    segments = np.zeros(len(table), np.int64) if segments is None else segments
     times, used = read_times(table, time)
     rest = [name for name in table.names if name not in used]
-    picks_columns = value is None and wanted and all(map(table.find, wanted))
-    if not picks_columns and (label := label_column(table, rest, times.values)):
+    if label is None and not (value is None and wanted and all(map(table.find, wanted))):
+        label = label_column(table, rest, slots(times.values, segments))
+    if label is not None:
+        label = table.require(label)
         taken = [label, _value_column(table, [name for name in rest if name != label], value)]
-        times, names, values = _widen(table, times, taken[0], taken[1], wanted)
+        rows, names, values = _widen(table, slots(times.values, segments), *taken, wanted=wanted)
     elif value is not None:
-        raise InputError(f"{table.origin} has no column of names to go with {value!r}")
+        raise InputError(
+            f"{table.origin} has no column of names to go with {value!r}; give --option-column"
+        )
     else:
-        if time is None and _is_mistaken(table, times, used):
-            times, used, rest = _row_steps(table), [], table.names
+        if time is None and _is_mistaken(table, times, used, segments):
+            times, used = _in_order_of_rows(table, times, used)
+            rest = [name for name in table.names if name not in used]
         names = taken = list(dict.fromkeys(map(table.require, wanted))) or reading_columns(
             table, rest
         )
         if not names:
             raise InputError(f"{table.origin} has no column of numbers beside the time")
-        values = np.column_stack([table.numbers(name) for name in names])
-    if (times.values[1:] < times.values[:-1]).any():
-        order = np.argsort(times.values, kind="stable")
-        times, values = times.take(order), values[order]
+        rows = np.lexsort((segments, times.values))
+        values = np.column_stack([table.numbers(name)[rows] for name in names])
     ignored = [name for name in rest if name and name not in taken and not wanted]
-    return Series(times, names, values, ignored, used)
+    return Series(times.take(rows), names, values, ignored, used, rows, segments[rows])
 
 
 def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
-    """Return each row's time and the columns that it came from."""
-    found = table.time_columns()
-    used = found if time is None or table.require(time) in found else [table.require(time)]
+    """Return each row's time and the columns that it came from. `time` may be as "day,hour"."""
+    used = table.time_columns()
+    if time is not None:
+        named = [time] if table.find(time) else time.split(",")
+        if len(named) > 1 or table.require(time) not in used:
+            used = list(map(table.require, named))
     if not used and table.is_numeric(first := table.names[0]) and len(table) > 2:
         gaps = np.diff(table.numbers(first))
         used = [first] if gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0) else []
@@ -112,42 +127,62 @@ def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]
 
 def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
     """Return a column's distinct labels, whatever their case, and each row's index among them."""
-    labels = table.labels(name)
-    if labels.has_nulls():
-        raise InputError(f"{table.place(labels.is_null().arg_true()[0])}: {name!r} is empty")
-    keys = labels.str.normalize("NFKC").str.to_lowercase()
-    firsts = keys.arg_unique()
-    codes = keys.cast(pl.Enum(keys.gather(firsts))).to_physical()
-    return labels.gather(firsts).to_list(), codes.to_numpy().astype(np.int64)
+    texts, codes = factorize(table.texts(name))
+    if None in texts:
+        raise InputError(
+            f"{table.place(int((codes == texts.index(None)).argmax()))}: {name!r} is empty"
+        )
+    labels = [str(text).strip() for text in texts]
+    _, merged = factorize([unicodedata.normalize("NFKC", label).lower() for label in labels])
+    return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
+
+
+def slots(times: Floats, segments: Ints) -> Ints:
+    """Number the distinct pairs of time and segment, in order, and return each row's number."""
+    moments = np.unique(times, return_inverse=True)[1]
+    return np.unique(moments * (segments.max() + 1) + segments, return_inverse=True)[1]
 
 
 def _refuse_durations(table: Table, named: list[str]) -> None:
     """Stop if the readings are spelt as 3:45, which could as well be a time of day."""
     named = list(filter(None, map(table.find, named)))
-    clocks = [name for name in named or table.names if looks_like_a_clock(table.frame[name])]
+    clocks = [name for name in named or table.names if looks_like_a_clock(table.column(name))]
     if not clocks:
         return
     times = table.time_columns()
     if named or not reading_columns(table, [name for name in table.names if name not in times]):
-        cells = table.frame[clocks[-1]].drop_nulls()
+        cells = table.column(clocks[-1])
         raise InputError(
             f"{table.origin}: readings must be numbers, and column {cells.name!r} holds "
-            f"{cells[0]!r}; give durations in one unit, such as seconds"
+            f"{cells.sample[0]!r}; give durations in one unit, such as seconds"
         )
 
 
 def _row_steps(table: Table) -> Times:
     """Count rows. An empty one is a step with no reading, unless all are spaced out alike."""
-    rows = table.frame[ROW].to_numpy()
-    return Times((rows - rows[0]) / max(np.gcd.reduce(np.diff(rows)), 1))
+    return Times((table.rows - table.rows[0]) / max(np.gcd.reduce(np.diff(table.rows)), 1))
 
 
-def _is_mistaken(table: Table, times: Times, used: list[str]) -> bool:
+def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) -> bool:
     """Whether a name such as "day" or "hour" heads something other than a count of time."""
     if times.dated or not used or used[0] in map(table.find, TIME_NAMES):
         return False
-    stacked = len(np.unique(times.values)) <= len(times) / 2
-    return stacked or not counts_time(times.values)
+    repeated = len(times) - 1 - slots(times.values, segments).max()
+    if len(used) > 1:  # Days of the week or the month come round again.
+        return bool(repeated > len(times) / 10 and (np.diff(times.values) < -24).any())
+    return bool(repeated >= len(times) / 2) or not counts_time(
+        times.values[segments == segments[0]]
+    )
+
+
+def _in_order_of_rows(table: Table, times: Times, used: list[str]) -> tuple[Times, list[str]]:
+    """Count hours on through days that come round again, or else count rows."""
+    if len(used) == 1:
+        return _row_steps(table), []
+    days = table.numbers(used[0])
+    lengths = 7 if days.max() <= 7 else days[:-1]
+    passed = np.append(0, np.cumsum(np.where(np.diff(days) < 0, lengths, 0)))
+    return Times(times.values + 24 * passed), used
 
 
 def _value_column(table: Table, names: list[str], value: str | None) -> str:
@@ -163,18 +198,19 @@ def _value_column(table: Table, names: list[str], value: str | None) -> str:
 
 
 def _widen(
-    table: Table, times: Times, label: str, value: str, wanted: list[str]
-) -> tuple[Times, list[str], Floats]:
-    """Make one row for each time, and a further one each time that a name repeats within it."""
+    table: Table, slot: Ints, label: str, value: str, *, wanted: list[str]
+) -> tuple[Ints, list[str], Floats]:
+    """Make one row for each slot, and a further one each time that a name repeats within it."""
     names, codes = read_labels(table, label)
-    keyed = pl.DataFrame({"time": times.values, "code": codes})
-    repeat = pl.int_range(pl.len()).over("time", "code").alias("repeat")
-    rows = keyed.select(pl.struct("time", repeat).rank("dense") - 1).to_series().to_numpy()
-    check_size(table.origin, int(rows.max()) + 1, len(names))
-    values = np.full((int(rows.max()) + 1, len(names)), np.nan)
-    values[rows, codes] = table.numbers(value)
-    times = times.take(np.unique(rows, return_index=True)[1])
     if unknown := [name for name in wanted if name not in names]:
         raise InputError(f"{table.origin} has no {unknown[0]!r}; it has {', '.join(names[:30])}")
+    order = np.lexsort((codes, slot))
+    pairs, repeat = (slot * len(names) + codes)[order], np.empty(len(table), np.int64)
+    repeat[order] = np.arange(len(table)) - np.searchsorted(pairs, pairs)
+    keys = slot * (repeat.max() + 1) + repeat
+    _, firsts, rows = np.unique(keys, return_index=True, return_inverse=True)
+    check_size(table.origin, len(firsts), len(names))
+    values = np.full((len(firsts), len(names)), np.nan)
+    values[rows, codes] = table.numbers(value)
     kept = wanted or names
-    return times, kept, values[:, [names.index(name) for name in kept]]
+    return firsts, kept, values[:, [names.index(name) for name in kept]]

@@ -2,59 +2,55 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
+from numpy.typing import ArrayLike
 
 from dialin.errors import InputError
-from dialin.ground.arrays import Floats
-from dialin.tables.layout import ROW
-from dialin.tables.numbers import DecimalMark, looks_numeric, parse_numbers, proven_mark
-from dialin.tables.times import (
-    Times,
-    as_clock,
-    from_native,
-    from_numbers,
-    looks_dated,
-    looks_like_a_clock,
-    parse_times,
-)
+from dialin.ground.arrays import Floats, Ints
+from dialin.tables import dates
+from dialin.tables.column import Column
+from dialin.tables.numbers import looks_numeric, proven_mark, read_numbers
+from dialin.tables.times import Times
 from dialin.tables.writing import GUARDED
 
 Source = Any
-"""A path, a data frame that Narwhals knows, a dict of columns, a list of rows, or a `Table`."""
+"""A path, a pandas or Polars frame, a dict of columns, a list of rows, or a `Table`."""
 
 TIME_NAMES = ("at", "timestamp", "datetime", "date", "datum", "time", "step", "t")
+HOUR_NAMES = ("hour", "hr", "hour ending", "hour of day", "stunde", "heure")
+_DAY_NAMES = ("day", "day of year", "doy", "tag", "jour")
 _PERHAPS_TIME = re.compile(r"(?i)(time(stamp)?|date|epoch|step|day|week|hour)s?([\W_].*)?")
-_QUARTER_HOUR = r"^(0|[012]?\d?(00|15|30|45))$"
-_HOUR_NAMES = ("hour", "hr", "hour ending", "hour of day", "stunde", "heure")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    frame: pl.DataFrame
+    columns: dict[str, Column]
+    rows: Ints
+    """Each row's number in the file."""
     origin: str
-    day_first: bool | None = None
-    decimal: DecimalMark | None = None
-    separator: str = ","
-    """Empty for a workbook."""
+    separator: str
+    day_first: bool | None
+    decimal: str | None
+    time_format: str | None
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.rows)
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self.frame.columns if name != ROW]
+        return list(self.columns)
 
     def place(self, row: int) -> str:
-        return f"{self.origin}, row {self.frame[ROW][int(row)]}"
+        return f"{self.origin}, row {self.rows[row]}"
 
     def find(self, *candidates: str) -> str | None:
         """Return the first column with one of these names, whatever its case, spacing or unit."""
-        found = (name if name in self.frame else self._keys.get(_key(name)) for name in candidates)
+        found = (name if name in self.columns else self._keys.get(key(name)) for name in candidates)
         return next((name for name in found if name is not None), None)
 
     def require(self, *candidates: str) -> str:
@@ -64,124 +60,119 @@ class Table:
             raise InputError(f"{self.origin} has no column {wanted}; it has {present}")
         return name
 
+    def column(self, name: str) -> Column:
+        return self.columns[self.require(name)]
+
+    def without(self, names: Iterable[str]) -> Self:
+        gone = set(map(self.require, names))
+        return replace(self, columns={n: c for n, c in self.columns.items() if n not in gone})
+
     def texts(self, name: str) -> list[str | None]:
-        return self.labels(name).to_list()
-
-    def labels(self, name: str) -> pl.Series:
         """Return a column as text, undoing the mark that `write_table` puts before formulas."""
-        return self._column(name).cast(pl.String).str.replace(f"^'({GUARDED})", "$1")
+        guarded = f"regexp_matches(cell::varchar, $$^'{GUARDED}$$)"
+        return self.column(name).texts(f"if({guarded}, substr(cell::varchar, 2), cell::varchar)")
 
-    def numbers(self, name: str) -> Floats:
-        """Return a column with NaN for missing readings. True and yes are 1; false and no, 0."""
-        cells = self._column(name)
-        complain = partial(self._complaint, name)
-        if cells.dtype.is_temporal():
-            raise complain(cells.is_not_null(), "is not a number")
-        values = cells.cast(pl.Float64, strict=False)
-        if cells.dtype == pl.String and (
-            values.null_count() > cells.null_count() or self._may_group_with_points(cells)
-        ):
-            values = parse_numbers(cells, self._decimal_mark, complain)
-        if (infinite := values.is_infinite()).any():
-            raise complain(infinite, "is not a finite number")
-        return values.to_numpy(writable=True)
+    def numbers(self, name: str, skip: ArrayLike = False) -> Floats:
+        """Return a column with NaN for missing readings and for the rows marked in `skip`.
+
+        True and yes are 1; false and no, 0.
+        """
+        column = self.column(name)
+        mark = self._decimal_mark(column) if column.is_text else "."
+        return read_numbers(column, mark, ~np.broadcast_to(np.asarray(skip, bool), len(self)))
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers, even if a few cells are spoilt."""
-        cells = self.frame[self.require(name)]
-        if cells.dtype == pl.String:
-            return looks_numeric(cells) and not looks_dated(cells)
-        return cells.count() > 0 and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean)
+        column = self.column(name)
+        return looks_numeric(column.sample) and not dates.looks_dated(column)
 
     def time_columns(self) -> list[str]:
         """Return the columns that together give the time, the largest unit first."""
-        if (at := self.find("at")) and self.frame[at].count():
+        filled = [name for name, column in self.columns.items() if column.sample]
+        if (at := self.find("at")) in filled:
             return [at]
-        clocks = [name for name in self.names if looks_like_a_clock(self.frame[name])]
-        dated = next((name for name in self.names if looks_dated(self.frame[name])), None)
-        if dated is not None:
-            hours = clocks[:1] or self._hours(dated)
-            days = self.frame[dated].head(1000).cast(pl.String)
-            return [dated] if days.str.contains(r"[1-9]0?:|:0?[1-9]").any() else [dated, *hours]
+        clocks = [name for name in filled if dates.looks_like_a_clock(self.columns[name])]
+        dated = next(([name] for name in filled if dates.looks_dated(self.columns[name])), None)
+        if dated and re.search(r"[1-9]0?:|:0?[1-9]", " ".join(self.columns[dated[0]].sample)):
+            return dated
         fields = [name for name in map(self.find, ("year", "month", "day")) if name]
-        if len(fields) == 3:
-            return fields + (clocks[:1] or self._hours(*fields))
-        named = (name for name in map(self.find, TIME_NAMES) if name and name not in clocks)
-        likely = (
-            name for name in filter(_PERHAPS_TIME.fullmatch, self.names) if self.is_numeric(name)
-        )
-        return [name for name in (*named, *likely) if self.frame[name].count()][:1]
+        if day := dated or (fields if len(fields) == 3 else None):
+            return day + (clocks[:1] or self._hours(day))
+        named = [name for name in map(self.find, TIME_NAMES) if name in filled]
+        named = [name for name in named if name not in clocks]
+        counted = self.find("date", "datum", *[name for name in _DAY_NAMES if not named])
+        if counted and self.is_numeric(counted) and (hours := self._hours([counted], clocks)):
+            return [counted, *hours]
+        likely = (name for name in filter(_PERHAPS_TIME.fullmatch, filled) if self.is_numeric(name))
+        return [*named, *likely][:1]
 
-    def times(self, name: str, *smaller: str) -> Times:
-        """Return dates or step numbers, from one column or from those of `time_columns`."""
-        cells = self._column(name)
-        complain = partial(self._complaint, name)
-        if smaller:
-            return parse_times(self._joined(name, *smaller), self.day_first, complain)
-        if cells.has_nulls():
-            raise complain(cells.is_null(), "is not a time; fill it in or delete the row")
-        if cells.dtype in (pl.Date, pl.Datetime):
-            return from_native(cells)
-        if cells.dtype == pl.String and not self.is_numeric(name):
-            return parse_times(cells, self.day_first, complain)
-        values = self.numbers(name)
-        if np.isnan(values).any():
-            raise complain(pl.Series(np.isnan(values)), "is not a time")
-        return from_numbers(values, name)
+    def times(self, *names: str) -> Times:
+        """Return dates or steps, from a column or from several, as `time_columns` gives them.
 
-    def _joined(self, *names: str) -> pl.Series:
-        """Spell a date, or a year, month and day, together with any time of day."""
-        parts = [self.labels(name).str.strip_suffix(".0") for name in names]
-        size = 1 if len(parts) < 3 else 3
-        day = pl.select(pl.concat_str(parts[:size], separator="-")).to_series()
-        if len(parts) == size:
-            return day
-        clock = as_clock(parts[size])
-        if (unread := ~clock.str.contains(r"\d").fill_null(False)).any():
-            raise self._complaint(names[size], unread, "is not a time of day")
-        day = day.str.replace(r"[ T]00:00.*", "")
-        # A spreadsheet may give the date only on the first row of each day.
-        return (day.forward_fill() if day.null_count() >= len(day) / 2 else day) + " " + clock
+        Days that are only numbered, beside a time of day, give steps of one hour.
+        """
+        day, clocks = self.column(names[0]), names[1:]
+        if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", "".join(day.sample[:1])):
+            fields = (f"replace({self.column(name).sql}::varchar, '.0', '')" for name in names[:3])
+            day, clocks = replace(day, sql=" || '-' || ".join(fields), type="VARCHAR"), names[3:]
+        values, east, dated = self._moments(day)
+        if clocks:
+            if np.isnan(values).mean() >= 0.5:  # A spreadsheet may give each date only once.
+                given = ~np.isnan(day.floats("if(cell is null, null, 0)"))
+                values = values[np.maximum.accumulate(np.where(given, np.arange(len(self)), 0))]
+            seconds, clock_east = dates.read_clocks(self.column(clocks[0]))
+            seconds = seconds + sum(60 * self.numbers(minutes) for minutes in clocks[1:2])
+            values = values + seconds if dated else 24 * values + seconds / 3600
+            east = np.fmax(east, clock_east)
+        example = self.time_format or "2024-01-31 09:00, or give a --time-format"
+        day.refuse(np.isnan(values), f"is not a date or a step; spell it as {example}")
+        if np.isnan(east).all() or not dated:
+            return Times(values, dated)
+        day.refuse(np.isnan(east), "has no UTC offset, while other rows have one")
+        return Times(values - east, True, east)
 
-    def _hours(self, *date: str) -> list[str]:
-        """Return a column of hours, or of times such as 930, if there are several rows a day."""
-        if self.frame[list(date)].n_unique() > len(self) / 2:
+    def _moments(self, column: Column) -> tuple[Floats, Floats, bool]:
+        if not column.sample:
+            raise InputError(f"{self.origin}: the time column {column.name!r} is empty")
+        if self.time_format and not column.is_dated:
+            return *dates.read_formatted(column, self.time_format), True
+        if dates.looks_dated(column) or not looks_numeric(column.sample):
+            return *dates.read_dates(column, self.day_first), True
+        times = dates.from_numbers(column, self.numbers(column.name))
+        return times.values, np.full(len(self), np.nan), times.dated
+
+    def _hours(self, day: list[str], clocks: Iterable[str] = ()) -> list[str]:
+        """Return the columns of the time of day, if there are several rows a day."""
+        key_of_day = ", ".join(self.columns[name].sql for name in day)
+        days = replace(self.columns[day[0]], sql=f"hash({key_of_day})")
+        if days.floats("count(distinct cell)")[0] > len(self) / 2:
             return []
-        if hour := self.find(*_HOUR_NAMES):
-            return [hour]
+        if hour := self.find(*clocks, *HOUR_NAMES):
+            minute = None if clocks else self.find("minute")
+            return [hour, minute] if minute else [hour]
         time = self.find("time")
-        return [time] if time and self.labels(time).str.contains(_QUARTER_HOUR).all() else []
+        cells = self.columns[time].sample if time else [""]
+        packed = all(re.fullmatch(r"0|[012]?\d?(00|15|30|45)", cell) for cell in cells)
+        return [time] if time and packed else []
 
     @cached_property
     def _keys(self) -> dict[str, str]:
-        return {_key(name): name for name in reversed(self.names)}
+        return {key(name): name for name in reversed(self.names)}
 
-    def _column(self, name: str) -> pl.Series:
-        column = self.frame[self.require(name)]
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise InputError(f"{self.origin}: column {name!r} must hold numbers, text or times")
-        return column
+    def _decimal_mark(self, column: Column) -> str | None:
+        """Settle "1,234" by its column, the user, the other columns or, last, the separator."""
+        if mark := proven_mark(column.sample) or self.decimal or self._common_mark:
+            return mark
+        commas = any("," in cell for cell in column.sample)
+        return "." if self.separator == "," or (self.separator != ";" and not commas) else None
 
-    def _may_group_with_points(self, cells: pl.Series) -> bool:
-        """Whether "1.234" could mean a thousand and more."""
-        return self.decimal == "," or (
-            self.separator != "," and cells.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").any()
-        )
-
-    def _decimal_mark(self) -> DecimalMark | None:
-        """Settle "1,234" by the other columns, or by a separator that goes with one mark only."""
-        texts = (column for column in self.frame.head(5000) if column.dtype == pl.String)
-        marks = set(filter(None, map(proven_mark, texts)))
-        usual: DecimalMark | None = None if self.separator in ("", ";") else "."
-        return self.decimal or (marks.pop() if len(marks) == 1 else usual)
-
-    def _complaint(self, name: str, faulty: pl.Series, fault: str) -> InputError:
-        row = faulty.arg_true()[0]
-        cell = self._column(name)[row]
-        shown = "an empty cell" if cell is None else repr(str(cell)[:60])
-        return InputError(f"{self.place(row)}, column {name!r}: {shown} {fault}")
+    @cached_property
+    def _common_mark(self) -> str | None:
+        marks = {proven_mark(each.sample) for each in self.columns.values() if each.is_text}
+        return next(iter(marks - {None})) if len(marks - {None}) == 1 else None
 
 
-def _key(name: str) -> str:
+def key(name: str) -> str:
+    """Return a column's name without its case, its spacing and any unit in brackets."""
     unitless = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", unicodedata.normalize("NFKC", name))
     return re.sub(r"[\W_]+", "", unitless).casefold()

@@ -1,13 +1,16 @@
 """Write a table as CSV or Parquet."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import duckdb
 
 from dialin.errors import InputError
 from dialin.ground.files import FilePath, replacing
+from dialin.tables.column import connect
+from dialin.tables.frames import as_arrays
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -16,24 +19,35 @@ GUARDED = r"[=+\-@\t\r']"
 
 
 def check_table_name(path: FilePath) -> None:
-    if Path(path).suffix.lower() in WORKBOOKS:
-        raise InputError(f"cannot write the workbook {path}; end the name in .csv or .parquet")
+    if (suffix := Path(path).suffix.lower()) in (*WORKBOOKS, ".zip", ".bz2", ".xz"):
+        kind = "workbook" if suffix in WORKBOOKS else "archive"
+        raise InputError(f"cannot write the {kind} {path}; end the name in .csv or .parquet")
 
 
-def write_table(path: FilePath, columns: Mapping[str, Any] | pl.DataFrame) -> None:
-    """Write Parquet if the name ends in .parquet, and CSV otherwise."""
+def write_table(path: FilePath, columns: Mapping[str, Any] | Iterator[Mapping[str, Any]]) -> None:
+    """Write Parquet if the name ends in .parquet, and CSV otherwise.
+
+    A long table may come as an iterator of pages, each with the same columns.
+    """
     check_table_name(path)
-    frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(columns, strict=False)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        if Path(path).suffix.lower() in PARQUET:
-            frame.write_parquet(file)
-        else:
-            guarded = frame.with_columns(_guard(pl.col(pl.String)))
-            guarded.columns = (
-                pl.select(_guard(pl.lit(pl.Series(frame.columns)))).to_series().to_list()
-            )
-            guarded.write_csv(file)
-
-
-def _guard(cells: pl.Expr) -> pl.Expr:
-    return cells.str.replace(f"^({GUARDED})", "'$1")
+    database, names, pages = connect(), [], []
+    for index, page in enumerate(columns if isinstance(columns, Iterator) else [columns]):
+        arrays = as_arrays(page)
+        names = list(arrays)
+        database.register("page", {f"c{i}": cells for i, cells in enumerate(arrays.values())})
+        database.execute(f"create table page{index} as from page")
+        pages.append(f"from page{index}")
+    table = database.sql(" union all ".join(pages))
+    is_csv, cells = Path(path).suffix.lower() not in PARQUET, []
+    for sql, kind, name in zip(table.columns, table.types, names, strict=True):
+        guard = is_csv and str(kind) == "VARCHAR"
+        cell = rf"regexp_replace({sql}, $$^{GUARDED}$$, $$'\0$$)" if guard else sql
+        heading = re.sub(f"^(?={GUARDED})", "'" * is_csv, name)
+        cells.append(duckdb.SQLExpression(cell).alias(heading))
+    with replacing(path) as scratch:
+        scratch.touch()  # Python names the cause of a failure better.
+        write = table.select(*cells).write_csv if is_csv else table.select(*cells).write_parquet
+        try:
+            write(str(scratch), use_tmp_file=False)
+        except duckdb.IOException as error:
+            raise OSError(str(error).rpartition(": ")[2]) from error

@@ -1,0 +1,213 @@
+"""Read times as they are spelt: ISO, 31/01/2024 9:00 PM, 31 Jan 2024, epoch seconds, steps.
+
+A day is read in every order of its fields. The column must fit one order, and only one.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import duckdb
+import numpy as np
+
+from dialin.errors import InputError
+from dialin.ground.arrays import Floats
+from dialin.tables.column import Column, Database, factorize
+from dialin.tables.times import Times
+
+DAY = 86_400
+
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+_FIELD = r"(?:\d{4}|\d\d?|[^\W\d]{3,9})(?:st|nd|rd|th)?"
+_MOMENT = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |[^\W\d]+\.?, )??"
+    rf"({_FIELD}[-/. ] ?{_FIELD}(?:(?:[-/.,] ?| )(?:\d{{4}}|\d\d?))?)(?:(?:t|,? +|(?=z))(.*))?"
+)
+_CLOCK = re.compile(
+    r"(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+)
+_SPAN_END = r" ?[-\u2013] ?\d\d?:\d\d$"
+_MONTHS = {"fév": "feb", "mär": "mar", "mrz": "mar", "avr": "apr", "mai": "may", "juin": "jun"}
+_MONTHS |= {"juil": "jul", "aoû": "aug", "okt": "oct", "dez": "dec", "déc": "dec"}
+# DuckDB takes the first format that fits, and its %Y fits two digits too, so %y comes before it.
+_ORDERS = {
+    "day": ["%d %m %y", "%d %m %Y", "%d %b %y"],
+    "month": ["%m %d %y", "%m %d %Y", "%d %b %y"],
+    "year": ["%y %m %d", "%y %b %d"],
+}
+_IN_ANY_ORDER = ["%b %d %y", "%b %d %Y", "%d %b %Y", "%Y %m %d", "%Y %b %d"]
+_IN_ANY_ORDER += ["%b-%y", "%b %Y", "%m %Y", "%Y %m", "%Y %b"]
+_SPREADSHEET_1970 = 25_569
+
+
+def looks_dated(column: Column) -> bool:
+    if not column.is_text:
+        return column.is_dated and bool(column.sample)
+    cells = column.sample[:50]
+    days = [_split(cell)[0] for cell in cells if re.search(r".[-/: ]|\..*\.", cell)]
+    if sum(map(bool, days)) <= len(cells) / 2:
+        return False
+    read = np.isfinite(list(_readings(column.database, days).values()))
+    return bool(read.any(axis=0).sum() > len(cells) / 2)
+
+
+def looks_like_a_clock(column: Column) -> bool:
+    cells = [_lower(re.sub(_SPAN_END, "", cell)) for cell in column.sample[:50]]
+    clocks = [re.match(r"\d\d?(:|h\d| ?[ap]\.?m)", c) and _CLOCK.fullmatch(c) for c in cells]
+    return sum(map(bool, clocks)) > len(cells) / 2
+
+
+def read_dates(column: Column, day_first: bool | None) -> tuple[Floats, Floats]:
+    """Return seconds since 1970 on the wall clock, and east of UTC; NaN where there are none."""
+    if column.is_dated:
+        wall = column.floats("epoch(cell)")
+        return wall, np.full(len(wall), np.nan)
+    if iso := _read_iso(column):
+        return iso
+    cells, codes = factorize(column.texts())
+    spelt_days, spelt_clocks = zip(*(_split(cell or "") for cell in cells), strict=True)
+    (days, day_codes), (clocks, clock_codes) = factorize(spelt_days), factorize(spelt_clocks)
+    seconds, east = np.array(list(map(_read_clock, clocks)))[clock_codes[codes]].T
+    fitting = _fitting_orders(_readings(column.database, days), days, day_first)
+    first, *others = (reading[day_codes[codes]] for reading in fitting.values())
+    for other in others:
+        hint = "--day-first or --month-first (day_first=)"
+        if "year" in fitting:
+            hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
+        doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
+        column.refuse(abs(first - other) > 0, doubt)
+    return first + seconds, east
+
+
+def read_formatted(column: Column, time_format: str) -> tuple[Floats, Floats]:
+    """Like `read_dates`, by the user's own format."""
+    # DuckDB would turn an offset into UTC, and the wall clock would be lost.
+    offset = r"(Z|[-+]\d\d:?\d\d)$" if time_format.endswith("%z") else "$"
+    cell = f"regexp_replace(cell::varchar, '{offset}', '')"
+    try:
+        wall = column.floats(f"epoch(try_strptime({cell}, ?))", time_format.removesuffix("%z"))
+    except duckdb.Error as error:
+        raise InputError(f"the time format {time_format!r} is not one of strptime's") from error
+    return wall, _offsets(column, f"regexp_extract(cell::varchar, '{offset}')")
+
+
+def read_clocks(column: Column) -> tuple[Floats, Floats]:
+    """Return seconds since midnight and east of UTC, from 9, 930, 9:30 PM or 9:00-9:59."""
+    cells, codes = factorize(column.texts())
+    texts = [re.sub(_SPAN_END + r"|\.0$", "", _lower(cell or "?")) for cell in cells]
+    if any(re.fullmatch(r"\d{3,4}", text) for text in texts):
+        texts = [text.zfill(4) for text in texts]
+    seconds, east = np.array(list(map(_read_clock, texts)))[codes].T
+    column.refuse(np.isnan(seconds), "is not a time of day")
+    return seconds, east
+
+
+def from_numbers(column: Column, values: Floats) -> Times:
+    """Read steps, unless the numbers can only be dates: 20240131, epoch times, spreadsheet days."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    digits = len(f"{high:.0f}")
+    if digits in (8, 10, 12, 14) and 1900 <= low / 10 ** (digits - 4) <= 2100:
+        moments = _read_packed(column, values, digits)
+        if np.isfinite(moments).mean() > 0.9:
+            return Times(moments, dated=True)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if low >= 6e8 * per_second and high <= 4e9 * per_second:  # 1989 to 2096
+            return Times(values / per_second, dated=True)
+    if low >= 32_000 and high <= 73_000 and re.search(r"(?i)date|time(stamp)?$", column.name):
+        return Times(np.round((values - _SPREADSHEET_1970) * DAY), dated=True)
+    return Times(values)
+
+
+def _read_packed(column: Column, values: Floats, digits: int) -> Floats:
+    """Read 20240131, with any of hour, minute and second after it. Hour 24 ends the day."""
+    days, clock = np.divmod(values * 10 ** (14 - digits), 10**6)
+    distinct, codes = np.unique(days, return_inverse=True)
+    midnights = _strptime(column.database, [f"{day:.0f}" for day in distinct], ["%Y%m%d"])
+    hour, minute, second = clock // 10**4, clock // 100 % 100, clock % 100
+    valid = (clock <= 24_00_00) & (minute < 60) & (second < 60) & (values % 1 == 0)
+    return np.where(valid, midnights[codes] + 3600 * hour + 60 * minute + second, np.nan)
+
+
+def _read_iso(column: Column) -> tuple[Floats, Floats] | None:
+    """Leave the usual form to DuckDB. Unguarded, its cast would read 9:00 PM as 9:00."""
+    if not (first := re.fullmatch(rf"{_ISO}(?P<zone>Z|[-+]\d\d:?\d\d|)", column.sample[0])):
+        return None
+    size = len(first["zone"])
+    cell, zone = (f"left(cell, -{size})", f"right(cell, {size})") if size else ("cell", None)
+    form = _ISO + re.sub(r"[-+]", "[-+]", first["zone"][:1]) + r"[\d:]" * (size - 1)
+    cast = f"epoch(try_cast({cell} as timestamp))"
+    wall = column.floats(f"if(regexp_full_match(cell, '{form}'), {cast}, null)")
+    if np.isnan(wall).any():
+        return None
+    return wall, _offsets(column, zone) if zone else np.full(len(wall), np.nan)
+
+
+def _offsets(column: Column, sql: str) -> Floats:
+    zones, codes = factorize(column.texts(sql))
+    return np.array([_read_clock(_lower(zone or ""))[1] for zone in zones])[codes]
+
+
+def _lower(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).lower().strip()
+
+
+def _split(cell: str) -> tuple[str, str]:
+    """Return the day and the time of day."""
+    parts = _MOMENT.fullmatch(_lower(cell))
+    return (parts[1], parts[2] or "") if parts else ("", "")
+
+
+def _read_clock(text: str) -> tuple[float, float]:
+    if (parts := _CLOCK.fullmatch(text)) is None:
+        return np.nan, np.nan
+    fields = parts.group("hour", "minute", "second", "hours", "minutes")
+    hour, minute, second, hours, minutes = (float((f or "0").replace(",", ".")) for f in fields)
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "p")
+    seconds = 3600 * hour + 60 * minute + second
+    east = (3600 * hours + 60 * minutes) * (-1 if parts["sign"] == "-" else 1)
+    valid = seconds <= DAY and minute < 60 and second < 61
+    return seconds if valid else np.nan, east if parts["sign"] or parts["utc"] else np.nan
+
+
+def _readings(database: Database, days: Sequence[str]) -> dict[str, Floats]:
+    """Return the midnights of the days, by which field is taken to come first."""
+
+    def spell(day: str) -> str:
+        fields = re.findall(r"\d+|(?<!\w)(?:jui.|[^\W\d]{3})", day)
+        # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
+        mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
+        return mark.join(_MONTHS.get(field, field) for field in fields)
+
+    spelt = list(map(spell, days))
+    return {
+        first: _strptime(database, spelt, own + _IN_ANY_ORDER) for first, own in _ORDERS.items()
+    }
+
+
+def _strptime(database: Database, texts: list[str], formats: list[str]) -> Floats:
+    database.register("days", {"day": np.array(texts, object)})
+    read = f"select try_strptime(day, {formats}) as day from days"
+    query = f"select if(year(day) between 1600 and 2400, epoch(day), 'nan') as it from ({read})"
+    return np.asarray(database.execute(query).fetchnumpy()["it"])
+
+
+def _fitting_orders(
+    readings: dict[str, Floats], days: Sequence[str], day_first: bool | None
+) -> dict[str, Floats]:
+    """Return the readings that fit the most days, less those that custom rules out."""
+    if day_first is not None:
+        first = "day" if day_first else "month"
+        return {first: readings[first]}
+    counts = {first: np.isfinite(reading).sum() for first, reading in readings.items()}
+    fitting = {first: readings[first] for first in counts if counts[first] == max(counts.values())}
+    if "day" in fitting and all(day.count(".") == 2 for day in days):
+        fitting.pop("month", None)
+    if "year" in fitting and len(fitting) > 1 and not re.fullmatch(r"\d+-\d+-\d+", days[0]):
+        # Every 31/01/24 could be of 2031. Believe it only if that brings the days closer together.
+        spans = {first: np.ptp(np.nan_to_num(reading)) for first, reading in fitting.items()}
+        if spans.pop("year") >= min(spans.values()):
+            del fitting["year"]
+    return fitting
