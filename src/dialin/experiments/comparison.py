@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,15 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.ground.files import FilePath
 from dialin.validate import one_of
 
-if TYPE_CHECKING:
-    import polars
-
 CURVES = ("regret", "best")
+
+
+class Columns(dict[str, list[Any]]):
+    """A table as named columns, which the constructor of any data frame takes."""
+
+    @property
+    def height(self) -> int:
+        return len(next(iter(self.values())))
 
 
 class Curve(NamedTuple):
@@ -114,24 +119,31 @@ class Comparison:
         sizes = {"steps": self.steps, "replications": len(self.seeds), "seed": self.seed}
         return sizes | {"results": results}
 
-    def frame(self) -> "polars.DataFrame":
+    def columns(self) -> Columns:
         """Return the tidy table: a row for each environment, learner and replication."""
-        import polars
-
         cells, count = list(self._cells.values()), len(self.seeds)
         labels = _described("environment", [cell.environment for cell in cells])
         labels |= _described("learner", [cell.learner for cell in cells])
-        runs = {"replication": np.arange(1, count + 1), "seed": np.array(self.seeds)}
-        columns = {name: np.tile(values, len(cells)) for name, values in runs.items()}
-        columns |= {name: np.concatenate([c.samples(name) for c in cells]) for name in MEASURES}
-        described = polars.DataFrame(labels, strict=False)[np.arange(len(cells)).repeat(count)]
-        return described.with_columns(**columns)
+        runs = {"replication": range(1, count + 1), "seed": self.seeds}
+        return Columns(
+            {name: [cell for cell in each for _ in range(count)] for name, each in labels.items()}
+            | {name: list(values) * len(cells) for name, values in runs.items()}
+            | {name: np.concatenate([c.samples(name) for c in cells]).tolist() for name in MEASURES}
+        )
+
+    def frame(self) -> Any:
+        """Return `columns` as a Polars frame, or as they are where Polars is not installed."""
+        try:
+            import polars
+        except ModuleNotFoundError:
+            return self.columns()
+        return polars.DataFrame(self.columns(), strict=False)
 
     def export(self, path: FilePath) -> None:
         """Write the tidy table as CSV or Parquet, by the file's suffix."""
         from dialin.tables import write_table
 
-        write_table(path, self.frame())
+        write_table(path, self.columns())
 
     def _cell(self, learner: str | None, environment: str | None) -> Cell:
         key = _or_only(environment, self.environments), _or_only(learner, self.learners)

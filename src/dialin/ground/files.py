@@ -30,12 +30,14 @@ def read_text(path: FilePath, max_megabytes: int) -> str:
 
 def decode(content: bytes, path: FilePath) -> str:
     """Read text in the encodings that editors and spreadsheets save."""
+    if content.isascii() and b"\0" not in content:
+        return content.decode()  # On a million rows, ftfy takes as long as all the parsing.
     from ftfy import guess_bytes
 
     with suppress(UnicodeError):
         if "\0" not in (text := guess_bytes(content)[0]):
             return text.removeprefix("\ufeff")
-    raise InputError(f"{path} is not text; save it as UTF-8, or end its name as its kind of file")
+    raise InputError(f"{path} is not text; save it as UTF-8, or give it the suffix of its kind")
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dialin.errors import InputError, refusal
@@ -24,7 +23,6 @@ def read_earlier(
     if (
         isinstance(source, str | os.PathLike | Mapping)
         or hasattr(source, "columns")
-        or hasattr(source, "frame")
     ):
         return _read_table(source, metrics, setting, outcome)
     try:
@@ -71,11 +69,8 @@ def _only(names: Iterable[str], table: "Table", role: str) -> str:
 
 def _cells(table: "Table", name: str) -> list[Any]:
     """Return a column's readings, which may be words, with None for a blank."""
-    import polars as pl
-
     words = [_WORDS.get((text or "").strip().lower()) for text in table.texts(name)]
-    numeric = pl.when(pl.Series([word is None for word in words], dtype=pl.Boolean)).then(name)
-    numbers = replace(table, frame=table.frame.with_columns(numeric.alias(name))).numbers(name)
+    numbers = table.numbers(name, skip=[word is not None for word in words])
     blanked = [None if math.isnan(number) else float(number) for number in numbers]
     return [number if word is None else word for word, number in zip(words, blanked, strict=True)]
 

@@ -17,12 +17,13 @@ from dialin.ground.files import FilePath, read_bytes
 
 def read_unpacked(path: FilePath, max_megabytes: int) -> bytes:
     """Read a file, or what it holds if its name ends in .gz, .bz2, .xz or .zip."""
-    content, limit = read_bytes(path, max_megabytes), max_megabytes * 10**6
+    content = read_bytes(path, max_megabytes)
+    limit = max_megabytes * 10**6
     if (unpack := _UNPACKERS.get(Path(path).suffix.lower())) is None:
         return content
     try:
         with unpack(io.BytesIO(content)) as file:
-            content = file.read(limit + 1)
+            content = bytes(file.read(limit + 1))
     except (*_DAMAGE, RuntimeError) as error:  # RuntimeError is zipfile's for a password.
         raise InputError(f"cannot unpack {path}: {error}") from error
     if len(content) > limit:

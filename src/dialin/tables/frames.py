@@ -13,6 +13,7 @@ from dialin.errors import InputError, refusal
 from dialin.tables.column import Database, check_size
 
 Arrays = dict[str, NDArray[Any]]
+_TYPES = {"M": "M8[us]", "f": "f8", "i": "i8", "u": "u8", "b": "?"}
 
 
 def load_arrays(database: Database, arrays: Arrays, origin: str) -> dict[str, str]:
@@ -63,11 +64,11 @@ def _array(name: object, cells: Any) -> NDArray[Any]:
         raise refusal(f"the column {name!r}", cells, "a list or an array of cells")
     values = np.fromiter(cells, object) if dtype is None else np.asarray(cells)
     if np.ma.is_masked(cells):
-        return _one_type(cells.tolist())
+        return _one_type(np.ma.asarray(cells).tolist())
     if values.dtype.kind == "m":
         return np.asarray(values / np.timedelta64(1, "s"))
-    if values.dtype.kind in "Mfbiu":
-        return np.ascontiguousarray(values, {"M": "M8[us]", "f": float}.get(values.dtype.kind))
+    if kind := _TYPES.get(values.dtype.kind):
+        return np.ascontiguousarray(values, kind)
     return _one_type(values.tolist())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import usual_gap
 
 
 @dataclass(frozen=True)
@@ -57,5 +58,4 @@ class Times:
 
     def spacing(self) -> float:
         """Return the usual gap between distinct times."""
-        gaps = np.diff(np.unique(self.values))
-        return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0
+        return usual_gap(self.values)

@@ -42,6 +42,7 @@ def write_table(path: FilePath, columns: Mapping[str, Any] | Iterator[Mapping[st
     for sql, kind, name in zip(table.columns, table.types, names, strict=True):
         guard = is_csv and str(kind) == "VARCHAR"
         cell = rf"regexp_replace({sql}, $$^{GUARDED}$$, $$'\0$$)" if guard else sql
+        cell = f"{sql}::bigint" if str(kind) == "INTEGER" else cell
         heading = re.sub(f"^(?={GUARDED})", "'" * is_csv, name)
         cells.append(duckdb.SQLExpression(cell).alias(heading))
     with replacing(path) as scratch:
