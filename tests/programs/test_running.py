@@ -4,6 +4,8 @@ import psutil
 import pytest
 
 from dialin import InputError
+from dialin.programs import running
+from dialin.programs.probe import MeasurementError, Probe, Recipe
 from dialin.programs.running import KEPT_MEGABYTES, Runner
 
 
@@ -31,20 +33,34 @@ def test_only_the_end_of_huge_output_is_kept(runner):
     assert run.status == 3
 
 
-def test_a_child_in_the_background_does_not_hold_up_the_reading(runner):
-    child = int(runner.run(["sh", "-c", "sleep 60 & echo $!"]).stdout)
-    assert not gone(child)
-    psutil.Process(child).kill()
-
-
 def test_a_missing_program_is_named(runner):
     with pytest.raises(InputError, match=r"cannot run 'a \| b'.*no shell"):
         runner.run(["a | b"])
 
 
-def test_a_time_out_ends_children_orphans_and_those_that_ignore_it():
+def test_a_time_out_ends_children_orphans_and_those_that_ignore_it(runner):
     script = "(sleep 60 & echo $!); trap '' TERM; sleep 60 & echo $!; wait"
-    with closing(Runner(timeout=1)) as runner:
-        run = runner.run(["sh", "-c", script])
+    run = runner.run(["sh", "-c", script], timeout=1)
     assert run.timed_out
     assert [gone(int(pid)) for pid in run.stdout.split()] == [True, True]
+
+
+def test_output_that_comes_late_is_read(runner):
+    assert runner.run(["sh", "-c", "echo 1; (sleep 0.8; echo 2) &"]).stdout == "1\n2\n"
+
+
+@pytest.mark.parametrize(("redirection", "background"), [("", "silent"), (">/dev/null 2>&1", "")])
+def test_children_in_the_background_end_with_the_run(redirection, background, monkeypatch):
+    monkeypatch.setattr(running, "LATE_SECONDS", 0.1)
+    with closing(Runner()) as runner:
+        run = runner.run(["sh", "-c", f"sleep 60 {redirection} & echo $!"])
+        assert gone(int(run.stdout))
+    assert run.background == background
+
+
+def test_output_that_does_not_end_is_refused(monkeypatch):
+    monkeypatch.setattr(running, "LATE_SECONDS", 1)
+    with closing(Runner()) as runner:
+        run = runner.run(["sh", "-c", "while sleep 0.02; do echo 1; done &"])
+    with pytest.raises(MeasurementError, match="still printing"):
+        Probe(Recipe(run.arguments), {"": "1"}).outcome(run)

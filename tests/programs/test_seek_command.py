@@ -76,7 +76,8 @@ def test_several_tries_run_at_once_and_no_more_than_allowed(seek):
 def test_a_warm_start_saves_tries(seek):
     rows = "".join(f"{x},5;{3 * x + 1},5\n" for x in range(30, 50))
     Path("earlier.csv").write_text("rate;latency\n" + rows)
-    assert seek(*TARGET, "--warm-start", "earlier.csv", command=["false", "{}"]).status == 0
+    assert seek(*TARGET, "--warm-start", "earlier.csv", "--setting-column", "rate").status == 0
+    assert 1 <= len(runs()) <= 3
 
 
 def test_unreadable_output_is_shown_and_the_search_resumes_as_if_unbroken(seek):
@@ -140,9 +141,41 @@ def test_an_interruption_ends_the_children_and_loses_nothing(seek, blow, status)
             time.sleep(0.02)
         child = psutil.Process(int(Path("child").read_text()))
         dialin.send_signal(blow)
-        # The warden shares standard error, so this also waits for it.
+        # The watchdog shares standard error, so this also waits for it.
         assert "Traceback" not in dialin.communicate(timeout=30)[1]
     assert dialin.returncode == status
     assert not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
     history = json.loads(seek(*options).out)["history"]
     assert [tried["setting"] for tried in history] == runs()[:3] + runs()[4:]
+
+
+def test_the_same_search_twice_at_once_keeps_two_records(seek):
+    Path("fourth").write_text("touch waiting; until [ -f go ]; do sleep 0.02; done")
+    options = [*map(str, TARGET), "--all-tries", "--tries", "5"]
+    line = [sys.executable, "-m", "dialin", "seek", *options, "--", "sh", "measure.sh", "{}"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as first:
+        while not Path("waiting").exists() and first.poll() is None:
+            time.sleep(0.02)
+        second = seek(*options)
+        Path("go").touch()
+        results = json.loads(first.communicate(timeout=30)[0]), second.json()
+    assert "running elsewhere" in second.err
+    assert results[0]["study"] != results[1]["study"]
+    assert [len(result["history"]) for result in results] == [5, 5]
+    assert len(runs()) == 10
+
+
+def test_declaring_the_unit_that_was_assumed_resumes(seek):
+    goal = [*RANGE, "--target", "120ms", "--tolerance", "3ms", "--tries", 5, "--all-tries"]
+    Path("measure.sh").write_text(COUNTED.replace("3 * $1 }", '3 * $1 \\"$UNIT\\" }'))
+    Path("fourth").write_text("UNIT=")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNIT", "ms")
+        assert "has no unit" in seek(*goal).err
+    assert "Resuming after try 3" in seek(*goal, "--unit", "ms").err
+    assert "Resuming" not in seek(*goal, "--unit", "s").err
+
+
+def test_warm_up_runs_are_not_measurements(seek):
+    history = seek(*TARGET, "--tries", 2, "--warmup", 2).json()["history"]
+    assert runs() == [tried["setting"] for tried in history for _ in range(3)]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dialin.cli import plan, replay, reproduce, seek, serve, simulate, study, track
+from dialin.cli import fields, plan, replay, reproduce, seek, serve, simulate, study, track
 from dialin.errors import DialinError
 
 BAD_INPUT = 2
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for _command in (
     seek.seek,
+    fields.fields,
     plan.plan,
     replay.replay,
     track.track,

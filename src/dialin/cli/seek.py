@@ -1,26 +1,15 @@
 """`dialin seek`: find the setting at which a command meets a target."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import Annotated, Literal, cast
 
 import typer
 
-from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option, progress
+from dialin.cli import measuring
+from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
 from dialin.cli.reading import DecimalOption, SheetOption
 
-if TYPE_CHECKING:
-    from dialin.programs.probe import Probe
-    from dialin.programs.resuming import Saved
-
 MAX_JOBS = 64
-EXIT_STATUS = {
-    "landed": 0,
-    "needs more tries": 3,
-    "out of reach": 4,
-    "jumps over the band": 5,
-    "not monotone": 6,
-}
 
 
 def seek(
@@ -48,29 +37,20 @@ def seek(
     ] = 0.05,
     tries: Annotated[int, option("--tries", "N", "The most runs of the command.")] = 30,
     all_tries: Annotated[bool, option("--all-tries", None, "Go on even when sure.")] = False,
-    confidence: Annotated[float, option("--confidence", "P", "How sure to be.")] = 0.95,
+    confidence: measuring.ConfidenceOption = 0.95,
     increasing: Annotated[
         bool | None, option("--increasing/--decreasing", None, "The direction, if you know it.")
     ] = None,
-    regex: Annotated[
-        str | None, option("--regex", "PATTERN", "Read the group of the last match.")
-    ] = None,
-    field: Annotated[
-        str | None, option("--field", "NAME", "Read a JSON path (a.b.0) or a labelled number.")
-    ] = None,
-    time: Annotated[bool, option("--time", None, "Read the run time.")] = False,
-    exit_status: Annotated[
-        bool, option("--exit-status", None, "Read pass (status 0) or fail.")
-    ] = False,
-    out_of: Annotated[
-        int | None, option("--out-of", "N", "The number read counts successes in N trials.")
-    ] = None,
+    regex: measuring.RegexOption = None,
+    field: measuring.FieldOption = None,
+    unit: measuring.UnitOption = None,
+    time: measuring.TimeFlag = False,
+    exit_status: measuring.ExitStatusFlag = False,
+    out_of: measuring.OutOfOption = None,
     guess: Annotated[float, option("--guess", "P", "The chance of a pass by luck.")] = 0.0,
     lapse: Annotated[float, option("--lapse", "P", "The chance of a fail by accident.")] = 0.0,
-    stderr: Annotated[bool, option("--stderr", None, "Read standard error.")] = False,
-    ignore_status: Annotated[
-        bool, option("--ignore-status", None, "Read the output whatever the exit status.")
-    ] = False,
+    stderr: measuring.StderrFlag = False,
+    ignore_status: measuring.IgnoreStatusFlag = False,
     placeholder: Annotated[str, option("--placeholder", "TEXT", "Marks the setting.")] = "{}",
     start: Annotated[float | None, option("--start", "X", "The first setting to try.")] = None,
     max_step: Annotated[float | None, option("--max-step", "X", "The largest move.")] = None,
@@ -78,9 +58,8 @@ def seek(
         Literal["below", "above"] | None,
         option("--approach", None, "Creep toward the answer from one side."),
     ] = None,
-    timeout: Annotated[
-        float | None, option("--timeout", "SECONDS", "End a run, with its children, after this.")
-    ] = None,
+    warmup: measuring.WarmupOption = 0,
+    timeout: measuring.TimeoutOption = None,
     too_far: Annotated[
         Literal["high", "low"] | None,
         option("--too-far", None, "A time-out or crash means the setting was too high, or low."),
@@ -97,13 +76,9 @@ def seek(
     ] = None,
     decimal: DecimalOption = None,
     sheet: SheetOption = None,
-    store: Annotated[
-        str | None, option("--store", "FILE|URL", "Where to save [default: your state folder].")
-    ] = None,
-    fresh: Annotated[bool, option("--fresh", None, "Do not resume an unfinished search.")] = False,
-    extend: Annotated[
-        bool, option("--continue", None, "Take up a finished search, with more --tries.")
-    ] = False,
+    store: measuring.StoreOption = None,
+    fresh: measuring.FreshFlag = False,
+    extend: measuring.ContinueFlag = False,
     seed: SeedOption = None,
     as_json: JsonFlag = False,
     report: ReportOption = None,
@@ -120,13 +95,17 @@ def seek(
     Exit status: 0 landed, 2 error, 3 needs more tries, 4 out of reach, 5 jumps over the band,
     6 not monotone, 130 interrupted.
     """
-    from dialin.programs.goal import parse_goal
+    from dialin.errors import refusal
+    from dialin.programs.goal import Goal
+    from dialin.programs.identity import fingerprint
     from dialin.programs.probe import Probe, Recipe
     from dialin.programs.resuming import default_store, open_search
+    from dialin.programs.searching import Deadline
+    from dialin.programs.subjects import Settings
     from dialin.reports.seeking import seeker_report
     from dialin.seeking import Seeker
 
-    goal = parse_goal(target, tolerance, limit or ())
+    goal = Goal(target, tolerance, limit or ())
     recipe = Recipe(
         command=command,
         placeholder=placeholder,
@@ -136,70 +115,50 @@ def seek(
         exit_status=exit_status,
         stderr=stderr,
         out_of=out_of,
-        timeout=timeout,
+        timeout=measuring.seconds("--timeout", timeout),
         too_far=too_far,
         ignore_status=ignore_status,
+        unit=unit or (),
+        warmup=warmup,
     )
-    probe = Probe(recipe, goal.units)
-    seeker = Seeker(
-        **goal.arguments,
-        low=low,
-        high=high,
-        integer=integer,
-        log=log,
-        find=find,
-        precision=precision,
-        tries=tries,
-        confidence=confidence,
-        increasing=increasing,
-        guess=guess,
-        lapse=lapse,
-        start=start,
-        max_step=max_step,
-        approach=approach,
-        too_far=too_far,
-        seed=seed,
-    )
+    if not recipe.mentions(placeholder):
+        allowed = f"given after --, with {placeholder} where the setting goes"
+        raise refusal("the command", " ".join(command), allowed)
+    probe = Probe(recipe, goal.levels())
+    options = goal.canonical() | {
+        "low": low,
+        "high": high,
+        "integer": integer,
+        "log": log,
+        "find": find,
+        "precision": precision,
+        "confidence": confidence,
+        "increasing": increasing,
+        "guess": guess,
+        "lapse": lapse,
+        "start": start,
+        "max_step": max_step,
+        "approach": approach,
+        "too_far": too_far,
+        "seed": seed,
+    }
+    seeker = Seeker.from_settings(options | {"tries": tries})
     if warm_start is not None:
         from dialin.tables import read_table
 
         table = read_table(warm_start, decimal=decimal, sheet=sheet)
         seeker.warm_start(table, setting=setting_column, outcome=outcome_column)
-    store = store or default_store()
-    saved = open_search(store, seeker, probe, fresh=fresh, extend=extend, stop_early=not all_tries)
-    with saved.study as study:
-        _search(saved, probe, jobs=jobs, stop_early=not all_tries)
-        seeker = cast(Seeker, study.learner)
+    stop_early = not all_tries
+    name = f"seek-{fingerprint(options, probe, earlier=seeker.history, stop_early=stop_early)}"
+    with open_search(
+        store or default_store(), name, seeker, fresh=fresh, extend=extend, stop_early=stop_early
+    ) as saved:
+        subject = Settings(probe, None, may_skip=False)
+        measuring.search(saved, subject, probe, Deadline(None), jobs=jobs, stop_early=stop_early)
+        seeker = cast(Seeker, saved.study.learner)
     result = seeker.result()
-    data = result.summary() | {"study": study.name}
-    emit(seeker_report(seeker, goal.units), data, as_json=as_json, page=report)
+    data = result.summary() | {"study": saved.study.name}
+    emit(seeker_report(seeker, probe.units), data, as_json=as_json, page=report)
     if result.verdict == "needs more tries":
-        _say("To keep these measurements and go on, add --continue and raise --tries.")
-    raise typer.Exit(EXIT_STATUS[result.verdict])
-
-
-def _search(saved: "Saved", probe: "Probe", *, jobs: int, stop_early: bool) -> None:
-    from dialin.programs.searching import measurements
-    from dialin.reports.blocks import chance, number
-
-    if saved.carried:
-        _say(f"Resuming after try {saved.carried}; --fresh starts again.")
-    try:
-        with progress("Measuring") as advance:
-            for tried, outcome, seeker in measurements(
-                saved.study, probe, jobs=jobs, stop_early=stop_early
-            ):
-                best = seeker.result()
-                advance(seeker.tries_used, seeker.tries)
-                _say(
-                    f"try {seeker.tries_used}/{seeker.tries}: {number(tried)} -> "
-                    f"{probe.describe(outcome)}  "
-                    f"(best {number(best.setting)}, confidence {chance(best.confidence)})"
-                )
-    except KeyboardInterrupt:
-        _say("Interrupted. The measurements are saved: the same command line resumes.")
-        raise
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+        measuring.say("To keep these measurements and go on, add --continue and raise --tries.")
+    raise typer.Exit(measuring.EXIT_STATUS[result.verdict])

@@ -1,45 +1,65 @@
-"""A target or limits as typed, with units: `50ms`, `p99<=0.2s`, `errors<=1%`."""
+"""A goal as typed on the command line, and the metrics that it needs read."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from dialin.contract import Plain
-from dialin.errors import InputError, refusal
-from dialin.ground.quantities import parse_quantity
+from dialin.errors import InputError
+from dialin.ground.goals import Limit, parse_band, parse_limits
+from dialin.ground.quantities import check_quantity
 
-_LIMIT = re.compile(r"([^<>]*)([<>]=?)(.+)")
-
-
-class Goal(NamedTuple):
-    arguments: Plain
-    """For `Seeker`, with the units taken off."""
-
-    units: dict[str, str]
-    """The unit of each quantity to read, by name. A bare outcome has the name ""."""
+_WITHOUT_LEVEL = ("max", "min", "change")
+_SIGN = re.compile(r"([<>]=?|[≤≥])")
 
 
-def parse_goal(target: str | None, tolerance: str | None, limits: Sequence[str]) -> Goal:
-    if target is not None and tolerance is not None and not limits:
-        return _target(target, tolerance)
-    if limits and target is None and tolerance is None:
-        return _limits(limits)
-    raise InputError("give either --target with --tolerance, or one or more of --limit")
+@dataclass(frozen=True)
+class Goal:
+    target: str | None = None
+    tolerance: str | None = None
+    limits: Sequence[str] = ()
+    metric: str | None = None
+
+    def __post_init__(self) -> None:
+        banded = self.target is not None and self.tolerance is not None and not self.limits
+        limited = self.limits and self.target is None and self.tolerance is None
+        if not (banded or limited or self.target in _WITHOUT_LEVEL):
+            raise InputError(
+                "give --target with --tolerance, or one or more of --limit, "
+                "or --target max, min or change"
+            )
+
+    def levels(self) -> dict[str, str | None]:
+        """Return each metric's target or bound as typed. A bare outcome has the name ""."""
+        levels: dict[str, str | None] = {}
+        if self.target is not None and (self.metric or not self.limits):
+            levels[self.metric or ""] = None if self.target in _WITHOUT_LEVEL else self.target
+        for limit, _, bound in self._limits():
+            if check_quantity("a limit", bound).unit == limit.unit and not levels.get(limit.metric):
+                levels[limit.metric] = bound
+        return levels
+
+    def canonical(self) -> Plain:
+        """Spell the goal one way, without units. Saved searches are named after this spelling."""
+        limits = [
+            f"{limit.metric} {sign} {_spelt(bound, limit.level)}".strip()
+            for limit, sign, bound in self._limits()
+        ]
+        if self.target is None or self.target in _WITHOUT_LEVEL:
+            return {"target": self.target, "tolerance": self.tolerance, "limits": limits or None}
+        band = parse_band(self.target, self.tolerance)
+        width = _spelt(str(self.tolerance), 0) if band.share else band.tolerance
+        return {"target": band.level, "tolerance": width, "limits": None}
+
+    def _limits(self) -> Iterator[tuple[Limit, str, str]]:
+        """Yield each limit with its sign and its bound as typed."""
+        for text, limit in zip(
+            self.limits, parse_limits(self.limits) if self.limits else (), strict=True
+        ):
+            _, sign, bound = _SIGN.split(text)
+            yield limit, sign, bound
 
 
-def _target(text: str, tolerance: str) -> Goal:
-    target, band = parse_quantity("--target", text), parse_quantity("--tolerance", tolerance)
-    width = f"{band.number!r}%" if band.unit == "%" else band.to(target.unit)
-    return Goal({"target": target.to(target.unit), "tolerance": width}, {"": target.unit})
-
-
-def _limits(texts: Sequence[str]) -> Goal:
-    limits, units = [], dict[str, str]()
-    for text in texts:
-        if not (parts := _LIMIT.fullmatch(text)):
-            raise refusal("--limit", text, "such as 'p99<=200ms' or '>=0.9', in quotes")
-        name, bound = parts[1].strip(), parse_quantity("a limit's bound", parts[3])
-        unit = units.setdefault(name, bound.unit)
-        spelling = f"{bound.number!r}%" if bound.unit == unit == "%" else repr(bound.to(unit))
-        limits.append(f"{name} {parts[2]} {spelling}".strip())
-    return Goal({"limits": limits}, units)
+def _spelt(text: str, level: float) -> str:
+    number, unit = check_quantity("the goal", text)
+    return f"{number!r}%" if unit == "%" else repr(level)

@@ -2,25 +2,39 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dialin.errors import DialinError, InputError, refusal
-from dialin.ground.quantities import Quantity
 from dialin.programs import readers
-from dialin.programs.running import Run
+from dialin.programs.fields import Field
+from dialin.programs.running import LATE_SECONDS, Run
+from dialin.programs.units import conversions
 from dialin.seeking import TOO_FAR
 from dialin.validate import positive, whole
 
-_NOT_RUNNABLE = (126, 127)  # How a shell or `env` says that it could not start a program.
+EFFORT = "{effort}"
+SKIP_STATUS = 125
+NOT_RUNNABLE = (126, 127)  # How a shell or `env` says that it could not start a program.
 _SHOWN_LINES, _SHOWN_CHARACTERS = 15, 2000
+_WAIT_ADVICE = "End the command with `wait`, or send a server's output elsewhere: >/dev/null 2>&1"
 
 
 class MeasurementError(DialinError):
     """The command failed, or its output could not be read. The message shows that output."""
+
+    def __init__(self, reason: str, run: Run) -> None:
+        lines = [reason, f"command: {shlex.join(run.arguments)}"]
+        for stream, text in (("standard output", run.stdout), ("standard error", run.stderr)):
+            shown = readers.as_displayed(text[-_SHOWN_CHARACTERS:]).strip()
+            end = shown.split("\n")[-_SHOWN_LINES:]
+            lines += [f"{stream}:", *(f"  {line}" for line in end)] if shown else []
+        if not (run.stdout.strip() or run.stderr.strip()):
+            lines.append("It printed nothing.")
+        super().__init__("\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -38,11 +52,10 @@ class Recipe:
     timeout: float | None = None
     too_far: str | None = None
     ignore_status: bool = False
+    unit: Sequence[str] = ()
+    warmup: int = 0
 
     def __post_init__(self) -> None:
-        if not self.placeholder or not any(self.placeholder in word for word in self.command):
-            allowed = f"given after --, with {self.placeholder} where the setting goes"
-            raise refusal("the command", shlex.join(self.command), allowed)
         if sum(map(bool, (self.regex, self.field, self.time, self.exit_status))) > 1:
             raise InputError("give only one of --regex, --field, --time and --exit-status")
         if self.timeout is not None and positive("--timeout", self.timeout) > 1e6:
@@ -50,81 +63,88 @@ class Recipe:
         if self.out_of is not None:
             whole("--out-of", self.out_of, 1)
 
+    def mentions(self, marker: str) -> bool:
+        return bool(marker) and any(marker in word for word in self.command)
+
+    def arguments(self, setting: float | str, effort: float | None = None) -> list[str]:
+        """Fill in both markers at once, so that a setting's own text is never taken for one."""
+        fills = {self.placeholder: setting} | ({} if effort is None else {EFFORT: effort})
+        marker = re.compile("|".join(map(re.escape, sorted(fills, key=len, reverse=True))))
+        return [marker.sub(lambda found: _spelt(fills[found[0]]), word) for word in self.command]
+
 
 class Probe:
-    """Reads the quantities in `units` as a `Recipe` says."""
+    """Reads the metrics of a goal as a `Recipe` says. `levels` is as from `Goal.levels`."""
 
-    def __init__(self, recipe: Recipe, units: dict[str, str]) -> None:
+    def __init__(self, recipe: Recipe, levels: Mapping[str, str | None]) -> None:
         self.recipe = recipe
-        self.units = units
-        self._readers = {name: _reader(recipe, name, alone=len(units) == 1) for name in units}
-        self._printed_units: dict[str, str] = {}
+        self.conversions = conversions(levels, recipe.unit)
+        self._readers = {name: _reader(recipe, name, alone=len(levels) == 1) for name in levels}
+        self.reads_output = bool({*self._readers.values()} - {readers.run_time, readers.passed})
+        self.remarks: list[str] = []
+        """What the user should know of how the output was read. It may grow with any run."""
 
-    def arguments(self, setting: float) -> list[str]:
-        spelling = np.format_float_positional(setting, trim="-")
-        return [word.replace(self.recipe.placeholder, spelling) for word in self.recipe.command]
+    @property
+    def units(self) -> dict[str, str]:
+        return {name: conversion.unit for name, conversion in self.conversions.items()}
 
-    def outcome(self, setting: float, run: Run) -> Any:
-        if self._failed(run):
-            if self.recipe.too_far and run.status not in _NOT_RUNNABLE:
-                return TOO_FAR
-            raise self._error(setting, run, f"the command {run.ending}{_advice(setting, run)}")
-        try:
-            source = replace(run, stdout=run.stderr, stderr="") if self.recipe.stderr else run
-            values = {name: self._value(name, read(source)) for name, read in self._readers.items()}
-        except InputError as error:
-            reason = f"cannot read the output: {error} (see --regex, --field and --stderr)"
-            raise self._error(setting, run, reason) from error
-        return values.get("", values)
-
-    def describe(self, outcome: Any) -> str:
-        """Spell an outcome with its units, so that a misreading shows at the first try."""
-        if outcome == TOO_FAR:
-            return f"failed, so too {self.recipe.too_far}"
-        values = {"": outcome} if "" in self.units else outcome
-        return ", ".join(f"{name} {self._spell(name, values[name])}".strip() for name in values)
-
-    def _spell(self, name: str, value: Any) -> str:
-        if isinstance(value, bool):
-            return "pass" if value else "fail"
-        if isinstance(value, dict):
-            return f"{value['successes']} of {value['trials']}"
-        if self.units[name] == "%":
-            return f"{100 * value:.4g}%"
-        return f"{value:.6g} {self.units[name] or self._printed_units[name]}".strip()
-
-    def _failed(self, run: Run) -> bool:
-        if run.timed_out or run.status in _NOT_RUNNABLE:
+    def failed(self, run: Run) -> bool:
+        if run.timed_out or run.status in (SKIP_STATUS, *NOT_RUNNABLE):
             return True
         if self.recipe.ignore_status:
             return run.status < 0
         return run.status != 0 and not self.recipe.exit_status
 
-    def _value(self, name: str, quantity: Quantity) -> Any:
-        if self.recipe.exit_status:
-            return bool(quantity.number)
-        if (trials := self.recipe.out_of) is not None:
-            if not 0 <= quantity.number <= trials or quantity.number % 1 or quantity.unit:
-                raise refusal("the count", quantity.number, f"a whole number from 0 to {trials}")
-            return {"successes": int(quantity.number), "trials": trials}
-        if self.units[name]:
-            return quantity.to(self.units[name])
-        if quantity.unit and (first := self._printed_units.get(name)) and first != quantity.unit:
-            raise InputError(
-                f"its unit changed from {first} to {quantity.unit}; "
-                f"give the target or limit a unit, as in 200{first}, to have it converted"
-            )
-        self._printed_units[name] = quantity.unit or self._printed_units.get(name, "")
-        return quantity.number
+    def outcome(self, run: Run, advice: str = "") -> Any:
+        """Read a run. If it failed, and that is no measurement, the error ends with `advice`."""
+        if self.failed(run):
+            is_measurement = run.timed_out or run.status not in (SKIP_STATUS, *NOT_RUNNABLE)
+            if self.recipe.too_far and is_measurement:
+                return TOO_FAR
+            raise MeasurementError(f"the command {run.ending}{advice * is_measurement}", run)
+        self._check_background(run)
+        source = replace(run, stdout=run.stderr, stderr="") if self.recipe.stderr else run
+        values = {}
+        for name, read in self._readers.items():
+            try:
+                values[name] = self._value(name, read(source))
+            except InputError as error:
+                reason = f"cannot read {name or self.recipe.field or 'the output'}: {error}"
+                raise MeasurementError(reason, run) from error
+        return values.get("", values)
 
-    def _error(self, setting: float, run: Run, reason: str) -> MeasurementError:
-        lines = [reason, f"command: {shlex.join(self.arguments(setting))}"]
-        for stream, text in (("standard output", run.stdout), ("standard error", run.stderr)):
-            end = readers.uncoloured(text[-_SHOWN_CHARACTERS:]).strip().split("\n")[-_SHOWN_LINES:]
-            lines += [f"{stream}:", *(f"  {line}" for line in end)] if any(end) else []
-        if not (run.stdout.strip() or run.stderr.strip()):
-            lines.append("It printed nothing.")
-        return MeasurementError("\n".join(lines))
+    def _check_background(self, run: Run) -> None:
+        if run.background == "printing" and self.reads_output:
+            reason = f"the command ended, but its children were still printing. {_WAIT_ADVICE}"
+            raise MeasurementError(reason, run)
+        if run.background:
+            self.remark(
+                "The command left children running, which were ended. If they do the work, "
+                f"or print after more than {LATE_SECONDS:g} s, end the command with `wait`."
+            )
+
+    def _value(self, name: str, field: Field) -> Any:
+        conversion = self.conversions[name]
+        if self.recipe.exit_status:
+            return field.text == "true"
+        if (trials := self.recipe.out_of) is not None and conversion.unit in ("", "%"):
+            count = field.quantity()
+            if not 0 <= count.number <= trials or count.number % 1 or count.unit:
+                raise refusal("the count", field.text, f"a whole number from 0 to {trials}")
+            return {"successes": int(count.number), "trials": trials}
+        value = conversion(field)
+        if conversion.is_assumed:
+            taken = f"{name} {str(conversion.level).strip()} {conversion.unit}".strip()
+            self.remark(f"The goal has no unit, so it takes that of the readings: {taken}.")
+        return value
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
+
+
+def _spelt(value: float | str) -> str:
+    return np.format_float_positional(value, trim="-") if isinstance(value, float) else str(value)
 
 
 def _reader(recipe: Recipe, name: str, *, alone: bool) -> readers.Reader:
@@ -137,7 +157,7 @@ def _reader(recipe: Recipe, name: str, *, alone: bool) -> readers.Reader:
     if not alone and (recipe.field or recipe.exit_status):
         raise InputError("with limits on several quantities, each is read by its own name")
     path = recipe.field or name
-    return readers.field(path) if path else readers.last_number
+    return readers.named(path) if path else readers.last_number
 
 
 def _regex_reader(regex: str, name: str, *, alone: bool) -> readers.Reader:
@@ -148,16 +168,8 @@ def _regex_reader(regex: str, name: str, *, alone: bool) -> readers.Reader:
     if name in pattern.groupindex:
         return readers.matching(pattern, name)
     if not alone and pattern.groupindex:
-        return readers.field(name)
+        return readers.named(name)
     if not alone or pattern.groups > 1:
         allowed = "a pattern with one group, or with groups named as the limits: (?P<p99>...)"
         raise refusal("--regex", regex, allowed)
     return readers.matching(pattern, pattern.groups)
-
-
-def _advice(setting: float, run: Run) -> str:
-    if run.status in _NOT_RUNNABLE:
-        return ""
-    if setting % 1 and not run.timed_out:
-        return " (if it needs a whole number, add --integer; see also --too-far)"
-    return " (if that means the setting went too far, add --too-far high or --too-far low)"

@@ -1,118 +1,142 @@
-"""Ways to read one quantity from a run. Each raises `InputError` sooner than guess."""
+"""Ways to read one field from a run. Each raises `InputError` sooner than guess."""
 
-import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from dialin.errors import InputError
-from dialin.ground.quantities import QUANTITY, Quantity, from_match, parse_quantity
+from dialin.ground.quantities import QUANTITY, last_of_list
+from dialin.programs.fields import NESTED, Field, Fields, common_name, readable, split_json
+from dialin.programs.labels import stated_unit
+from dialin.programs.prose import field_at, text_fields
 from dialin.programs.running import Run
 
-Reader = Callable[[Run], Quantity]
+Reader = Callable[[Run], Field]
 
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
-_DOCUMENT_START = re.compile(r'^(?:\{\s*"|\[\s*[-\d{\["])', re.MULTILINE)
-_LAST_DOCUMENTS = 100
+_OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\n\r]*\S)", re.MULTILINE)
 _LAST_CHARACTERS = 100_000
+_MOST_SHOWN = 12
 
 
-def run_time(run: Run) -> Quantity:
-    return Quantity(run.seconds, "s")
+class Listed(NamedTuple):
+    """A field under the name that selects it."""
+
+    name: str
+    value: str
+    stream: str
 
 
-def passed(run: Run) -> Quantity:
-    return Quantity(float(run.status == 0 and not run.timed_out))
+def run_time(run: Run) -> Field:
+    return Field(f"{run.seconds!r} s")
 
 
-def last_number(run: Run) -> Quantity:
-    if match := _last(QUANTITY, uncoloured(run.stdout[-_LAST_CHARACTERS:])):
-        return from_match(match)
-    raise InputError("there is no number on standard output")
+def passed(run: Run) -> Field:
+    return Field("true" if run.status == 0 and not run.timed_out else "false")
+
+
+def last_number(run: Run) -> Field:
+    for line in reversed(as_displayed(run.stdout[-_LAST_CHARACTERS:]).split("\n")):
+        if match := _last(QUANTITY, line):
+            found = field_at(line, match)
+            return replace(found, text=last_of_list(found.text))
+    raise InputError("there is no number on standard output (see --stderr)")
 
 
 def matching(pattern: re.Pattern[str], group: str | int) -> Reader:
     """Read a group of the last match, with the unit that follows it even if left outside."""
 
-    def read(run: Run) -> Quantity:
+    def read(run: Run) -> Field:
         for text in map(uncoloured, (run.stdout, run.stderr)):
             if (match := _last(pattern, text)) and match[group] is not None:
-                return _captured(text, *match.span(group))
+                found = _captured(text, *match.span(group))
+                return replace(found, unit=found.unit or stated_unit(str(group)))
         raise InputError(f"nothing matches the regular expression '{pattern.pattern}'")
 
     return read
 
 
-def field(name: str) -> Reader:
-    """Read a dotted path in the last JSON that has it, or else the number after `name` in text."""
-    label = re.compile(rf"(?<![\w.\"]){re.escape(name)}(?:[ \t]*[:=][ \t]*|[ \t]+)")
+def named(name: str) -> Reader:
+    """Read the one field that has this name: a path in JSON, or else a label in text."""
 
-    def read(run: Run) -> Quantity:
-        seen: list[str] = []
-        for text in map(uncoloured, (run.stdout, run.stderr)):
-            for document in _documents(text):
-                for value in _follow(document, name):
-                    return _json_quantity(name, value)
-                seen = seen or _paths(document)
-            for found in reversed(deque(label.finditer(text), _LAST_DOCUMENTS)):
-                if match := QUANTITY.match(text, found.end()):
-                    return from_match(match)
-        there = f"; its JSON has {', '.join(seen[:30])}" if seen else ""
-        raise InputError(f"there is no JSON field or labelled number {name!r}{there}")
+    def read(run: Run) -> Field:
+        for _, fields in _layers(run, about=common_name(name).partition(".")[0]):
+            found = fields.select(name)
+            if len(found) > 1:
+                raise InputError(_several(name, found, fields))
+            if found and found[0].text != NESTED:
+                return found[0]
+        raise InputError(_missing(name, run))
 
     return read
+
+
+def every_field(run: Run) -> list[Listed]:
+    return [
+        Listed(name, f"{field.text} {field.unit * field.text[-1].isdigit()}".strip(), stream)
+        for stream, fields in _layers(run)
+        for field in fields.all
+        if readable(field) and (name := fields.name_of(field))
+    ]
 
 
 def uncoloured(text: str) -> str:
     return _TERMINAL_CODE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def as_displayed(text: str) -> str:
+    """Of a progress line that redraws itself, only the last state stays."""
+    return uncoloured(_OVERWRITTEN.sub("", _TERMINAL_CODE.sub("", text)))
+
+
+def _layers(run: Run, about: str = "") -> Iterator[tuple[str, Fields]]:
+    for stream, text in (("stdout", run.stdout), ("stderr", run.stderr)):
+        in_json, rest = split_json(as_displayed(text))
+        yield stream, Fields(in_json)
+        yield stream, Fields(text_fields(rest, about))
+
+
 def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
     return next(iter(deque(pattern.finditer(text), 1)), None)
 
 
-def _captured(text: str, start: int, end: int) -> Quantity:
+def _captured(text: str, start: int, end: int) -> Field:
     """A group such as `([\\d.]+)` must not turn 1.2s into 1.2 of the usual milliseconds."""
-    captured = text[start:end]
-    wider = QUANTITY.match(text[start : end + 10].lstrip())
-    if wider and wider["digits"] and captured.strip() == wider["sign"] + wider["digits"]:
-        return from_match(wider)
-    return parse_quantity("the match", captured)
+    captured, before = text[start:end].strip(), text[:start].rpartition("\n")[2]
+    line = f"{before} " + text[start : end + 40].lstrip().partition("\n")[0]
+    wider = QUANTITY.match(line, len(before) + 1)
+    if wider and wider["digits"] and captured == wider["sign"] + wider["digits"]:
+        return field_at(line, wider)
+    return Field(captured)
 
 
-def _documents(text: str) -> Iterator[Any]:
-    """Yield the JSON documents that start a line, last first, whatever is logged around them."""
-    for start in reversed(deque(_DOCUMENT_START.finditer(text), _LAST_DOCUMENTS)):
-        try:
-            yield json.JSONDecoder().raw_decode(text, start.start())[0]
-        except (ValueError, RecursionError):
-            continue
+def _several(name: str, found: Sequence[Field], fields: Fields) -> str:
+    shown = found if len(found) <= _MOST_SHOWN else [*found[:3], *found[-3:]]
+    rows = [(fields.name_of(field), field.line.strip()[:110] or field.text) for field in shown]
+    return (
+        f"{name!r} could be any of {len(found):,} numbers. "
+        f"Use one of these names in its place, or '{name}#last':\n{_table(rows)}"
+    )
 
 
-def _children(node: Any) -> dict[str, Any]:
-    if isinstance(node, list):
-        return {str(index): child for index, child in enumerate(node)}
-    return node if isinstance(node, dict) else {}
+def _missing(name: str, run: Run) -> str:
+    def likeness(field: Listed) -> float:
+        wanted, there = name.lower(), field.name.lower()
+        return (wanted in there) + SequenceMatcher(None, wanted, there).ratio()
+
+    ends = replace(
+        run, stdout=run.stdout[-_LAST_CHARACTERS:], stderr=run.stderr[-_LAST_CHARACTERS:]
+    )
+    nearest = sorted(every_field(ends), key=likeness, reverse=True)[:_MOST_SHOWN]
+    if not nearest:
+        return f"there is no field {name!r}, nor any other labelled number (see --regex)"
+    table = _table([(field.name, field.value) for field in nearest])
+    return f"there is no field {name!r}. `dialin fields` lists them all; the nearest are:\n{table}"
 
 
-def _follow(node: Any, path: str) -> Iterator[Any]:
-    """Keys may hold dots themselves, as in `percentile.99.9`."""
-    for key, child in _children(node).items():
-        if path == key:
-            yield child
-        elif path.startswith(key + "."):
-            yield from _follow(child, path[len(key) + 1 :])
-
-
-def _paths(node: Any, depth: int = 6) -> list[str]:
-    paths = []
-    for key, child in list(_children(node).items())[:30]:
-        paths += [f"{key}.{path}" for path in (_paths(child, depth - 1) if depth else [])] or [key]
-    return paths
-
-
-def _json_quantity(name: str, value: Any) -> Quantity:
-    if isinstance(value, bool):
-        return Quantity(float(value))
-    return parse_quantity(f"field {name!r}", value if isinstance(value, str) else json.dumps(value))
+def _table(rows: Sequence[tuple[str, str]]) -> str:
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(f"  {name:{width}}   {about}" for name, about in rows)

@@ -1,87 +1,102 @@
 """Find the study that a search saves to: its own unfinished one, or else a new one."""
 
 import hashlib
-import json
-import os
-import shutil
-from dataclasses import asdict
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, cast
 
+import filelock
 import platformdirs
 
 from dialin.errors import InputError
-from dialin.ground.seeds import was_drawn
-from dialin.programs.probe import Probe
 from dialin.seeking import Seeker
 from dialin.studies import NotFoundError, Study, study_names
-
-_SCRIPTS = {".py", ".sh", ".js", ".mjs", ".ts", ".lua", ".rb", ".pl", ".r", ".jl", ".jar"}
 
 
 class Saved(NamedTuple):
     study: Study
     carried: int
     """How many measurements come from an earlier run."""
+    has_twin: bool
+    """Whether the same search is running in another process, in a study of its own."""
 
 
 def default_store() -> str:
     return str(platformdirs.user_state_path("dialin", ensure_exists=True) / "seek.db")
 
 
+@contextmanager
 def open_search(
-    store: str, seeker: Seeker, probe: Probe, *, fresh: bool, extend: bool, stop_early: bool
-) -> Saved:
+    store: str, name: str, seeker: Seeker, *, fresh: bool, extend: bool, stop_early: bool = True
+) -> Iterator[Saved]:
     """Runs of one search are numbered, and only the latest is ever taken up again."""
     if fresh and extend:
         raise InputError("give only one of --fresh and --continue")
-    prefix = f"seek-{_fingerprint(seeker, probe, stop_early)}-"
-    runs = _count_runs(store, prefix)
-    if extend and not runs:
-        raise InputError("there is no search to continue: only --tries may differ from the last")
-    told = []
-    if runs and not fresh:
-        with Study(store, f"{prefix}{runs}") as latest:
-            earlier = cast(Seeker, latest.learner)
-            if extend or not is_over(earlier, stop_early):
-                told = latest.history()
-                if earlier.tries == seeker.tries:
-                    return Saved(Study(store, f"{prefix}{runs}"), len(told))
-    study = Study(store, f"{prefix}{runs + 1}", seeker)
-    with study.batch():
-        for ticket in told:
-            study.record(ticket.value, ticket.outcome)
-    return Saved(study, len(told))
+    with ExitStack() as held:
+        with _lock(store, name):
+            saved = _choose(store, name, seeker, fresh=fresh, extend=extend, stop_early=stop_early)
+            held.enter_context(_lock(store, saved.study.name))
+        held.enter_context(saved.study)
+        yield saved
 
 
 def is_over(seeker: Seeker, stop_early: bool) -> bool:
-    return seeker.done if stop_early else seeker.tries_used >= seeker.tries
+    """However sure a warm start makes it, a search ends only after a try of its own."""
+    return bool(seeker.tries_used) and (
+        seeker.done if stop_early else seeker.tries_used >= seeker.tries
+    )
 
 
-def _count_runs(store: str, prefix: str) -> int:
+def _choose(
+    store: str, name: str, seeker: Seeker, *, fresh: bool, extend: bool, stop_early: bool
+) -> Saved:
+    runs = _runs(store, name)
+    latest = f"{name}-{max(runs, default=0)}"
+    has_twin = bool(runs) and _is_running(store, latest)
+    if extend and has_twin:
+        raise InputError("this search is still running in another process")
+    if extend and not runs:
+        raise InputError("there is no search to continue: only --tries may differ from the last")
+    told = []
+    if runs and not fresh and not has_twin:
+        with Study(store, latest) as study:
+            earlier = cast(Seeker, study.learner)
+            if extend or not (is_over(earlier, stop_early) or _ran_out_of_time(study)):
+                told = study.history()
+                if earlier.tries == seeker.tries:
+                    return Saved(Study(store, latest), len(told), has_twin)
+    study = Study(store, f"{name}-{max(runs, default=0) + 1}", seeker)
+    with study.batch():
+        for ticket in told:
+            study.record(ticket.value, ticket.outcome)
+    return Saved(study, len(told), has_twin)
+
+
+def _ran_out_of_time(study: Study) -> bool:
+    """The try for which there was no time is withdrawn."""
+    return any(ticket.status == "withdrawn" for ticket in study.tickets()[-1:])
+
+
+def _runs(store: str, name: str) -> list[int]:
     try:
-        return sum(name.startswith(prefix) for name in study_names(store))
+        studies = [study.rpartition("-") for study in study_names(store)]
     except NotFoundError:
-        return 0
+        return []
+    return [int(run) for search, _, run in studies if search == name and run.isdecimal()]
 
 
-def _fingerprint(seeker: Seeker, probe: Probe, stop_early: bool) -> str:
-    """All that makes two searches the same. The number of tries may change on the way."""
-    settings = seeker.settings()
-    del settings["tries"]
-    if was_drawn(settings["seed"]):
-        settings["seed"] = None
-    search = [settings, seeker.history, stop_early]
-    measurement = [asdict(probe.recipe), probe.units, str(Path.cwd()), _programs(probe)]
-    return hashlib.sha256(json.dumps([search, measurement]).encode()).hexdigest()[:12]
+def _lock(store: str, name: str) -> filelock.BaseFileLock:
+    """The system frees a lock when its process ends, however that happens."""
+    address = store if "://" in store else Path(store).resolve()
+    key = hashlib.sha256(f"{Path.home()} {address} {name}".encode()).hexdigest()[:16]
+    return filelock.FileLock(Path(tempfile.gettempdir(), f"dialin-{key}.lock"))
 
 
-def _programs(probe: Probe) -> list[tuple[str, int, int]]:
-    """An edited script measures something else. Other files may be the command's own output."""
-    words = [part for word in probe.recipe.command for part in (word, *word.split())]
-    paths = [
-        word if Path(word).suffix.lower() in _SCRIPTS else shutil.which(word) for word in words
-    ]
-    # Unlike Path.is_file, this does not raise on a word too long to be a file's name.
-    found = [Path(path) for path in paths if path and os.path.isfile(path)]  # noqa: PTH113
-    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in found]
+def _is_running(store: str, name: str) -> bool:
+    try:
+        with _lock(store, name).acquire(blocking=False):
+            return False
+    except filelock.Timeout:
+        return True

@@ -5,15 +5,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, cast
+from pathlib import Path
+from typing import IO, Literal, cast
 
 from dialin.errors import InputError
-from dialin.programs import warden
+from dialin.programs import watchdog
 
 KEPT_MEGABYTES = 16
-_LATE_OUTPUT_SECONDS = 0.5
+LATE_SECONDS = 5.0
+"""How long children in the background may stay silent before they are taken for servers."""
+_DRAIN_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Run:
     stdout: str = ""
     stderr: str = ""
     timed_out: bool = False
+    background: Literal["", "silent", "printing"] = ""
+    """What the children were doing that still held the output open when they were ended."""
+    arguments: Sequence[str] = ()
 
     @property
     def ending(self) -> str:
@@ -38,51 +44,88 @@ class Run:
 class Runner:
     """Runs commands, from any number of threads. Closing it ends those still running."""
 
-    def __init__(self, timeout: float | None = None) -> None:
-        self._timeout = timeout
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = environment
+        self._patience = LATE_SECONDS
         self._starting = threading.Lock()
-        self._warden = subprocess.Popen(
-            [sys.executable, "-P", warden.__file__],
+        self._watchdog = subprocess.Popen(
+            [sys.executable, "-P", watchdog.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
             start_new_session=True,
         )
-        self._notices = cast(IO[bytes], self._warden.stdin)
+        self._notices = cast(IO[bytes], self._watchdog.stdin)
 
-    def run(self, arguments: Sequence[str]) -> Run:
+    def run(
+        self,
+        arguments: Sequence[str],
+        *,
+        timeout: float | None = None,
+        folder: Path | None = None,
+        late_output: bool = True,
+    ) -> Run:
+        """Run a command, wait for its children's `late_output`, and end all that it started."""
         with self._starting:
             if self._notices.closed:
                 raise InterruptedError
             started = time.perf_counter()
-            process = _start(arguments)
+            process = _start(arguments, folder, self._environment)
             self._notices.write(b"%d\n" % process.pid)
         stdout, stderr = _Tail(process.stdout), _Tail(process.stderr)
         # Popen.wait polls when given a timeout, which would blur the run time by up to 50 ms.
-        alarm = threading.Timer(self._timeout or 0, warden.end_family, [process.pid])
-        if self._timeout is not None:
+        alarm = threading.Timer(timeout or 0, watchdog.end_family, [process.pid])
+        if timeout is not None:
             alarm.start()
         status = process.wait()
         seconds = time.perf_counter() - started
         alarm.cancel()
         if alarm.is_alive():
             alarm.join()
+        background = self._await_output([stdout, stderr], self._patience if late_output else 0)
+        output = stdout.text(), stderr.text()  # Before the children print their last words.
+        watchdog.end_family(process.pid)
         with self._starting:
             if not self._notices.closed:
                 self._notices.write(b"%d\n" % process.pid)
-        timed_out = self._timeout is not None and seconds >= self._timeout
-        return Run(status, seconds, stdout.text(), stderr.text(), timed_out)
+        timed_out = timeout is not None and seconds >= timeout
+        return Run(status, seconds, *output, timed_out, background, arguments)
 
     def close(self) -> None:
         with self._starting:
             self._notices.close()
-        self._warden.wait()
+        self._watchdog.wait()
+
+    def _await_output(
+        self, tails: Sequence["_Tail"], patience: float
+    ) -> Literal["", "silent", "printing"]:
+        if _closed(tails, _DRAIN_SECONDS):
+            return ""
+        received = [tail.received for tail in tails]
+        if _closed(tails, patience):
+            return ""
+        if received != [tail.received for tail in tails]:
+            return "printing"
+        if patience:
+            self._patience = 0  # A server: the next runs need not wait for it again.
+        return "silent"
 
 
-def _start(arguments: Sequence[str]) -> "subprocess.Popen[bytes]":
+def _closed(tails: Sequence["_Tail"], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    for tail in tails:
+        tail.join(deadline - time.monotonic())
+    return not any(tail.is_alive() for tail in tails)
+
+
+def _start(
+    arguments: Sequence[str], folder: Path | None, environment: Mapping[str, str] | None
+) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
             arguments,
+            cwd=folder,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -104,15 +147,15 @@ class _Tail(threading.Thread):
         super().__init__(daemon=True)
         self._pipe = cast(IO[bytes], pipe)
         self._kept = bytearray()
+        self.received = 0
         self.start()
 
     def run(self) -> None:
         with self._pipe:
             while chunk := self._pipe.read(1 << 16):
                 self._kept += chunk
+                self.received += len(chunk)
                 del self._kept[: -KEPT_MEGABYTES * 10**6]
 
     def text(self) -> str:
-        # A child left in the background may hold the pipe open for ever.
-        self.join(_LATE_OUTPUT_SECONDS)
         return bytes(self._kept).decode(errors="replace")

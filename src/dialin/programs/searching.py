@@ -1,44 +1,97 @@
 """The loop: ask a study, run the command, tell the study."""
 
-from collections.abc import Iterator
+import statistics
+import time
+from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
-from typing import Any, NamedTuple, cast
+from contextlib import closing
+from typing import Any, NamedTuple, Protocol, cast
 
-from dialin.programs.probe import Probe
+from dialin.contract import Plain
 from dialin.programs.resuming import is_over
-from dialin.programs.running import Run, Runner
+from dialin.programs.running import Runner
 from dialin.seeking import Seeker
 from dialin.studies import ConflictError, Study, Ticket
+
+
+class Subject(Protocol):
+    """What is measured: a command at a setting, or at a commit."""
+
+    environment: Mapping[str, str] | None
+
+    def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any: ...
+
+    def costs(self) -> Plain:
+        """Return what the seeker should know of the price of its next try, as keywords of `ask`."""
 
 
 class Measured(NamedTuple):
     """A try that has been saved, and the seeker that has learnt from it."""
 
-    setting: float
+    setting: Any
+    effort: float | None
     outcome: Any
     seeker: Seeker
 
 
-def measurements(study: Study, probe: Probe, *, jobs: int, stop_early: bool) -> Iterator[Measured]:
+class Deadline:
+    """A budget of wall time. No try starts that is not expected to end within it."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else time.monotonic() + seconds
+        self._taken: list[tuple[float, float]] = []
+        self.reached = False
+
+    def note(self, effort: float | None, seconds: float) -> None:
+        self._taken.append((effort or 1, seconds))
+
+    def admits(self, effort: float | None) -> bool:
+        if self._end is not None and self._taken:
+            alike = [seconds for spent, seconds in self._taken if spent == (effort or 1)]
+            most, seconds = max(self._taken)
+            expected = max(alike[-3:], default=seconds * max((effort or 1) / most, 1))
+            self.reached = time.monotonic() + expected > self._end
+        return not self.reached
+
+    def hints(self, jobs: int) -> Plain:
+        if self._end is None or not self._taken:
+            return {}
+        usual = statistics.fmean(seconds for _, seconds in self._taken[-5:])
+        return {"left": max(int(jobs * (self._end - time.monotonic()) / usual), 1)}
+
+
+def measurements(
+    study: Study, subject: Subject, deadline: Deadline, *, jobs: int = 1, stop_early: bool = True
+) -> Iterator[Measured]:
     """Measure until the search is over, with up to `jobs` commands running at once."""
-    seeker, interrupted = cast(Seeker, study.learner), study.pending()
-    flying: dict[Future[Run], Ticket] = {}
+    seeker, waiting = cast(Seeker, study.learner), study.pending()
+    flying: dict[Future[Any], tuple[Ticket, float]] = {}
     # The runner closes first: the pool would otherwise wait for the commands to end themselves.
-    with ThreadPoolExecutor(jobs) as pool, closing(Runner(probe.recipe.timeout)) as runner:
+    with ThreadPoolExecutor(jobs) as pool, closing(Runner(subject.environment)) as runner:
         while True:
             room = 0 if is_over(seeker, stop_early) else seeker.tries - seeker.tries_used
-            while len(flying) < min(jobs, room):
-                ticket = interrupted.pop(0) if interrupted else study.ask()
-                flying[pool.submit(runner.run, probe.arguments(ticket.value))] = ticket
+            while len(flying) < min(jobs, room) and not deadline.reached:
+                waiting = waiting or [study.ask(**subject.costs(), **deadline.hints(jobs))]
+                setting, effort = _parts(waiting[0])
+                if deadline.admits(effort):
+                    future = pool.submit(subject.measure, runner, setting, effort)
+                    flying[future] = waiting.pop(0), time.monotonic()
             if not flying:
                 break
             finished = wait(flying, return_when=FIRST_COMPLETED).done.pop()
-            ticket = flying.pop(finished)
-            outcome = probe.outcome(ticket.value, finished.result())
-            with suppress(ConflictError):  # The same search in another terminal told it first.
-                study.tell(ticket.id, outcome)
+            ticket, started = flying.pop(finished)
+            setting, effort = _parts(ticket)
+            outcome = finished.result()
+            if study.counts().told != seeker.tries_used:  # No lock reaches another machine.
+                raise ConflictError(f"another process is measuring for study {study.name!r}")
+            study.tell(ticket.id, outcome)
             seeker = cast(Seeker, study.learner)
-            yield Measured(ticket.value, outcome, seeker)
-    for ticket in interrupted:
+            deadline.note(effort, time.monotonic() - started)
+            yield Measured(setting, effort, outcome, seeker)
+    for ticket in waiting:
         study.withdraw(ticket.id)
+
+
+def _parts(ticket: Ticket) -> tuple[Any, float | None]:
+    value = ticket.value
+    return (value["setting"], value["effort"]) if isinstance(value, dict) else (value, None)

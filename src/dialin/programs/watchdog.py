@@ -18,7 +18,8 @@ GRACE_SECONDS = 2.0
 
 def end_family(leader: int) -> None:
     """Ask a command and its children to stop, then kill whichever have not."""
-    family = _family(leader)
+    if not (family := _family(leader)):
+        return
     for process in family:
         with suppress(psutil.Error):
             process.terminate()

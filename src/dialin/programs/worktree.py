@@ -1,0 +1,122 @@
+"""A checkout of dialin's own, which keeps each commit's build.
+
+Every commit is built and run at the same path, since a path can change a program's speed, and
+builds record theirs. A built tree that is not in use is moved aside whole.
+"""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from dialin.errors import InputError
+from dialin.programs.history import git
+from dialin.programs.identity import SCRIPTS, words_of
+
+
+class Worktree:
+    def __init__(self, home: Path, commands: Sequence[str]) -> None:
+        self._repository = Path(git("rev-parse", "--absolute-git-dir"))
+        self._tree, self._builds = home / "tree", home / "builds"
+        self.folder = self._tree / git("rev-parse", "--show-prefix")
+        """Where commands run: the user's folder, as it is in this checkout."""
+        self._scripts = _untracked_scripts(commands)
+        self._commit: str | None = None
+        self._is_built = False
+
+    def switch(self, commit: str) -> bool:
+        """Check a commit out, and return whether it has been built."""
+        if commit != self._commit:
+            self._set_aside()
+            if (built := self._builds / commit).is_dir():
+                self._restore(commit, built)
+            elif self._commit:
+                git("checkout", "--force", "--detach", commit, folder=self._tree)
+            else:
+                self._add(commit)
+            self._commit = commit
+            self._furnish()
+        return self._is_built
+
+    def mark_built(self) -> None:
+        self._is_built = True
+
+    def discard(self) -> None:
+        """Remove the checkout, so that what a failed build left cannot reach the next."""
+        with suppress(InputError):
+            git("worktree", "remove", "--force", "--force", self._tree, folder=self._repository)
+        shutil.rmtree(self._tree, ignore_errors=True)
+        self._commit, self._is_built = None, False
+
+    def close(self) -> None:
+        self._set_aside()
+        self.discard()
+
+    def _set_aside(self) -> None:
+        if self._commit and self._is_built:
+            self._builds.mkdir(exist_ok=True)
+            self._tree.rename(self._builds / self._commit)
+            self._commit, self._is_built = None, False
+
+    def _add(self, commit: str, *options: str) -> None:
+        self.discard()
+        git("worktree", "add", "--detach", *options, self._tree, commit, folder=self._repository)
+
+    def _restore(self, commit: str, built: Path) -> None:
+        self._add(commit, "--no-checkout")
+        (self._tree / ".git").replace(built / ".git")
+        self._tree.rmdir()
+        built.rename(self._tree)
+        self._commit, self._is_built = commit, True
+        git("reset", "--quiet", folder=self._tree)
+
+    def _furnish(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for script in self._scripts:
+            copy = self.folder / script
+            # A commit may hold a link here, which must not lead a write out of the checkout.
+            if copy.parent.resolve().is_relative_to(self._tree.resolve()):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.unlink(missing_ok=True)
+                shutil.copy2(script, copy)
+
+
+@contextmanager
+def worktree(name: str, commands: Sequence[str], *, fresh: bool) -> Iterator[Worktree]:
+    """Leave nothing behind, but for the builds of a search that was interrupted."""
+    home = platformdirs.user_cache_path("dialin") / name
+    home.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(home / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError("the same bisection is running in another process") from None
+    with lock:
+        if fresh:
+            shutil.rmtree(home / "builds", ignore_errors=True)
+        tree, interrupted = Worktree(home, commands), False
+        try:
+            yield tree
+        except KeyboardInterrupt:
+            interrupted = True
+            raise
+        finally:
+            tree.close()
+            if not interrupted:
+                shutil.rmtree(home, ignore_errors=True)
+
+
+def _untracked_scripts(commands: Sequence[str]) -> list[Path]:
+    """A benchmark written for this search is in no commit. Ignored files may be stale builds."""
+    named = {Path(word.strip("'\";")) for word in words_of(commands)}
+    untracked = git("ls-files", "-z", "--others", "--exclude-standard").split("\0")
+    return [path for path in named & set(map(Path, filter(None, untracked))) if _is_script(path)]
+
+
+def _is_script(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in SCRIPTS or file.read(2) == b"#!"
