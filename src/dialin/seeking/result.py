@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from dialin.contract import Plain
 from dialin.seeking.outcomes import Try
@@ -14,6 +15,32 @@ class Verdict(StrEnum):
     OUT_OF_REACH = "out of reach"
     JUMPS = "jumps over the band"
     NOT_MONOTONE = "not monotone"
+    NO_CHANGE = "no change"
+    SEVERAL_CHANGES = "more than one change"
+    SKIPPED = "hidden by skips"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A step in a number or a pass rate."""
+
+    setting: Any
+    """The first value after it."""
+    confidence: float
+    """The chance that it is at that very value."""
+    interval: tuple[Any, Any]
+    """The first and last values at which it may be."""
+    before: float
+    after: float
+
+    @property
+    def size(self) -> float:
+        return self.after - self.before
+
+    @property
+    def ratio(self) -> float | None:
+        """`after` over `before`, if both are positive."""
+        return self.after / self.before if min(self.before, self.after) > 0 else None
 
 
 @dataclass(frozen=True)
@@ -31,6 +58,12 @@ class Result:
     """About how many further tries would land, when the verdict is `NEEDS_MORE`."""
     binding: str | None = None
     """The limit most likely to set the edge."""
+    response: float | None = None
+    """For a peak, the estimated noise-free outcome at `setting`."""
+    second_peak: float | None = None
+    """The setting at another peak, if the measurements show one."""
+    changes: tuple[Change, ...] = ()
+    """For `target="change"`, each likely step, in order."""
     set_aside: tuple[int, ...] = ()
     """Where in `history` the readings are that were taken for one-off stalls or wild values."""
     notes: tuple[str, ...] = ()
@@ -49,6 +82,7 @@ class Result:
     def summary(self) -> Plain:
         return vars(self) | {
             "interval": list(self.interval),
+            "changes": [vars(step) | {"interval": list(step.interval)} for step in self.changes],
             "set_aside": list(self.set_aside),
             "notes": list(self.notes),
             "verdict": self.verdict.value,
