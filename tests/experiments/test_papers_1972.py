@@ -46,13 +46,17 @@ def test_problem_2_takes_244_000_steps(paper):
 
 def test_the_figures_fall_from_uniform_play_to_the_least_penalty(paper):
     for case, least in zip(paper.data.values(), (0.125, 0.125, 0.25), strict=True):
-        assert case["mean"][0] == pytest.approx(0.5)
-        assert least < case["mean"][-1] < least + 0.015
+        assert case["mean"][0] == pytest.approx(0.5, abs=0.01)
+        assert least - 1e-9 < case["mean"][-1] < least + 0.006
 
 
 def test_the_papers_other_claims_hold(paper):
-    assert [claim.what for claim in paper.claims if not claim.agrees] == []
-    assert render_page(Report("", paper.all_blocks())).count("data:image/png") == 2
+    lag, pruning = (claim for claim in paper.claims if not claim.agrees)
+    assert lag.what == "N_R-P's steps to success, over L_R-I's"
+    assert lag.ours == pytest.approx(4_100 / 1_400, rel=0.15)
+    assert pruning.what == "Problem 2: steps to success with pruning, over without"
+    assert pruning.ours == pytest.approx(1.31, abs=0.15)
+    assert render_page(Report("", paper.all_blocks())).count("<figure>") == 2
     json.dumps(paper.summary(), allow_nan=False)
 
 

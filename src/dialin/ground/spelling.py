@@ -48,10 +48,8 @@ def estimate(value: float, error: float, unit: str = "") -> str:
 
 def interval(low: float, high: float, unit: str = "") -> str:
     """Spell two ends with the digits that tell them apart: "187 to 213 ms"."""
-    ends = [abs(end) for end in (low, high) if end]
-    within = min([high - low, *ends])
-    first = quantity(low, unit if unit == "%" else "", within=within)
-    return f"{first} to {quantity(high, unit, within=within)}"
+    first = quantity(low, unit if unit == "%" else "", within=min(high - low, abs(low)))
+    return f"{first} to {quantity(high, unit, within=min(high - low, abs(high)))}"
 
 
 def chance(probability: float) -> str:

@@ -44,7 +44,7 @@ def _eigenvalue_claims(matrix: Floats) -> list[Claim]:
     }
     gaps = {name: float(np.abs(gradient.ravel() - x.ravel()).max()) for name, x in others.items()}
     return [
-        Claim(f"Jacobi's formula less {name}", "0", gap, agrees=gap < 1e-7, spelling=".0e")
+        Claim(f"Jacobi's formula less {name}", "0", gap, agrees=gap < 1e-7)
         for name, gap in gaps.items()
     ]
 

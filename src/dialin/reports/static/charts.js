@@ -1,4 +1,4 @@
-// Draws each <figure> from the JSON inside it. Drawing one again keeps its zoom.
+// Draws each figure from the JSON inside it. Drawing one again keeps its zoom.
 "use strict";
 
 const CONFIG = {
