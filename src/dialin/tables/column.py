@@ -70,18 +70,20 @@ class Column:
         return np.asarray(self._fetch(f"coalesce(({sql})::double, 'nan')", "", parameters))
 
     def texts(self, sql: str = "cell", tail: str = "") -> list[str | None]:
-        return list(self._fetch(f"({sql})::varchar", tail, ()).tolist())
+        texts: list[str | None] = self._fetch(f"({sql})::varchar", tail, ()).tolist()
+        return texts
 
-    def complaint(self, faulty: Bools, fault: str) -> InputError:
-        """Return the error for the first faulty cell, with its place and value."""
-        there = f"limit 1 offset {int(faulty.argmax())}"
-        (row,), (cell,) = self.texts("row", there), self.texts("cell", there)
-        shown = "an empty cell" if cell is None else repr(cell[:60])
-        return InputError(f"{self.origin}, row {row}, column {self.name!r}: {shown} {fault}")
+    def distinct(self, sql: str) -> tuple[list[str], Ints]:
+        """Return the distinct texts, with "" for none, and each row's index among them."""
+        return factorize(self._fetch(f"coalesce(({sql})::varchar, '')", "", ()).tolist())
 
     def refuse(self, faulty: Bools, fault: str) -> None:
+        """Raise an error if any cell is faulty, with the first one's place and value."""
         if faulty.any():
-            raise self.complaint(faulty, fault)
+            there = f"limit 1 offset {int(faulty.argmax())}"
+            (row,), (cell,) = self.texts("row", there), self.texts("cell", there)
+            shown = "an empty cell" if cell is None else repr(cell[:60])
+            raise InputError(f"{self.origin}, row {row}, column {self.name!r}: {shown} {fault}")
 
     def _fetch(self, sql: str, tail: str, parameters: Sequence[object]) -> Any:
         query = f'select {sql} as it from (select "row", {self.sql} as cell from cells) {tail}'

@@ -12,7 +12,7 @@ import numpy as np
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats
-from dialin.tables.column import Column, Database, factorize
+from dialin.tables.column import Column, Database
 from dialin.tables.times import Times
 
 DAY = 86_400
@@ -28,7 +28,8 @@ _CLOCK = re.compile(
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_SPAN_END = r" ?[-\u2013] ?\d\d?:\d\d$"
+_CLOCK_AT_END = r"[T ]\d\d?:\d\d.*"
+_SPAN_END = " ?[-\u2013] ?[0-9]{1,2}:[0-9]{2}$"
 _MONTHS = {"fév": "feb", "mär": "mar", "mrz": "mar", "avr": "apr", "mai": "may", "juin": "jun"}
 _MONTHS |= {"juil": "jul", "aoû": "aug", "okt": "oct", "dez": "dec", "déc": "dec"}
 # DuckDB takes the first format that fits, and its %Y fits two digits too, so %y comes before it.
@@ -39,6 +40,7 @@ _ORDERS = {
 }
 _IN_ANY_ORDER = ["%b %d %y", "%b %d %Y", "%d %b %Y", "%Y %m %d", "%Y %b %d"]
 _IN_ANY_ORDER += ["%b-%y", "%b %Y", "%m %Y", "%Y %m", "%Y %b"]
+WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _SPREADSHEET_1970 = 25_569
 
 
@@ -66,19 +68,20 @@ def read_dates(column: Column, day_first: bool | None) -> tuple[Floats, Floats]:
         return wall, np.full(len(wall), np.nan)
     if iso := _read_iso(column):
         return iso
-    cells, codes = factorize(column.texts())
-    spelt_days, spelt_clocks = zip(*(_split(cell or "") for cell in cells), strict=True)
-    (days, day_codes), (clocks, clock_codes) = factorize(spelt_days), factorize(spelt_clocks)
-    seconds, east = np.array(list(map(_read_clock, clocks)))[clock_codes[codes]].T
+    # Days and times of day are few, even where whole cells are all distinct.
+    heads, codes = column.distinct(f"regexp_replace(cell, '{_CLOCK_AT_END}', '')")
+    days, clocks = zip(*map(_split, heads), strict=True)
+    seconds, east = np.array(list(map(_read_clock, clocks)))[codes].T
+    more, more_east = _clocks_in(column, f"regexp_extract(cell, '{_CLOCK_AT_END}')[2:]")
     fitting = _fitting_orders(_readings(column.database, days), days, day_first)
-    first, *others = (reading[day_codes[codes]] for reading in fitting.values())
+    first, *others = (reading[codes] for reading in fitting.values())
     for other in others:
         hint = "--day-first or --month-first (day_first=)"
         if "year" in fitting:
             hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
         doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
         column.refuse(abs(first - other) > 0, doubt)
-    return first + seconds, east
+    return first + seconds + more, np.fmax(east, more_east)
 
 
 def read_formatted(column: Column, time_format: str) -> tuple[Floats, Floats]:
@@ -90,16 +93,14 @@ def read_formatted(column: Column, time_format: str) -> tuple[Floats, Floats]:
         wall = column.floats(f"epoch(try_strptime({cell}, ?))", time_format.removesuffix("%z"))
     except duckdb.Error as error:
         raise InputError(f"the time format {time_format!r} is not one of strptime's") from error
-    return wall, _offsets(column, f"regexp_extract(cell::varchar, '{offset}')")
+    return wall, _clocks_in(column, f"regexp_extract(cell::varchar, '{offset}')")[1]
 
 
 def read_clocks(column: Column) -> tuple[Floats, Floats]:
     """Return seconds since midnight and east of UTC, from 9, 930, 9:30 PM or 9:00-9:59."""
-    cells, codes = factorize(column.texts())
-    texts = [re.sub(_SPAN_END + r"|\.0$", "", _lower(cell or "?")) for cell in cells]
-    if any(re.fullmatch(r"\d{3,4}", text) for text in texts):
-        texts = [text.zfill(4) for text in texts]
-    seconds, east = np.array(list(map(_read_clock, texts)))[codes].T
+    cell = rf"regexp_replace(coalesce(cell::varchar, '?'), '{_SPAN_END}|\.0$', '')"
+    packed = any(re.fullmatch(r"\d{3,4}(\.0)?", text) for text in column.sample)
+    seconds, east = _clocks_in(column, f"lpad({cell}, 4, '0')" if packed else cell)
     column.refuse(np.isnan(seconds), "is not a time of day")
     return seconds, east
 
@@ -110,7 +111,7 @@ def from_numbers(column: Column, values: Floats) -> Times:
     digits = len(f"{high:.0f}")
     if digits in (8, 10, 12, 14) and 1900 <= low / 10 ** (digits - 4) <= 2100:
         moments = _read_packed(column, values, digits)
-        if np.isfinite(moments).mean() > 0.9:
+        if np.isfinite(moments).mean() > 0.7:
             return Times(moments, dated=True)
     for per_second in (1, 1e3, 1e6, 1e9):
         if low >= 6e8 * per_second and high <= 4e9 * per_second:  # 1989 to 2096
@@ -141,12 +142,12 @@ def _read_iso(column: Column) -> tuple[Floats, Floats] | None:
     wall = column.floats(f"if(regexp_full_match(cell, '{form}'), {cast}, null)")
     if np.isnan(wall).any():
         return None
-    return wall, _offsets(column, zone) if zone else np.full(len(wall), np.nan)
+    return wall, _clocks_in(column, zone)[1] if zone else np.full(len(wall), np.nan)
 
 
-def _offsets(column: Column, sql: str) -> Floats:
-    zones, codes = factorize(column.texts(sql))
-    return np.array([_read_clock(_lower(zone or ""))[1] for zone in zones])[codes]
+def _clocks_in(column: Column, sql: str) -> Floats:
+    texts, codes = column.distinct(sql)
+    return np.array([_read_clock(_lower(text)) for text in texts])[codes].T
 
 
 def _lower(cell: str) -> str:
@@ -155,7 +156,7 @@ def _lower(cell: str) -> str:
 
 def _split(cell: str) -> tuple[str, str]:
     """Return the day and the time of day."""
-    parts = _MOMENT.fullmatch(_lower(cell))
+    parts = _MOMENT.fullmatch(_lower(cell).rstrip(","))
     return (parts[1], parts[2] or "") if parts else ("", "")
 
 

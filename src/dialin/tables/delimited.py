@@ -79,8 +79,10 @@ def _load(database: Database, text: str, separator: str, origin: str) -> None:
                       auto_detect=false, null_padding=true, parallel=false)"""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "cells.csv")
-        # DuckDB skips empty lines, which must count as rows.
-        copy.write_bytes(re.sub("\n(?=\n)", "\n ", " " * text.startswith("\n") + text).encode())
+        # DuckDB skips empty lines, which must count as rows. It also drops all that follows an
+        # open quote, unless a later one shows the fault: hence the closing line, which is no row.
+        text = re.sub("\n(?=\n)", "\n ", " " * text.startswith("\n") + text)
+        copy.write_text(text + '\n"---"\n', encoding="utf-8", newline="")
         try:
             database.execute(query, [str(copy), separator, dict.fromkeys(names, "varchar")])
         except duckdb.InvalidInputException as error:

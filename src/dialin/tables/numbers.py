@@ -2,14 +2,12 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.ground.arrays import Bools, Floats
 from dialin.tables.column import Column, factorize
 
 MISSING = r"(?i)n/?a|n\.a\.|#n/a|nan|null|none|-+|\u2013|\u2014|\?|\.|\s*"
@@ -47,40 +45,26 @@ class _Number(NamedTuple):
 
 def read_numbers(column: Column, mark: str | None, wanted: Bools) -> Floats:
     """Return NaN where a reading is missing or not wanted. `mark` is None while in doubt."""
-    plain = f"try_cast({_PLAIN[mark]} as double)" if column.is_text else "try_cast(cell as double)"
+    plain = f"try_cast({_PLAIN[mark] if column.is_text else 'cell'} as double)"
     values = np.where(wanted, column.floats(plain), np.nan)
-    if (rows := np.flatnonzero(wanted & np.isnan(values))).size:
-        cells, codes = factorize(np.array(column.texts(), object)[rows].tolist())
-        filled = np.array([not re.fullmatch(MISSING, cell or "") for cell in cells])
-        spelt = np.full(len(values), -1)
-        spelt[rows] = np.where(filled, filled.cumsum() - 1, -1)[codes]
-        if filled.any():
-            numbers = [_split(cell or "") for cell in np.array(cells, object)[filled]]
-            values = _with_spelt(column, values, numbers, spelt, mark)
-    column.refuse(np.isinf(values), "is not a finite number")
-    return values
-
-
-def _with_spelt(
-    column: Column, plain: Floats, numbers: list[_Number | None], codes: Ints, mark: str | None
-) -> Floats:
-    """Fill in the rows whose code is not -1, from the distinct cells that DuckDB could not cast."""
-
-    def by_row(each: Iterable[object], otherwise: object) -> Any:
-        return np.array([*each, otherwise])[codes]
-
-    column.refuse(by_row((number is None for number in numbers), False), "is not a number")
-    read = list(filter(None, numbers))
-    units, filled = by_row((number.unit for number in read), ""), (codes >= 0) | ~np.isnan(plain)
-    usual = Counter(units[filled].tolist()).most_common(1)[0][0]
-    column.refuse(filled & (units != usual), "is not in the same unit as the rest of its column")
-    if (mark := mark or _proven(read)) is None:
-        column.refuse(
-            by_row((bool(re.search("[.,]", number.digits)) for number in read), False),
-            "may hold thousands or decimals; give the decimal mark with --decimal (decimal=)",
+    if (wanted & np.isnan(values)).any():
+        cells, codes = column.distinct(f"if({plain} is null, cell::varchar, '')")
+        spelt = wanted & np.array([not re.fullmatch(MISSING, cell) for cell in cells])[codes]
+        numbers = list(map(_split, cells))
+        column.refuse(spelt & np.array([not each for each in numbers])[codes], "is not a number")
+        read = [each or _Number(1, "0", "", "") for each in numbers]
+        units, filled = factorize([each.unit for each in read])[1][codes], spelt | ~np.isnan(values)
+        odd = filled & (units != np.bincount(units[filled], minlength=1).argmax())
+        column.refuse(odd, "is not in the same unit as the rest of its column")
+        if (mark := mark or _proven(read)) is None:
+            marked = np.array([bool(re.search("[.,]", each.digits)) for each in read])[codes]
+            hint = "give the decimal mark with --decimal (decimal=)"
+            column.refuse(spelt & marked, f"may hold thousands or decimals; {hint}")
+        values = np.where(
+            spelt, np.array([each.value(mark or ".") for each in read])[codes], values
         )
-    values = np.where(codes < 0, plain, by_row((each.value(mark or ".") for each in read), np.nan))
-    column.refuse(filled & np.isnan(values), "is not a number like the rest of its column")
+        column.refuse(spelt & np.isnan(values), "is not a number like the rest of its column")
+    column.refuse(np.isinf(values), "is not a finite number")
     return values
 
 

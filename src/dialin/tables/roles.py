@@ -58,6 +58,12 @@ def label_column(table: Table, names: list[str], slots: Ints) -> str | None:
     return min(counts, key=counts.__getitem__, default=None)
 
 
+def slots(times: Floats, segments: Ints | int = 0) -> Ints:
+    """Number the distinct pairs of time and segment, in order, and return each row's number."""
+    moments = np.unique(times, return_inverse=True)[1]
+    return np.unique(moments * (np.max(segments) + 1) + segments, return_inverse=True)[1]
+
+
 def counts_time(steps: Floats) -> bool:
     """Whether numbers run one way or are a shuffled count, unlike readings or hours of the day."""
     moves, gaps = np.diff(steps), np.diff(np.sort(steps))

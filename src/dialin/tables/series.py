@@ -10,7 +10,7 @@ from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.tables.column import check_size, factorize
 from dialin.tables.dates import looks_like_a_clock
-from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns
+from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns, slots
 from dialin.tables.sources import read_table
 from dialin.tables.table import TIME_NAMES, Source, Table
 from dialin.tables.times import Times
@@ -26,7 +26,7 @@ class Series:
     ignored: list[str]
     time_columns: list[str]
     rows: Ints
-    """For each row, the table's first row that it came from."""
+    """For each value, the table's row that it came from, or -1."""
     segments: Ints
 
     @property
@@ -83,7 +83,6 @@ def read_series(
     if isinstance(columns, str):
         raise refusal("the columns", columns, "a list of names")
     wanted = list(dict.fromkeys(map(str, columns or ())))
-    _refuse_durations(table, [*wanted, *filter(None, [value])])
     segments = np.zeros(len(table), np.int64) if segments is None else segments
     times, used = read_times(table, time)
     rest = [name for name in table.names if name not in used]
@@ -92,29 +91,36 @@ def read_series(
     if label is not None:
         label = table.require(label)
         taken = [label, _value_column(table, [name for name in rest if name != label], value)]
-        rows, names, values = _widen(table, slots(times.values, segments), *taken, wanted=wanted)
+        firsts, names, rows = _widen(table, slots(times.values, segments), label, wanted)
+        values = np.append(table.numbers(taken[1]), np.nan)[rows]
     elif value is not None:
         raise InputError(
             f"{table.origin} has no column of names to go with {value!r}; give --option-column"
         )
     else:
         if time is None and _is_mistaken(table, times, used, segments):
-            times, used = _in_order_of_rows(table, times, used)
-            rest = [name for name in table.names if name not in used]
+            times, used, rest = _row_steps(table), [], table.names
         names = taken = list(dict.fromkeys(map(table.require, wanted))) or reading_columns(
             table, rest
         )
         if not names:
             raise InputError(f"{table.origin} has no column of numbers beside the time")
-        rows = np.lexsort((segments, times.values))
-        values = np.column_stack([table.numbers(name)[rows] for name in names])
+        firsts = np.lexsort((segments, times.values))
+        values = np.column_stack([table.numbers(name)[firsts] for name in names])
+        rows = np.broadcast_to(firsts[:, None], values.shape)
     ignored = [name for name in rest if name and name not in taken and not wanted]
-    return Series(times.take(rows), names, values, ignored, used, rows, segments[rows])
+    return Series(times.take(firsts), names, values, ignored, used, rows, segments[firsts])
 
 
 def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
     """Return each row's time and the columns that it came from. `time` may be as "day,hour"."""
     used = table.time_columns()
+    clocks = [column for column in table.columns.values() if looks_like_a_clock(column)]
+    if clocks and not reading_columns(table, [name for name in table.names if name not in used]):
+        raise InputError(
+            f"{table.origin}: readings must be numbers, and column {clocks[-1].name!r} holds "
+            f"{clocks[-1].sample[0]!r}; give durations in one unit, such as seconds"
+        )
     if time is not None:
         named = [time] if table.find(time) else time.split(",")
         if len(named) > 1 or table.require(time) not in used:
@@ -122,7 +128,8 @@ def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]
     if not used and table.is_numeric(first := table.names[0]) and len(table) > 2:
         gaps = np.diff(table.numbers(first))
         used = [first] if gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0) else []
-    return table.times(*used) if used else _row_steps(table), used
+    times = table.times(*used) if used else _row_steps(table)
+    return _unwound(table, times) if len(used) > 1 and not times.dated else times, used
 
 
 def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
@@ -137,27 +144,6 @@ def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
     return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
 
 
-def slots(times: Floats, segments: Ints) -> Ints:
-    """Number the distinct pairs of time and segment, in order, and return each row's number."""
-    moments = np.unique(times, return_inverse=True)[1]
-    return np.unique(moments * (segments.max() + 1) + segments, return_inverse=True)[1]
-
-
-def _refuse_durations(table: Table, named: list[str]) -> None:
-    """Stop if the readings are spelt as 3:45, which could as well be a time of day."""
-    named = list(filter(None, map(table.find, named)))
-    clocks = [name for name in named or table.names if looks_like_a_clock(table.column(name))]
-    if not clocks:
-        return
-    times = table.time_columns()
-    if named or not reading_columns(table, [name for name in table.names if name not in times]):
-        cells = table.column(clocks[-1])
-        raise InputError(
-            f"{table.origin}: readings must be numbers, and column {cells.name!r} holds "
-            f"{cells.sample[0]!r}; give durations in one unit, such as seconds"
-        )
-
-
 def _row_steps(table: Table) -> Times:
     """Count rows. An empty one is a step with no reading, unless all are spaced out alike."""
     return Times((table.rows - table.rows[0]) / max(np.gcd.reduce(np.diff(table.rows)), 1))
@@ -165,24 +151,31 @@ def _row_steps(table: Table) -> Times:
 
 def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) -> bool:
     """Whether a name such as "day" or "hour" heads something other than a count of time."""
-    if times.dated or not used or used[0] in map(table.find, TIME_NAMES):
+    if times.dated or len(used) != 1 or used[0] in map(table.find, TIME_NAMES):
         return False
-    repeated = len(times) - 1 - slots(times.values, segments).max()
-    if len(used) > 1:  # Days of the week or the month come round again.
-        return bool(repeated > len(times) / 10 and (np.diff(times.values) < -24).any())
-    return bool(repeated >= len(times) / 2) or not counts_time(
-        times.values[segments == segments[0]]
+    stacked = slots(times.values, segments).max() < len(times) // 2
+    return bool(stacked) or not counts_time(times.values[segments == segments[0]])
+
+
+def _unwound(table: Table, times: Times) -> Times:
+    """Count hours on where days of the week or the month come round again."""
+    days, falls = times.values // 24, np.flatnonzero(np.diff(times.values) < 0)
+    weekly = days.max() <= 7
+    lengths = np.full(len(falls), 7) if weekly else days[falls]
+    if (
+        not len(falls)
+        or days.max() > 31
+        or (days[falls] - days[falls + 1]).min() < (3 if weekly else 24)
+    ):
+        return times
+    changes = (
+        np.flatnonzero(np.diff(factorize(table.texts(name))[1]))
+        for name in table.names
+        if name != table.find("week", "month")
     )
-
-
-def _in_order_of_rows(table: Table, times: Times, used: list[str]) -> tuple[Times, list[str]]:
-    """Count hours on through days that come round again, or else count rows."""
-    if len(used) == 1:
-        return _row_steps(table), []
-    days = table.numbers(used[0])
-    lengths = 7 if days.max() <= 7 else days[:-1]
-    passed = np.append(0, np.cumsum(np.where(np.diff(days) < 0, lengths, 0)))
-    return Times(times.values + 24 * passed), used
+    if any(np.array_equal(each, falls) for each in changes):
+        return times  # One name's rows follow another's.
+    return Times(times.values + 24 * np.cumsum(np.bincount(falls + 1, lengths, len(times))))
 
 
 def _value_column(table: Table, names: list[str], value: str | None) -> str:
@@ -197,9 +190,7 @@ def _value_column(table: Table, names: list[str], value: str | None) -> str:
     )
 
 
-def _widen(
-    table: Table, slot: Ints, label: str, value: str, *, wanted: list[str]
-) -> tuple[Ints, list[str], Floats]:
+def _widen(table: Table, slot: Ints, label: str, wanted: list[str]) -> tuple[Ints, list[str], Ints]:
     """Make one row for each slot, and a further one each time that a name repeats within it."""
     names, codes = read_labels(table, label)
     if unknown := [name for name in wanted if name not in names]:
@@ -210,7 +201,7 @@ def _widen(
     keys = slot * (repeat.max() + 1) + repeat
     _, firsts, rows = np.unique(keys, return_index=True, return_inverse=True)
     check_size(table.origin, len(firsts), len(names))
-    values = np.full((len(firsts), len(names)), np.nan)
-    values[rows, codes] = table.numbers(value)
+    sources = np.full((len(firsts), len(names)), -1)
+    sources[rows, codes] = np.arange(len(table))
     kept = wanted or names
-    return firsts, kept, values[:, [names.index(name) for name in kept]]
+    return firsts, kept, sources[:, [names.index(name) for name in kept]]

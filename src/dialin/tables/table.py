@@ -23,7 +23,7 @@ Source = Any
 
 TIME_NAMES = ("at", "timestamp", "datetime", "date", "datum", "time", "step", "t")
 HOUR_NAMES = ("hour", "hr", "hour ending", "hour of day", "stunde", "heure")
-_DAY_NAMES = ("day", "day of year", "doy", "tag", "jour")
+_DAY_NAMES = ("day", "day of year", "doy", "weekday", "tag", "jour")
 _PERHAPS_TIME = re.compile(r"(?i)(time(stamp)?|date|epoch|step|day|week|hour)s?([\W_].*)?")
 
 
@@ -50,7 +50,9 @@ class Table:
 
     def find(self, *candidates: str) -> str | None:
         """Return the first column with one of these names, whatever its case, spacing or unit."""
-        found = (name if name in self.columns else self._keys.get(key(name)) for name in candidates)
+        found = (
+            name if name in self.columns else self._keys.get(_key(name)) for name in candidates
+        )
         return next((name for name in found if name is not None), None)
 
     def require(self, *candidates: str) -> str:
@@ -69,15 +71,18 @@ class Table:
 
     def texts(self, name: str) -> list[str | None]:
         """Return a column as text, undoing the mark that `write_table` puts before formulas."""
-        guarded = f"regexp_matches(cell::varchar, $$^'{GUARDED}$$)"
-        return self.column(name).texts(f"if({guarded}, substr(cell::varchar, 2), cell::varchar)")
+        column = self.column(name)
+        guarded = f"starts_with(cell, $$'$$) and regexp_matches(cell, $$^'{GUARDED}$$)"
+        return column.texts(f"if({guarded}, cell[2:], cell)" if column.is_text else "cell")
 
     def numbers(self, name: str, skip: ArrayLike = False) -> Floats:
         """Return a column with NaN for missing readings and for the rows marked in `skip`.
 
         True and yes are 1; false and no, 0.
         """
-        column = self.column(name)
+        return self._numbers(self.column(name), skip)
+
+    def _numbers(self, column: Column, skip: ArrayLike = False) -> Floats:
         mark = self._decimal_mark(column) if column.is_text else "."
         return read_numbers(column, mark, ~np.broadcast_to(np.asarray(skip, bool), len(self)))
 
@@ -101,7 +106,8 @@ class Table:
         named = [name for name in map(self.find, TIME_NAMES) if name in filled]
         named = [name for name in named if name not in clocks]
         counted = self.find("date", "datum", *[name for name in _DAY_NAMES if not named])
-        if counted and self.is_numeric(counted) and (hours := self._hours([counted], clocks)):
+        is_count = counted and (self.is_numeric(counted) or _is_weekday(self.columns[counted]))
+        if counted and is_count and (hours := self._hours([counted], clocks)):
             return [counted, *hours]
         likely = (name for name in filter(_PERHAPS_TIME.fullmatch, filled) if self.is_numeric(name))
         return [*named, *likely][:1]
@@ -115,6 +121,9 @@ class Table:
         if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", "".join(day.sample[:1])):
             fields = (f"replace({self.column(name).sql}::varchar, '.0', '')" for name in names[:3])
             day, clocks = replace(day, sql=" || '-' || ".join(fields), type="VARCHAR"), names[3:]
+        elif clocks and _is_weekday(day):
+            number = f"list_position({dates.WEEKDAYS}, lower({day.sql}[:3]))"
+            day = replace(day, sql=number, type="BIGINT")
         values, east, dated = self._moments(day)
         if clocks:
             if np.isnan(values).mean() >= 0.5:  # A spreadsheet may give each date only once.
@@ -138,7 +147,7 @@ class Table:
             return *dates.read_formatted(column, self.time_format), True
         if dates.looks_dated(column) or not looks_numeric(column.sample):
             return *dates.read_dates(column, self.day_first), True
-        times = dates.from_numbers(column, self.numbers(column.name))
+        times = dates.from_numbers(column, self._numbers(column))
         return times.values, np.full(len(self), np.nan), times.dated
 
     def _hours(self, day: list[str], clocks: Iterable[str] = ()) -> list[str]:
@@ -157,7 +166,7 @@ class Table:
 
     @cached_property
     def _keys(self) -> dict[str, str]:
-        return {key(name): name for name in reversed(self.names)}
+        return {_key(name): name for name in reversed(self.names)}
 
     def _decimal_mark(self, column: Column) -> str | None:
         """Settle "1,234" by its column, the user, the other columns or, last, the separator."""
@@ -172,7 +181,11 @@ class Table:
         return next(iter(marks - {None})) if len(marks - {None}) == 1 else None
 
 
-def key(name: str) -> str:
+def _is_weekday(column: Column) -> bool:
+    return all(cell[:3].lower() in dates.WEEKDAYS for cell in column.sample)
+
+
+def _key(name: str) -> str:
     """Return a column's name without its case, its spacing and any unit in brackets."""
     unitless = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", unicodedata.normalize("NFKC", name))
     return re.sub(r"[\W_]+", "", unitless).casefold()
