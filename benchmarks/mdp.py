@@ -128,7 +128,7 @@ def log_speed(stores, weeks):
     start = time.process_time()
     plan_from_log(log, **AIM, group="store", member=0).summary()
     took = time.process_time() - start
-    row(f"Fit, check and plan a log of {stores * weeks:,} rows", f"{took:.2f} s")
+    row(f"Fit, check and plan a log of {stores * weeks:,} rows", f"{took:.2f} s", "3 s", took <= 3)
 
 
 if __name__ == "__main__":

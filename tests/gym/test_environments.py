@@ -13,7 +13,7 @@ from dialin.gym import PeriodicEnv, PriceEnv
     [("Periodic", {}), ("Periodic", {"show_phase": True}), ("Price", {}), ("Price", {"tries": 1})],
 )
 def test_passes_gymnasiums_checker(name, options):
-    env = gymnasium.make(f"dialin/{name}-v0", **options).unwrapped
+    env = gymnasium.make(f"dialin/{name}-v0", render_mode=None, **options).unwrapped
     check_env(env)
     assert env.reset(seed=0)[0] in env.observation_space
 

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from quantecon.markov import DiscreteDP, backward_induction
@@ -6,12 +8,13 @@ from scipy import sparse
 from dialin import InputError, mdp
 from dialin.errors import LimitError
 
+SALT = int(os.environ["DIALIN_TEST_SALT"])
 ENDLESS = mdp.METHODS[:-1]
 
 
 def random_model(kind, seed=0, states=300, actions=3):
     """Each kind of chain is evaluated in a different way."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([SALT, seed])
     here = np.arange(states)[:, None, None]
     successors = {
         "mixing": lambda: rng.integers(states, size=(states, actions, 60)),
@@ -123,7 +126,7 @@ def test_a_bad_row_is_named(row, layout):
         ({"rewards": [["1"], ["2"]]}, "real numbers"),
         ({"rewards": [0, 1]}, "shape of rewards"),
         ({"transitions": np.eye(2)}, r"here \(2, 1, 2\)"),
-        ({"discount": None}, "or a horizon"),
+        ({"discount": None}, "a horizon, or"),
         ({"discount": 1.5}, "discount"),
         ({"method": "backward_induction"}, "without a horizon"),
         ({"horizon": 2, "method": "value_iteration"}, "with a horizon"),

@@ -6,7 +6,6 @@ import numpy as np
 
 from dialin.compiled import rule
 from dialin.ground.arrays import Floats
-from dialin.mdp.chain import Chain
 from dialin.mdp.rows import Rows, expect, expect_sparse
 from dialin.mdp.stopping import ROUNDING
 
@@ -15,9 +14,9 @@ _DIRECT_COST = 1000
 _KRYLOV_STEPS = 200
 
 
-def accumulate(chain: Chain, changes: Floats, tolerance: float) -> Floats:
+def accumulate(rows: Rows, changes: Floats, tolerance: float) -> Floats:
     """Return the sum of all the changes to come: x in (I - g P) x = changes."""
-    rows, states = chain.rows, len(changes)
+    states = len(changes)
     if len(rows.successors) == 0:
         system = np.eye(states) - rows.chances.reshape(states, states)
         return np.asarray(np.linalg.solve(system, changes))
@@ -27,7 +26,7 @@ def accumulate(chain: Chain, changes: Floats, tolerance: float) -> Floats:
         return _by_doubling(rows, changes)
     if states * (below + 10) * (below + above) <= _DIRECT_COST * entries:
         return _by_bands(rows, changes, below, above)
-    return _by_krylov(chain, changes, 1 / (1 - staying), tolerance)
+    return _by_krylov(rows, changes, 1 / (1 - staying), tolerance)
 
 
 def _by_doubling(rows: Rows, changes: Floats) -> Floats:
@@ -47,18 +46,20 @@ def _by_bands(rows: Rows, changes: Floats, below: int, above: int) -> Floats:
     return np.asarray(solve_banded((below, above), bands, changes, check_finite=False))
 
 
-def _by_krylov(chain: Chain, changes: Floats, pivots: Floats, tolerance: float) -> Floats:
+def _by_krylov(rows: Rows, changes: Floats, pivots: Floats, tolerance: float) -> Floats:
     """Use BiCGSTAB, whose memory is known beforehand; a sparse LU can fill in without limit."""
     from scipy.sparse.linalg import LinearOperator, bicgstab
 
+    states = np.arange(len(changes), dtype=np.uint32)
+
     def system(x: Floats) -> Floats:
         later = np.empty_like(x)
-        expect(chain.rows, chain.states, x, later)
+        expect(rows, states, x, later)
         return x - later
 
     def smooth(x: Floats) -> Floats:
         total = np.zeros_like(x)
-        _gauss_seidel(chain.rows, pivots, x, total)
+        _gauss_seidel(rows, pivots, x, total)
         return total
 
     def operator(apply: Any) -> Any:

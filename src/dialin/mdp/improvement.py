@@ -33,7 +33,7 @@ class PolicyLeap:
         tolerance = max(self._tolerance, self._finest, ROUNDING * change)
         if not relax(self._chain, values, self._changes, tolerance):
             gain = float(self._changes.mean())
-            values += accumulate(self._chain, self._changes - gain, tolerance)
+            values += accumulate(self._chain.rows, self._changes - gain, tolerance)
             if len(self._process.rows.successors):
                 sweep_both_ways(self._process, values, gain)
             centre(values)

@@ -7,9 +7,10 @@ from dialin.compiled import rule
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.bellman import back_up, start_greedy
+from dialin.mdp.forms import real_array
 from dialin.mdp.improvement import PolicyLeap
 from dialin.mdp.memory import require_memory
-from dialin.mdp.process import MAX_REWARD, Process, real_array
+from dialin.mdp.process import MAX_REWARD, Process
 from dialin.mdp.stopping import ROUNDING, Estimate, compare_values, iterate_values
 
 DEFAULT_ERROR = 1e-6

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from dialin.compiled import rule, vector_rule
 from dialin.errors import InputError, LimitError, refusal
 from dialin.ground.arrays import Floats
 from dialin.ground.chances import SUM_TOLERANCE, bad_chances
+from dialin.mdp.forms import is_sparse, standard_form
 from dialin.mdp.rows import MAX_ENTRIES, Rows, compress, dense_rows, sparse_rows
 
 MAX_REWARD = 1e150
@@ -28,8 +28,8 @@ class Process(NamedTuple):
     discount: float
 
 
-def read_process(transitions: Any, rewards: ArrayLike, discount: float) -> Process:
-    table = real_array("rewards", rewards)
+def read_process(transitions: Any, rewards: Any, discount: float) -> Process:
+    transitions, table = standard_form(transitions, rewards)
     if table.ndim != 2 or table.size == 0:
         raise refusal("the shape of rewards", table.shape, "(states, actions), neither of them 0")
     if (state := _first_bad_state(table)) >= 0:
@@ -44,30 +44,23 @@ def read_process(transitions: Any, rewards: ArrayLike, discount: float) -> Proce
     return process
 
 
-def real_array(name: str, value: Any) -> Floats:
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise refusal(name, value, "an array whose rows are equally long") from error
-    if array.dtype.kind not in "biuf":
-        raise refusal(name, value, "an array of real numbers")
-    return array.astype(np.float64, "C", copy=not array.flags.behaved)
-
-
-def _read_rows(transitions: Any, states: int, actions: int) -> Rows:
-    is_sparse = hasattr(transitions, "tocsr")
-    if (entries := getattr(transitions, "size", 0)) > MAX_ENTRIES:
-        raise LimitError(f"transitions must hold at most {MAX_ENTRIES:,} entries; got {entries:,}")
-    matrix = transitions if is_sparse else real_array("transitions", transitions)
-    shape = (states * actions, states) if is_sparse else (states, actions, states)
+def _read_rows(matrix: Any, states: int, actions: int) -> Rows:
+    if matrix.size > MAX_ENTRIES:
+        raise LimitError(
+            f"transitions must hold at most {MAX_ENTRIES:,} entries; got {matrix.size:,}"
+        )
+    shape = (states * actions, states) if is_sparse(matrix) else (states, actions, states)
     if matrix.shape != shape:
-        layout = "(states * actions, states)" if is_sparse else "(states, actions, states)"
-        raise refusal("the shape of transitions", matrix.shape, f"{layout}, here {shape}")
-    if not is_sparse:
+        layout = "(states * actions, states)" if is_sparse(matrix) else "(states, actions, states)"
+        hint = " (from_toolbox takes the action first)" * (
+            matrix.shape == (actions, states, states)
+        )
+        raise refusal("the shape of transitions", matrix.shape, f"{layout}, here {shape}{hint}")
+    if not is_sparse(matrix):
         return dense_rows(matrix)
     if matrix.dtype.kind == "c":
         raise refusal("the dtype of transitions", matrix.dtype.name, "real")
-    rows = sparse_rows(transitions.tocsr())
+    rows = sparse_rows(matrix.tocsr())
     if rows.successors.max(initial=0) >= states or rows.stops.max() > len(rows.chances):
         raise InputError("transitions is a damaged sparse matrix: an index is out of range")
     return rows

@@ -30,7 +30,7 @@ class Solution:
 
 def solve(
     transitions: Any,
-    rewards: ArrayLike,
+    rewards: Any,
     *,
     discount: float | None = None,
     horizon: int | None = None,
@@ -42,9 +42,10 @@ def solve(
     """Maximise the expected sum of rewards: V(s) = max over a of r(s, a) + g E[V(s') | s, a].
 
     Args:
-        transitions: Dense (S, A, S), or SciPy sparse (S * A, S) with row s * A + a.
-        rewards: (S, A), with -inf where an action is not allowed.
-        discount: g, below 1 unless there is a horizon, where it is 1 by default.
+        transitions: Dense (S, A, S); SciPy sparse (S * A, S), with row s * A + a; or a list with
+            a sparse (S, S) for each action. For dense (A, S, S), use `from_toolbox`.
+        rewards: (S, A), or by next state in any form of `transitions`. -inf forbids an action.
+        discount: g. It may be 1 for a task that ends, and with a horizon it is 1 by default.
         horizon: The number of steps; without it there is no end.
         terminal: The value of ending the horizon in each state; 0 by default.
         method: One of `METHODS`; by default the first, or the last with a horizon.
@@ -60,18 +61,23 @@ def solve(
     from dialin.mdp.process import read_process
 
     error = None if error is None else positive("error", error)
+    limit = None if max_iterations is None else whole("max_iterations", max_iterations, 1)
+    if discount is None and horizon is None:
+        raise InputError("give a discount below 1, a horizon, or discount=1 for a task that ends")
     discount = 1.0 if discount is None else between("discount", discount, 0, 1)
     if horizon is not None:
         method = one_of("method, with a horizon,", method or METHODS[-1], METHODS[-1:])
         steps = whole("horizon", horizon, 1)
         run = partial(induct, steps=steps, terminal=terminal)
-    elif discount == 1:
-        raise InputError("give a discount below 1, or a horizon: an endless sum needs one of them")
     elif terminal is not None:
         raise InputError("terminal values need a horizon")
+    elif discount == 1:
+        from dialin.mdp.ending import total_reward
+
+        method = one_of("method, with a discount of 1,", method or METHODS[1], METHODS[1:2])
+        run = partial(total_reward, limit=limit)
     else:
         method = one_of("method, without a horizon,", method or METHODS[0], METHODS[:-1])
-        limit = None if max_iterations is None else whole("max_iterations", max_iterations, 1)
         run = partial(iterate, method=method, error=error, limit=limit)
     (values, bound, iterations), policy = run(read_process(transitions, rewards, discount))
     if error is not None and bound > error:
