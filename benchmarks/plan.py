@@ -90,8 +90,13 @@ def without_the_count():
     problem = DiscreteDP(np.zeros(states.size), step, 1, states, actions)
     slow = seconds(lambda: backward_induction(problem, TRIES, model.in_band.ravel() + 0.0))
     fast = seconds(lambda: ours("chance"))
-    figures = f"{fast:.3f} s; QuantEcon {slow:.3f} s: {slow / fast:.1f}x"
-    row(f"Price model, chance, with QuantEcon's model cut to {SIZE}x{SIZE} states", figures)
+    figures = f"{fast:.4f} s; QuantEcon {slow:.4f} s: {slow / fast:.1f}x"
+    row(
+        f"Price model, chance, with QuantEcon's model cut to {SIZE}x{SIZE} states",
+        figures,
+        "5x",
+        slow >= 5 * fast,
+    )
 
 
 def peak_megabytes(*job):

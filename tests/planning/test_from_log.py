@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -7,13 +9,14 @@ from dialin.planning import Planner, load_plan
 from dialin.planning.from_log import fit_log, plan_from_log
 from dialin.tables import write_table
 
+SALT = int(os.environ["DIALIN_TEST_SALT"])
 COLUMNS = {"setting": "price", "outcome": "units"}
 AIM = COLUMNS | {"target": 250, "tolerance": 25}
 
 
 def shop(weeks=400, stores=1, noise=0.2, carry=0.0, seed=0):
     """Store 0 sells 1000 / price^2, and half as much again on a deal, which also cuts the price."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([SALT, seed])
     store, week = np.divmod(np.arange(stores * weeks), weeks)
     deal = (rng.random(week.size) < 0.3) * 1.0
     price = np.round(rng.uniform(1.6, 3, week.size) - 0.4 * deal, 2)
@@ -25,10 +28,12 @@ def shop(weeks=400, stores=1, noise=0.2, carry=0.0, seed=0):
 
 
 def test_the_plan_matches_the_truth_behind_a_long_log():
-    found = plan_from_log(shop(3000), **AIM, controls={"deal": 0}, tries=3)
+    logs = (shop(3000, seed=seed) for seed in range(5))
+    found = [plan_from_log(log, **AIM, controls={"deal": 0}, tries=3) for log in logs]
     once = 2 * norm.cdf(np.log(275 / 225) / 2 / 0.2) - 1
-    assert found.setting == pytest.approx(2, abs=0.06)
-    assert found.by_try == pytest.approx(1 - (1 - once) ** np.arange(1, 4), abs=0.06)
+    assert np.median([each.setting for each in found]) == pytest.approx(2, abs=0.04)
+    by_try = np.median([each.by_try for each in found], axis=0)
+    assert by_try == pytest.approx(1 - (1 - once) ** np.arange(1, 4), abs=0.03)
 
 
 def test_a_control_separates_the_deal_from_the_price():
@@ -48,7 +53,9 @@ def test_a_control_may_be_text():
 
 def test_each_group_has_its_own_curve_and_rows_may_come_in_any_order():
     log = shop(100, stores=6, noise=0.05, carry=0.5)
-    shuffled = {name: np.random.default_rng(1).permutation(cells) for name, cells in log.items()}
+    shuffled = {
+        name: np.random.default_rng([SALT, 1]).permutation(cells) for name, cells in log.items()
+    }
     fits = (fit_log(rows, **COLUMNS, group="store", controls=["deal"]) for rows in (log, shuffled))
     first, second = (fit.predict([1.7, 2.8], member=5).middle for fit in fits)
     assert np.log(first[1] / first[0]) / np.log(2.8 / 1.7) == pytest.approx(-2.5, abs=0.08)
@@ -65,13 +72,15 @@ def test_intervals_cover_later_weeks(carry):
 
 def test_the_hold_out_check_shows_a_process_that_changed():
     log = shop()
-    log["units"][300:] *= np.exp(np.random.default_rng(1).normal(0, np.geomspace(0.3, 20, 100)))
+    log["units"][300:] *= np.exp(
+        np.random.default_rng([SALT, 1]).normal(0, np.geomspace(0.3, 20, 100))
+    )
     assert fit_log(log, **COLUMNS, controls=["deal"]).hold_out.verdict == "too narrow"
 
 
 def test_short_logs_do_not_claim_more_chance_than_they_deliver():
     claimed, delivered = [], []
-    for seed in range(60):
+    for seed in range(100):
         found = plan_from_log(shop(14, seed=seed), **AIM, controls=["deal=0"], tries=1, step=0.1)
         scores = np.log(np.array([225, 275]) * found.setting**2 / 1000) / 0.2
         claimed.append(found.chance)
@@ -88,7 +97,7 @@ def test_a_surprise_that_lasts_moves_the_next_setting():
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_a_precise_process_gets_fine_settings(noise):
     dial = np.tile(np.linspace(-50, 50, 21), 3)
-    heat = 20 - 0.01 * (dial - 60) ** 2 + np.random.default_rng(0).normal(0, noise, dial.size)
+    heat = 20 - 0.01 * (dial - 60) ** 2 + np.random.default_rng(SALT).normal(0, noise, dial.size)
     log = {"dial": dial + 0.5, "heat": heat}
     found = plan_from_log(log, setting="dial", outcome="heat", target=-3, tolerance=0.05)
     assert found.setting == pytest.approx(60.5 - np.sqrt(2300), abs=0.05)
@@ -154,7 +163,7 @@ def test_the_command(cli, tmp_path):
     ]
     assert cli(*arguments, "--json").json()["next_setting"] == pytest.approx(2, abs=0.06)
     assert "Hold-out check" in cli(*arguments, "--report", "plan.html").out
-    assert "image/png" in (tmp_path / "plan.html").read_text()
+    assert "<figure" in (tmp_path / "plan.html").read_text()
     first = cli(*arguments, "--json", "--sensitivity", "--save", "plan.json").json()
     assert 0 <= first["sensitivity"]["at_deadline"] < 1
     assert cli("plan", "plan.json", "--json").json()["next_setting"] == first["next_setting"]

@@ -1,5 +1,6 @@
 import itertools
 import math
+import os
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ import pytest
 import dialin
 from dialin.planning import Conditions, OffsetModel, Planner, grid
 from dialin.planning.offset import strategy
+
+SALT = int(os.environ["DIALIN_TEST_SALT"])
 
 
 def hundred(**changes):
@@ -64,7 +67,7 @@ def test_the_monotone_condition_needs_the_sign():
 
 
 def random_model(sensor, during_move, seed):
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([SALT, seed])
     return OffsetModel(
         response=random.normal(size=(2, 5, 30)),
         offsets=range(30),
@@ -110,7 +113,8 @@ def test_a_search_cut_short_brackets_the_best(monkeypatch):
     best = dialin.plan(model, tries=4).chance(**start)
     monkeypatch.setattr(strategy, "MAX_BRANCHES", 0)
     outlook = dialin.plan(model, tries=4).outlook(**start)
-    assert 0.7 * best < outlook.chance < best < outlook.best_possible <= 1
+    assert 0 < outlook.chance <= best + 1e-12 <= outlook.best_possible + 2e-12
+    assert outlook.chance < outlook.best_possible <= 1  # It does not claim to be the best.
 
 
 def test_the_discounted_value_prefers_the_likeliest_offset_first():

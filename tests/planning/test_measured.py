@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 
 import numpy as np
 import pytest
@@ -18,13 +19,13 @@ from dialin.planning import (
     price_example,
     run_with_jumps,
 )
-from dialin.planning.briefing import brief
 
+SALT = int(os.environ["DIALIN_TEST_SALT"])
 TRIES = 3
 
 
 def random_model(kind, during_move, seed=0):
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([SALT, seed])
     shared = {
         "settings": [0, 1, 2, 4],
         "moves": [-1, 2] if seed % 2 else None,
@@ -119,7 +120,7 @@ def test_the_closed_loop_loses_the_chance_of_a_hit(model):
 
 
 def test_the_outlook_agrees_with_simulation():
-    model, random, runs = price_example(), np.random.default_rng(0), 20_000
+    model, random, runs = price_example(), np.random.default_rng(SALT), 20_000
     plan = dialin.plan(model, tries=5)
     errors, settings, cost, by_deadline = np.full(runs, 5), np.full(runs, 20), 0, [0]
     for left in range(5, 0, -1):
@@ -239,12 +240,6 @@ def test_a_function_that_gives_no_distribution_is_refused(effect, message):
 def test_a_run_that_leaves_the_grid_fails():
     run = run_with_jumps(dialin.plan(drifting(effect="error + 20"), tries=2), steps=70, seed=0)
     assert (run.failures, run.tries.size, run.errors.size) == (10, 0, 70)
-
-
-def test_a_grid_too_coarse_for_the_moves_is_reported():
-    plan = dialin.plan(drifting(effect="error + 0.55 * move", moves=[1], tolerance=1.5), tries=6)
-    answers = brief(plan, {"error": -7, "setting": 0})
-    assert (answers["chance"], answers["on_finer_grid"]) == (1, 0)
 
 
 def test_the_monotone_condition():

@@ -1,5 +1,7 @@
 """The paper's price example, against values from independent implementations."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import dialin
 from dialin.planning import Peaked, grid, price_example, run_with_jumps
 from dialin.reports.reproduce.nasir_baig import section
 
+SALT = int(os.environ["DIALIN_TEST_SALT"])
 START = {"error": -5, "setting": 3.0}
 
 
@@ -76,7 +79,7 @@ def test_tries_needed(likeliest):
 
 
 def test_the_run_jumps_every_seven_steps_and_otherwise_holds_the_band(discounted):
-    run = run_with_jumps(discounted, steps=700, seed=1)
+    run = run_with_jumps(discounted, steps=700, seed=SALT)
     rounds = np.abs(run.errors.reshape(-1, 7)) <= 1
     assert (np.diff(rounds.astype(int)) >= 0).all()
     needed = rounds.argmax(axis=1)
@@ -85,6 +88,6 @@ def test_the_run_jumps_every_seven_steps_and_otherwise_holds_the_band(discounted
 
 
 def test_the_reproduction_says_that_the_policy_sometimes_fails():
-    claims = {claim.what: claim for claim in section(seed=0).claims}
+    claims = {claim.what: claim for claim in section(seed=SALT).claims}
     assert claims["Table 1: mean moves to the band"].ours == pytest.approx(2.53, abs=0.1)
     assert not claims["Fig. 5: spells that miss the deadline"].agrees

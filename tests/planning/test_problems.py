@@ -29,12 +29,12 @@ def test_a_saved_plan_gives_the_same_answers(name, cli):
     first = cli("plan", EXAMPLES / name, "--json", "--save", "saved.json", "--report", "page.html")
     assert cli("plan", "saved.json", "--json").json() == first.json()
     assert load_plan("saved.json").move(**first.json()["start"]) == first.json()["move"]
-    assert Path("page.html").read_text().count("<img") == 2
+    assert Path("page.html").read_text().count("<figure") >= 2
 
 
 @every_example
 def test_a_plan_with_no_start_has_a_report(name):
-    assert "Out of reach" in str(dialin.report(load_plan(EXAMPLES / name)))
+    assert "out of reach" in str(dialin.report(load_plan(EXAMPLES / name)))
 
 
 def test_the_exported_table_holds_every_answer(cli):
@@ -117,7 +117,7 @@ def test_a_planner_claims_no_chance_for_an_error_beyond_its_grid():
         planner.tell(planner.ask(), False)
     planner.tell(planner.ask(), 500)
     assert Planner.from_json(planner.to_json()).summary()["chance"] is None
-    assert "beyond the model's grid" in planner_report(planner).blocks[1].text
+    assert "beyond the model's grid" in planner_report(planner).blocks[0].sure
 
 
 def test_the_command_says_what_one_more_try_is_worth(cli):

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -9,14 +11,17 @@ from dialin.planning.models.power_sums import power_sum
 from dialin.planning.sensitivity import sensitivity
 from dialin.reports.reproduce.notes import section
 
+SALT = int(os.environ["DIALIN_TEST_SALT"])
+
 
 @pytest.mark.parametrize("form", [jacobi, vetter])
 @pytest.mark.parametrize("which", range(6))
 def test_gradients_match_finite_differences(form, which):
-    matrix, direction = np.random.default_rng(0).normal(size=(2, 6, 6))
+    matrix, direction = np.random.default_rng(SALT).normal(size=(2, 6, 6))
     value, gradient = form(matrix, near=np.linalg.eigvals(matrix)[which])
-    nudged = np.linalg.eigvals(matrix + 1e-7 * direction)
-    change = (nudged[np.abs(nudged - value).argmin()] - value) / 1e-7
+    nudged = (np.linalg.eigvals(matrix + step * direction) for step in (-1e-7, 1e-7))
+    before, after = (values[np.abs(values - value).argmin()] for values in nudged)
+    change = (after - before) / 2e-7
     assert (gradient * direction).sum() == pytest.approx(change, rel=1e-4)
 
 
@@ -75,4 +80,4 @@ def test_a_hidden_offset_has_no_closed_loop():
 
 
 def test_the_notes_are_reproduced():
-    assert [claim.agrees for claim in section(seed=0).claims] == [True] * 4
+    assert [claim.agrees for claim in section(seed=SALT).claims] == [True] * 4

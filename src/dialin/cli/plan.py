@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from dialin.cli.output import JsonFlag, ReportOption, emit, export_option, option, output_file
-from dialin.cli.reading import DayFirstOption, DecimalOption, SheetOption, TimeOption
+from dialin.cli.reading import (
+    DayFirstOption,
+    DecimalOption,
+    SheetOption,
+    TimeFormatOption,
+    TimeOption,
+)
 
 if TYPE_CHECKING:
     from dialin.contract import Plain
@@ -45,11 +51,14 @@ def plan(
     sensitivity: Annotated[
         bool, option("--sensitivity", None, "Show what one more try is worth, and why.")
     ] = False,
+    locks: Annotated[
+        bool, option("--locks", None, "Show where it would stick if a failed move failed again.")
+    ] = False,
     export: Annotated[Path | None, export_option("the look-up table")] = None,
     save: Annotated[Path | None, output_file("--save", "Write the plan as JSON.")] = None,
     log: Annotated[Path | None, option("--from-log", "FILE", "Fit the model to a log.")] = None,
     outcome: Annotated[Name, option("--outcome", "COLUMN", "Log: what was measured.")] = None,
-    target: Annotated[Number, option("--target", "Y", "Log: the outcome wanted.")] = None,
+    target: Annotated[Name, option("--target", "Y", "Log: the outcome wanted.")] = None,
     tolerance: Annotated[
         Name, option("--tolerance", "Y", "Log: how far off will do: 20, 10%.")
     ] = None,
@@ -68,6 +77,7 @@ def plan(
     move_cost: Annotated[Number, option("--move-cost", "X", "Log: a unit move's cost.")] = None,
     time: TimeOption = None,
     day_first: DayFirstOption = None,
+    time_format: TimeFormatOption = None,
     decimal: DecimalOption = None,
     sheet: SheetOption = None,
     as_json: JsonFlag = False,
@@ -81,16 +91,19 @@ def plan(
     for_model = _given(
         error=error, condition=condition, objective=objective, discount=discount, memory=memory
     )
-    reading = _given(day_first=day_first, decimal=decimal, sheet=sheet)
+    reading = _given(day_first=day_first, time_format=time_format, decimal=decimal, sheet=sheet)
     for_log = _given(outcome=outcome, target=target, tolerance=tolerance, time=time, start=start)
     for_log |= _given(group=group, member=member, controls=controls)
     for_log |= _given(low=low, high=high, step=step, max_step=max_step, move_cost=move_cost)
     shared = _given(setting=setting, tries=tries)
     if log is None:
         _refuse(for_log | reading, "applies only with --from-log")
-        found = _from_file(file, chance, shared | for_model)
+        found = _from_file(file, chance, locks, shared | for_model)
     else:
-        _refuse(for_model | _given(file=file, chance=chance), "does not apply with --from-log")
+        _refuse(
+            for_model | _given(file=file, chance=chance, locks=locks or None),
+            "does not apply with --from-log",
+        )
         found = _from_log(log, reading, shared | for_log)
     if sensitivity:
         found = _with_sensitivity(found)
@@ -119,7 +132,9 @@ def _number_or_text(value: Any) -> Any:
         return value
 
 
-def _from_file(file: Path | None, chance: float | None, options: dict[str, Any]) -> _Found:
+def _from_file(
+    file: Path | None, chance: float | None, locks: bool, options: dict[str, Any]
+) -> _Found:
     from dialin.planning.briefing import brief
     from dialin.planning.problems import PRICE_EXAMPLE, read_problem, solve_problem
     from dialin.reports.planning import answers_report
@@ -127,7 +142,7 @@ def _from_file(file: Path | None, chance: float | None, options: dict[str, Any])
     problem = {"model": PRICE_EXAMPLE} if file is None else read_problem(file)
     changes = {name: _number_or_text(value) for name, value in options.items()}
     solved, start = solve_problem(problem, changes)
-    answers = brief(solved, start, chance)
+    answers = brief(solved, start, chance, locks=locks)
     return _Found(solved, start, answers_report(solved, answers), answers)
 
 

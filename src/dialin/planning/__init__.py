@@ -7,7 +7,6 @@ from dialin.planning.models.grids import grid
 from dialin.planning.models.peaked import Peaked
 from dialin.planning.models.price import price_example
 from dialin.planning.models.setting import SettingModel
-from dialin.planning.offset.locks import Lock
 from dialin.planning.offset.model import OffsetModel
 from dialin.planning.offset.plan import OffsetPlan
 from dialin.planning.planner import Planner
@@ -15,6 +14,7 @@ from dialin.planning.problems import load_plan, plan, read_problem
 from dialin.planning.sensitivity import sensitivity
 from dialin.planning.solving.answers import Outlook, Plan, Start
 from dialin.planning.solving.jumps import run_with_jumps
+from dialin.planning.solving.locks import Lock
 from dialin.planning.solving.measured_plan import MeasuredPlan
 
 __all__ = [

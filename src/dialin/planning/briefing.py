@@ -6,16 +6,16 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import InputError
-from dialin.planning.models.error import ErrorModel
 from dialin.planning.offset.plan import OffsetPlan
 from dialin.planning.solving.answers import AnyPlan, Start
 from dialin.planning.solving.measured_plan import MeasuredPlan
 
 _LISTED = 100
-_SMALL_EFFECTS, _SMALL_OPERATIONS = 10**6, 2 * 10**8
 
 
-def brief(plan: AnyPlan, start: Start | None = None, wanted: float | None = None) -> Plain:
+def brief(
+    plan: AnyPlan, start: Start | None = None, wanted: float | None = None, *, locks: bool = False
+) -> Plain:
     """Answer for all starts, and for one if it is given; `wanted` is a chance to reach from it."""
     hopeless = plan.out_of_reach()
     answers: Plain = asdict(plan.goal) | {
@@ -27,22 +27,15 @@ def brief(plan: AnyPlan, start: Start | None = None, wanted: float | None = None
         chances = plan.chances[-1][outside]
         answers["all_starts"] = {"mean": float(np.mean(chances)), "worst": float(chances.min())}
     if start is not None:
-        return answers | _from_start(plan, start, wanted)
-    if wanted is not None:
+        return answers | _from_start(plan, start, wanted, locks)
+    if wanted is not None or locks:
         raise InputError(
-            "a wanted chance needs a start: give --setting, or a [start] table in the file"
+            "--chance and --locks need a start: give --setting, or a [start] table in the file"
         )
     return answers
 
 
-def _is_small(plan: AnyPlan) -> bool:
-    """Say whether nine times the work would still go unnoticed."""
-    model = plan.model
-    operations = plan.tries * model.in_band.size * model.sizes.shape[1] * model.outcomes
-    return bool(model.effects.size <= _SMALL_EFFECTS and operations <= _SMALL_OPERATIONS)
-
-
-def _from_start(plan: AnyPlan, start: Start, wanted: float | None) -> Plain:
+def _from_start(plan: AnyPlan, start: Start, wanted: float | None, locks: bool) -> Plain:
     advice = {
         "start": start,
         "move": plan.move(**start),
@@ -51,8 +44,6 @@ def _from_start(plan: AnyPlan, start: Start, wanted: float | None) -> Plain:
     answers = advice | plan.outlook(**start).summary()
     if wanted is not None:
         answers |= {"wanted_chance": wanted, "tries_needed": plan.tries_needed(wanted, **start)}
-    if isinstance(model := plan.model, ErrorModel) and model.is_rounded and _is_small(plan):
-        answers["on_finer_grid"] = MeasuredPlan(model.refined(), plan.goal).chance(**start)
-    if isinstance(plan, OffsetPlan):
+    if locks or isinstance(plan, OffsetPlan):
         answers["locks"] = [asdict(lock) for lock in plan.locks(**start)]
     return answers

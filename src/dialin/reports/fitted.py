@@ -1,17 +1,12 @@
 """A plan from a log, as the person who sets the price or the dial reads it."""
 
-from functools import partial
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from dialin.ground.spelling import band, chance, count, exact, interval, number
 from dialin.planning.from_log import LogPlan
-from dialin.reports.blocks import Block, Heading, Plot, Report, Table, Text, chance, number
+from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
+from dialin.reports.charts import Axis, Band, Chart, Line, Points, Rule, Span
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_MOST_POINTS = 5000
 _VERDICTS = {
     "sound": "",
     "too narrow": " That is too few: the process has changed, so the chances above are too sure.",
@@ -21,32 +16,45 @@ _VERDICTS = {
 
 
 def fitted_report(found: LogPlan) -> Report:
-    columns, model = found.fit.log.columns, found.plan.model
+    columns = found.fit.log.columns
     whose = f" for {columns['group']} {found.situation.member}" if columns["group"] else ""
-    aim = f"{columns['outcome']} within {number(model.tolerance)} of {number(model.target)}"
-    caption = "The log, the forecast for the next try with its 80% interval, and the band."
-    blocks = [*_advice(found), Plot(caption, partial(_draw, found)), *_after_a_miss(found)]
-    return Report(f"Plan{whose}: {aim}", [*blocks, *_fit(found)])
+    blocks = [_answer(found), _facts(found), _chart(found), *_after_a_miss(found), *_fit(found)]
+    return Report(f"Plan of {columns['setting']}{whose}", blocks)
 
 
-def _advice(found: LogPlan) -> list[Block]:
-    columns, settings = found.fit.log.columns, found.plan.model.settings
-    low, middle, high = (number(end[0]) for end in found.expected)
+def _answer(found: LogPlan) -> Answer:
+    columns, model, check = found.fit.log.columns, found.plan.model, found.fit.hold_out
+    sure = f"The chance is {chance(found.by_try[0])} on the next try"
+    if found.plan.tries > 1:
+        sure += f", and {chance(found.chance)} within {found.plan.tries} tries"
+    if too_sure := check is not None and check.verdict == "too narrow":
+        sure += ", but the log's latest rows strayed more than that allows"
+    advice = "Add the outcome to the log; after a miss, plan again with one try fewer."
+    if at_an_end := found.setting in model.settings[[0, -1]]:
+        advice = f"That is the end of the settings allowed; the best may lie beyond it. {advice}"
+    return Answer(
+        f"Set {columns['setting']} to {exact(found.setting)}, to bring {columns['outcome']} to "
+        f"{band(model.target, model.tolerance)}.",
+        f"{sure}.",
+        advice,
+        "warn" if too_sure or at_an_end else "open",
+    )
+
+
+def _facts(found: LogPlan) -> Table:
+    columns, model = found.fit.log.columns, found.plan.model
+    low, middle, high = (float(end[0]) for end in found.expected)
     held = ", ".join(
-        f"{name} = {value if isinstance(value, str) else format(value, 'g')}"
+        f"{name} = {value if isinstance(value, str) else exact(value)}"
         for name, value in found.situation.control_values.items()
     )
+    expected = f"{number(middle, within=model.tolerance)} (80% interval {interval(low, high)})"
     facts = [
-        [f"Next {columns['setting']}", f"{found.setting:g} (now {found.start['setting']:g})"],
-        [f"Expected {columns['outcome']}", f"{middle} (80% interval {low} to {high})"],
-        ["Chance on the next try", chance(found.by_try[0])],
-        [f"Chance by try {found.plan.tries}", chance(found.chance)],
-        ["Settings allowed", f"{settings[0]:g} to {settings[-1]:g}"],
+        [f"Present {columns['setting']}", exact(found.start["setting"])],
+        [f"Expected {columns['outcome']}", expected],
+        ["Settings allowed", " to ".join(map(exact, model.settings[[0, -1]]))],
     ]
-    blocks: list[Block] = [Table([], facts + [["Planned for", held]] * bool(held))]
-    if found.setting in settings[[0, -1]]:
-        blocks.append(Text("That is the end of the settings allowed; the best may lie beyond it."))
-    return blocks
+    return Table([], facts + [["Planned for", held]] * bool(held))
 
 
 def _after_a_miss(found: LogPlan) -> list[Block]:
@@ -59,8 +67,8 @@ def _after_a_miss(found: LogPlan) -> list[Block]:
     for error in errors[~plan.model.within(errors)].tolist():
         start = found.start | {"error": error, "setting": found.setting}
         start["tries_left"] = plan.tries - 1
-        answers = f"{plan.next_setting(**start):g}", chance(plan.chance(**start))
-        rows.append([number(error + plan.model.target), *answers])
+        answers = exact(plan.next_setting(**start)), chance(plan.chance(**start))
+        rows.append([number(error + plan.model.target, within=plan.model.tolerance), *answers])
     header = [
         f"If {columns['outcome']} is",
         f"Then {columns['setting']}",
@@ -79,8 +87,8 @@ def _fit(found: LogPlan) -> list[Block]:
     order = f"in order of {log.columns['time']}" if log.columns["time"] else "in the order given"
     skipped = f", leaving out {log.skipped:,} with a missing number" * bool(log.skipped)
     lines = [
-        f"Fitted {outcome} as {curve} in {setting} to {len(log.times):,} rows {order}{skipped}. "
-        f"{fit.noise.carry:.0%} of a surprise carries over to the next row.",
+        f"Fitted {outcome} as {curve} in {setting} to {count(len(log.times), 'row')} "
+        f"{order}{skipped}. {fit.noise.carry:.0%} of a surprise carries over to the next row.",
         _hold_out(found),
         f"What moved with {log.columns['setting']} and is not a control counts as its effect.",
     ]
@@ -99,19 +107,19 @@ def _hold_out(found: LogPlan) -> str:
     )
 
 
-def _draw(found: LogPlan, figure: "Figure") -> None:
-
-    axes, log, model = figure.subplots(), found.fit.log, found.plan.model
-    rows = found.situation.rows[-_MOST_POINTS:]
+def _chart(found: LogPlan) -> Chart:
+    log, model, rows = found.fit.log, found.plan.model, found.situation.rows
     settings = np.linspace(model.settings[0], model.settings[-1], 200)
     low, middle, high = found.situation.predict(settings)
-    band = model.target - model.tolerance, model.target + model.tolerance
-    axes.plot(log.settings[rows], log.outcomes[rows], ".", color="0.55", alpha=0.6, label="logged")
-    axes.plot(settings, middle, color="C0", label="forecast")
-    axes.fill_between(settings, low, high, color="C0", alpha=0.15, linewidth=0)
-    axes.axhspan(*band, color="C2", alpha=0.25, linewidth=0, label="band")
-    axes.axvline(found.setting, color="C1", label="next setting")
-    axes.set(xlabel=log.columns["setting"], ylabel=log.columns["outcome"])
-    if found.fit.shape.outcome.shift == 0 and high.max() > 5 * low.min() and band[0] > 0:
-        axes.set_yscale("log")
-    figure.legend(loc="outside upper right", ncols=4)
+    edges = model.target - model.tolerance, model.target + model.tolerance
+    marks = (
+        Points(log.settings[rows], log.outcomes[rows], "logged"),
+        Span("y", *edges, "target"),
+        Band(settings, low, high, "80% interval"),
+        Line(settings, middle, "forecast"),
+        Rule("x", found.setting, "next setting", "answer"),
+    )
+    positive = found.fit.shape.outcome.log and min(edges[0], log.outcomes.min()) > 0
+    outcome = Axis(str(log.columns["outcome"]), log=bool(positive and high.max() > 5 * low.min()))
+    caption = "The log, the forecast for the next try, and the target."
+    return Chart(caption, Axis(str(log.columns["setting"])), outcome, marks)

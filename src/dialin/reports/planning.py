@@ -1,14 +1,17 @@
 """Reports on a plan and on a planner at work."""
 
+from collections.abc import Sequence
+
 from dialin.contract import Plain
-from dialin.planning import Planner, Start
+from dialin.ground.spelling import band, chance, count, exact, number
+from dialin.planning import ErrorModel, Planner, Start
 from dialin.planning.briefing import brief
 from dialin.planning.solving.answers import TRIES_SEARCHED, AnyPlan
-from dialin.reports.blocks import Block, Heading, Report, Table, Text, chance, number
-from dialin.reports.plan_plots import plan_plots
+from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
+from dialin.reports.plan_charts import plan_charts
 
 _SHOWN = 5
-_NO_START = "Give a start to get the move to make now, and the chance from there."
+_LIKELY = 0.5
 
 
 def plan_report(plan: AnyPlan, start: Start | None = None, wanted: float | None = None) -> Report:
@@ -18,48 +21,77 @@ def plan_report(plan: AnyPlan, start: Start | None = None, wanted: float | None 
 
 def answers_report(plan: AnyPlan, answers: Plain) -> Report:
     """Lay out what `brief` found."""
-    model = plan.model
-    band = f"within {number(model.tolerance)} of {number(model.target)}"
     blocks = [
-        *(_from_start(answers) if "start" in answers else [Text(_NO_START)]),
+        _answer(plan, answers) if "start" in answers else _answer_for_all(plan, answers),
+        *(_from_start(answers) if "start" in answers else []),
         *_locks(answers),
         *_all_starts(answers),
-        *plan_plots(plan, answers),
+        *plan_charts(plan, answers),
     ]
-    return Report(f"Plan to come {band} in at most {_tries(plan.tries)}", blocks)
+    return Report(f"Plan for {_tries(plan.tries)}", blocks)
 
 
 def planner_report(planner: Planner) -> Report:
     counts = planner.summary()
-    record = Text(
-        f"So far: {_tries(counts['told'])}, {counts['hits']:,} in the band; "
-        f"deadlines missed: {counts['failures']:,}."
-    )
-    if counts["chance"] is None:
-        error, setting = counts["state"]["error"], counts["next_setting"]
-        beyond = Text(
-            f"The error, {error:g}, is beyond the model's grid, so the chance is unknown. "
-            f"The next setting, {setting:g}, is that for the grid's end."
+    known = counts["chance"] is not None
+    report = plan_report(planner.plan, planner.state if known else None)
+    answer, *rest = report.blocks
+    if not known:
+        answer = Answer(
+            f"Try {exact(counts['next_setting'])} next, as for an error at the end of the grid.",
+            f"The error, {exact(counts['state']['error'])}, is beyond the model's grid, so the "
+            "chance is unknown.",
+            "Widen the model's errors if this recurs.",
+            "warn",
         )
-        report = plan_report(planner.plan)
-        return Report(report.title, [record, beyond, *report.blocks[1:]])
-    report = plan_report(planner.plan, planner.state)
-    return Report(report.title, [record, *report.blocks])
+    record = Text(
+        f"So far: {_tries(counts['told'])}, {counts['hits']:,} in the band, and "
+        f"{count(counts['failures'], 'deadline')} missed."
+    )
+    return Report(report.title, [answer, record, *rest])
+
+
+def _aim(plan: AnyPlan) -> str:
+    model = plan.model
+    what = "error" if isinstance(model, ErrorModel) and not model.target else "outcome"
+    return f"the {what} to {band(model.target, model.tolerance)}"
+
+
+def _answer(plan: AnyPlan, answers: Plain) -> Answer:
+    now, move = exact(answers["start"]["setting"]), answers["move"]
+    left = _tries(len(answers["hit_at"]) - 1)
+    if answers["hit_at"][0]:
+        return Answer(f"The setting {now} has already brought {_aim(plan)}.", tone="good")
+    if not answers["chance"]:
+        advice = "Allow more tries or larger moves."
+        return Answer(
+            f"From here, this plan cannot bring {_aim(plan)} in {left}.", "", advice, "warn"
+        )
+    turn = f"{'Raise' if move > 0 else 'Lower'} the setting from {now} to"
+    return Answer(
+        f"{turn if move else 'Keep the setting at'} {exact(answers['next_setting'])}.",
+        f"Under the model, the chance of bringing {_aim(plan)} within {left} is "
+        f"{_percent(answers['chance'])}.",
+        "Measure there; after a miss, plan again with one try fewer.",
+        "open" if answers["chance"] >= _LIKELY else "warn",
+    )
+
+
+def _answer_for_all(plan: AnyPlan, answers: Plain) -> Answer:
+    chances = answers.get("all_starts")
+    return Answer(
+        f"This plan aims to bring {_aim(plan)} within {_tries(plan.tries)}.",
+        f"Under the model, its chance is {_percent(chances['mean'])} on average."
+        if chances
+        else "",
+        "Give a start to get the move to make now, and the chance from there.",
+    )
 
 
 def _from_start(answers: Plain) -> list[Block]:
-    move, setting = answers["move"], answers["next_setting"]
-    facts = [
-        ["Start", _place(answers["start"])],
-        ["Move now", f"{move:+g}, to {setting:g}" if move else f"none: hold at {setting:g}"],
-        ["Chance by the deadline", _percent(answers["chance"])],
-    ]
+    facts = [["Start", _place(answers["start"])]]
     if answers["best_possible"] > answers["chance"] + 1e-9:
         facts.append(["No plan can do better than", _percent(answers["best_possible"])])
-    if (finer := answers.get("on_finer_grid")) is not None and abs(
-        finer - answers["chance"]
-    ) > 0.02:
-        facts.append(["On a finer grid", f"{_percent(finer)}, so use a smaller step for errors"])
     if answers["off_grid"] >= 0.0005:
         advice = "counted as failure; widen errors"
         facts.append(["Chance of leaving the grid", f"{_percent(answers['off_grid'])}, {advice}"])
@@ -80,33 +112,37 @@ def _from_start(answers: Plain) -> list[Block]:
 
 def _locks(answers: Plain) -> list[Block]:
     if not (locks := answers.get("locks")):
-        return []
+        return [Text("No run of this plan repeats a try that has failed.")] * (locks is not None)
+    total, hidden = chance(sum(lock["chance"] for lock in locks)), answers["model"] == "offset"
+    about = (
+        f"The chance that this plan retries a failed setting and never hits is {total}. "
+        'With memory = "possible", the default, it cannot lock.'
+        if hidden
+        else "If a move that has failed were to fail the same way again, the chance that this plan "
+        f"repeats one and never hits would be {total}."
+    )
     rows = [
-        [
-            lock["kind"],
-            ", ".join(f"{setting:g}" for setting in lock["settings"]),
-            f"{len(lock['offsets']):,}, from {lock['offsets'][0]:g} to {lock['offsets'][-1]:g}",
-            _percent(lock["chance"]),
-        ]
+        [lock["kind"], ", ".join(map(exact, lock["settings"])), _percent(lock["chance"])]
+        + ([_offsets(lock["offsets"])] if hidden else [])
         for lock in locks[:_SHOWN]
     ]
-    total = chance(min(sum(lock["chance"] for lock in locks), 1))
-    return [
-        Heading("Locks"),
-        Text(
-            f"The chance that this plan retries a failed setting and never hits is {total}. "
-            'With memory = "possible", the default, it cannot lock.'
-        ),
-        Table(["Kind", "Settings tried", "Offsets", "Chance"], rows),
-    ]
+    header = ["Kind", "Settings tried", "Chance"] + ["Offsets"] * hidden
+    return [Heading("Locks"), Text(about), Table(header, rows)]
+
+
+def _offsets(offsets: Sequence[float]) -> str:
+    return f"{len(offsets):,}, from {exact(offsets[0])} to {exact(offsets[-1])}"
 
 
 def _all_starts(answers: Plain) -> list[Block]:
     hopeless = answers["out_of_reach"]
     examples = "; ".join(map(_place, hopeless["starts"][:_SHOWN]))
     facts = [
-        ["Out of reach", f"{hopeless['count']:,}, such as {examples}" if examples else "none"],
-        ["Monotone, with the sign seen", "yes" if answers["monotone"] else "no"],
+        [
+            "Starts out of reach",
+            f"{hopeless['count']:,}, such as {examples}" if examples else "none",
+        ],
+        ["Every move pushes one known way", "yes" if answers["monotone"] else "no"],
     ]
     if chances := answers.get("all_starts"):
         spelt = f"{_percent(chances['mean'])} on average, {_percent(chances['worst'])} at worst"
@@ -115,7 +151,9 @@ def _all_starts(answers: Plain) -> list[Block]:
 
 
 def _place(start: Plain) -> str:
-    parts = [f"{key} {start[key]:g}" for key in ("error", "setting", "condition") if key in start]
+    parts = [
+        f"{key} {exact(start[key])}" for key in ("error", "setting", "condition") if key in start
+    ]
     if start.get("history"):
         parts.append(f"{_tries(len(start['history']))} remembered")
     if "tries_left" in start:
@@ -123,8 +161,8 @@ def _place(start: Plain) -> str:
     return ", ".join(parts)
 
 
-def _tries(count: int) -> str:
-    return "1 try" if count == 1 else f"{count:,} tries"
+def _tries(tries: int) -> str:
+    return count(tries, "try", "tries")
 
 
 def _percent(probability: float) -> str:

@@ -1,7 +1,8 @@
 """A plan's sensitivity, as part of its report."""
 
+from dialin.ground.spelling import number
 from dialin.planning.sensitivity import Sensitivity
-from dialin.reports.blocks import Block, Heading, Table, Text, number
+from dialin.reports.blocks import Block, Heading, Table, Text
 
 
 def sensitivity_blocks(found: Sensitivity) -> list[Block]:

@@ -81,7 +81,7 @@ def plan_from_log(
     *,
     setting: str,
     outcome: str,
-    target: float,
+    target: float | str,
     tolerance: float | str,
     tries: int = Goal.tries,
     group: str | None = None,

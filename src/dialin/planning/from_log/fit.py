@@ -101,8 +101,9 @@ class Fit:
 
 def _test(log: Log, shape: Shape, after: float, until: float) -> Floats:
     """Return a stretch's outcomes, their forecasts, and forecasts that ignore the setting."""
+    log = log.take(np.flatnonzero(log.times <= until))
     known = log.times <= after
-    rows = np.flatnonzero(~known & (log.times <= until) & np.isin(log.groups, log.groups[known]))
+    rows = np.flatnonzero(~known & known[log.starts][log.groups])
     if known.sum() < MIN_ROWS // 2:
         return np.empty((5, 0))
     earlier = Fit(log, known, shape)

@@ -1,7 +1,7 @@
 """The rows of a log that a fit can use, by group and then in order of time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -71,10 +71,36 @@ class Log:
         """Which rows are the first of their group."""
         return np.diff(self.groups, prepend=-1) > 0
 
-    @property
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each group begins."""
+        return np.flatnonzero(self.firsts)
+
+    @cached_property
     def is_sequence(self) -> bool:
         """Whether rows of a group follow one another, instead of mostly sharing their times."""
         return bool(((np.diff(self.times) == 0) & ~self.firsts[1:]).mean() < 0.2)
+
+    def sums(self, values: Floats) -> Floats:
+        """Add up each group's rows, which are on the last axis."""
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def each_row(self, by_group: Floats) -> Floats:
+        """Repeat each group's value, on the last axis, for all its rows."""
+        return np.repeat(by_group, np.diff(self.starts, append=len(self.groups)), axis=-1)
+
+    def take(self, rows: Ints) -> "Log":
+        groups = self.groups[rows]
+        firsts = np.diff(groups, prepend=-1) > 0
+        return replace(
+            self,
+            settings=self.settings[rows],
+            outcomes=self.outcomes[rows],
+            times=self.times[rows],
+            groups=np.cumsum(firsts) - 1,
+            members=[self.members[group] for group in groups[firsts].tolist()],
+            controls=[replace(each, values=each.values[rows]) for each in self.controls],
+        )
 
     def group_of(self, member: object) -> int:
         if member is None and len(self.members) == 1:
@@ -109,18 +135,18 @@ def read_log(
     rows = order[~np.isnan(numbers[:, order]).any(axis=0)]
     if len(rows) < MIN_ROWS:
         raise InputError(f"{table.origin} has {len(rows)} complete rows; a fit needs {MIN_ROWS}")
-    present, groups = np.unique(codes[rows], return_inverse=True)
     columns = {"setting": named[0], "outcome": named[1], "group": named[-1] if group else None}
-    return Log(
+    whole = Log(
         columns | {"time": clock},
-        settings=numbers[0, rows],
-        outcomes=numbers[1, rows],
-        times=times[rows],
-        groups=groups,
-        members=[labels[code] for code in present],
-        controls=[Control(other.name, other.values[rows], other.labels) for other in others],
-        skipped=len(table) - len(rows),
+        numbers[0],
+        numbers[1],
+        times,
+        codes,
+        labels,
+        others,
+        len(table) - len(rows),
     )
+    return whole.take(rows)
 
 
 def _read_control(table: "Table", name: str) -> Control:

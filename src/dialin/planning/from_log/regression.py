@@ -13,43 +13,48 @@ _BORROWED_ROWS = 5
 
 def group_means(log: Log, known: Bools, values: Floats, borrowed: float = _RIDGE) -> Floats:
     """Average the known rows of each group, with `borrowed` more rows of the overall mean."""
-    groups, count = log.groups[known], len(log.members)
-    sums = np.bincount(groups, values[known], count) + borrowed * values[known].mean()
-    return np.asarray(sums / (np.bincount(groups, minlength=count) + borrowed))
+    sums, counts = log.sums(values * known), np.add.reduceat(known, log.starts, dtype=np.int64)
+    overall = sums.sum(axis=-1, keepdims=True) / counts.sum()
+    return np.asarray((sums + borrowed * overall) / (counts + borrowed))
 
 
-def pooled(columns: Floats, values: Floats) -> Floats:
-    gram = columns.T @ columns + _RIDGE * np.eye(columns.shape[1])
-    return np.asarray(np.linalg.solve(gram, columns.T @ values))
+def moments(known: Bools, columns: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Return the two sides of the normal equations of the known rows."""
+    kept = columns.T * known
+    return kept @ columns + _RIDGE * np.eye(len(kept)), kept @ values
+
+
+def pooled(known: Bools, columns: Floats, values: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(*moments(known, columns, values)))
 
 
 def earlier(log: Log, values: Floats) -> Floats:
     """Return the row before in the same group, or 0."""
-    shifted = np.roll(values, 1, axis=0)
-    shifted[log.firsts] = 0
+    shifted = np.empty_like(values)
+    shifted[1:], shifted[log.starts] = values[:-1], 0
     return shifted
 
 
 def carried(log: Log, known: Bools, before: Floats, after: Floats) -> float:
     """Return the share of `before` that is found in `after`, shrunk where it could be luck."""
-    slope = before[known] @ after[known] / (before[known] @ before[known] + 1e-300)
+    kept, rows = before * known, np.count_nonzero(known)
+    slope = kept @ after / (kept @ kept + 1e-300)
     # Residuals about a fitted mean understate it by about (1 + 3 slope) over a group's rows.
-    slope += (1 + 3 * slope) * min(len(log.members) / known.sum(), 0.1)
-    evidence = known.sum() * slope**2
+    slope += (1 + 3 * slope) * min(len(log.members) / rows, 0.1)
+    evidence = rows * slope**2
     return float(np.clip(slope * evidence / (evidence + 1), 0, 1))
 
 
 def regress(log: Log, known: Bools, columns: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Return each group's coefficients, of which the first is its mean, and their covariance."""
     means = group_means(log, known, values)
-    columns, centred = _decorrelate(log, known, columns, values - means[log.groups])
-    common = pooled(columns[known], centred[known])
+    columns, centred = _decorrelate(log, known, columns, values - log.each_row(means))
+    common = pooled(known, columns, centred)
     squares = (centred - columns @ common) ** 2 + 1e-20 * np.mean(values**2)
     noise = group_means(log, known, squares, _BORROWED_ROWS)
 
     def products(other: Floats) -> Floats:
-        sums = [np.bincount(log.groups, column * other * known, len(means)) for column in columns.T]
-        return np.asarray(np.transpose(sums) / noise[:, None])
+        return np.asarray(log.sums(columns.T * (other * known)) / noise).T
 
     precisions = np.stack([products(column) for column in columns.T], axis=1)
     vague = 100 * float(np.mean(centred[known] ** 2) + noise.mean())
@@ -60,11 +65,12 @@ def regress(log: Log, known: Bools, columns: Floats, values: Floats) -> tuple[Fl
 
 def _decorrelate(log: Log, known: Bools, columns: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Take out what each row inherits from the last, so that drift is not read as an effect."""
-    residuals = values - columns @ pooled(columns[known], values[known])
+    residuals = values - columns @ pooled(known, columns, values)
     share = min(carried(log, known, earlier(log, residuals), residuals), 0.99) * log.is_sequence
-    weights = np.where(log.firsts, np.sqrt(1 - share**2), 1)
     columns, values = (part - share * earlier(log, part) for part in (columns, values))
-    return columns * weights[:, None], values * weights
+    for part in (columns, values):
+        part[log.starts] *= np.sqrt(1 - share**2)
+    return columns, values
 
 
 def _shrink(

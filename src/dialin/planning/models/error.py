@@ -1,7 +1,8 @@
 """The model of the price example: a move acts on the error directly."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,15 @@ from dialin.planning.models.grids import (
 from dialin.planning.models.limits import require_room
 from dialin.planning.models.measured import MeasuredModel
 from dialin.planning.models.peaked import Peaked
+from dialin.planning.models.routes import Route
 from dialin.validate import between, flag
+
+# Each is at most twice the last, so a saved model, whose grid is divided already, stays as it is.
+_DIVISIONS = (1, 2, 3, 4, 5, 8, 10, 20, 25, 40, 50, 100)
+_MOST_ENTRIES, _MOST_OPERATIONS = 4e6, 5e8
+_NARROW = 0.45  # What one cell holds of a normal effect whose spread is 0.84 of a step.
+_HAIR = 1e-6
+_SHARES = 5
 
 
 class ErrorModel(MeasuredModel):
@@ -39,6 +48,7 @@ class ErrorModel(MeasuredModel):
 
     The model cannot say what follows an error beyond `errors`, so that counts as a failure; a
     table may give its chance in one more column. With `clip`, the error stops at the grid's ends.
+    A grid too coarse for a function's effect is divided, so `self.errors` may be finer than given.
     """
 
     kind = "error"
@@ -64,41 +74,115 @@ class ErrorModel(MeasuredModel):
         self.clip = flag("clip", clip)
         if not self.within(self.errors).any():
             raise refusal("errors", errors, f"a grid with a value within {self.tolerance:g} of 0")
-        shape = (len(self.conditions), self.errors.size, self.settings.size)
-        self.in_band = np.broadcast_to(self.within(self.errors)[:, None], shape)
         if isinstance(effect, Mapping) and "peaked" in effect:
             effect = call_with(lambda peaked: call_with(Peaked, "peaked", peaked), "effect", effect)
-        self.outcomes = self.errors.size
-        self._full_shape = (len(self.conditions), *self.sizes.shape, self.outcomes, self.outcomes)
         self._effect = effect
-        self.effects = self._tabulate(effect)
-        self._routes = [self._route(action) for action in range(self.targets.shape[1])]
+        self._is_coarse = False
+        if self._is_continuous:
+            self._resolve()
+        self.outcomes = self.errors.size
+        shape = (len(self.conditions), self.errors.size, self.settings.size)
+        self.in_band = np.broadcast_to(self.within(self.errors)[:, None], shape)
+        self._full_shape = (len(self.conditions), *self.sizes.shape, self.outcomes, self.outcomes)
+        self._use(self._tabulate(effect))
 
-    def _tabulate(self, effect: Any) -> Floats:
-        sizes = self.sizes if self.moves is None else self.moves[None]
-        count = self.errors.size
-        require_room(
-            f"the effect of {sizes.size:,} moves on {count:,} errors", sizes.size * count**2
-        )
-        if isinstance(effect, Peaked):
-            return effect.tabulate(self.errors, sizes)[None]
-        if not is_function(effect):
-            table = as_numbers("effect", effect)
-            shape = (*self._full_shape[:-1], count + (table.shape[-1:] == (count + 1,)))
-            return as_chances("effect", as_table("effect", table, shape, optional=2))[..., :count]
+    @property
+    def _is_continuous(self) -> bool:
+        """Whether the grid stands for errors between its points too."""
+        return is_function(self._effect) and self.tolerance > 0
+
+    @property
+    def _distinct_sizes(self) -> Floats:
+        return self.sizes if self.moves is None else self.moves[None]
+
+    def _use(self, effects: Floats) -> None:
+        self.effects = effects
+        self._routes = list(map(Route, self.targets.T, np.moveaxis(effects, 2, 0)))
+
+    def _resolve(self) -> None:
+        """Divide the grid until no move's effect is so narrow that rounding would shift it."""
+        given, finest = self.errors, self.errors
+        tables = self._chances_from(given[:1], np.zeros(1)).size // 2
+        _require_table(tables, given.size)
+        for parts in _DIVISIONS:
+            points = parts * (given.size - 1) + 1
+            work = max(tables / _MOST_ENTRIES, self.sizes.size / _MOST_OPERATIONS) * points**2
+            if parts > 1 and work > 1:
+                break
+            self.errors = _divided(given, parts)
+            try:
+                self._is_coarse = self._largest_rounded_chance(given) > _NARROW
+                self._chances_from(self.errors, np.zeros(1))
+            except (InputError, LookupError):
+                if parts == 1:
+                    raise
+                self._is_coarse = False  # The effect has no meaning between the errors given.
+                break
+            finest = self.errors
+            if not self._is_coarse:
+                break
+        self.errors = finest
+
+    def _largest_rounded_chance(self, errors: Floats) -> float:
+        """Return the most that one miss has of any effect, less what lands on its very point."""
+        starts, edges = errors[~self.within(errors)], self._edges()
+        if not starts.size:
+            return 0.0
+        hair = _HAIR * np.diff(cell_edges(self.errors))
+        beside = np.clip([self.errors - hair, self.errors + hair], edges[:-1], edges[1:])
+        bounds = np.append(np.vstack([edges[:-1], beside]).ravel("F"), edges[-1])
+        chances = self._chances_from(starts, bounds)[..., 1:-1]
+        rounded = chances[..., 0::3] + chances[..., 2::3]
+        return float(rounded[..., ~self.within(self.errors)].max())
+
+    def _chances_from(self, errors: Floats, edges: Floats) -> Floats:
         axes = {
-            "error": self.errors[None, None, None],
-            "move": sizes[None, :, :, None],
+            "error": errors[None, None, None],
+            "move": self._distinct_sizes[None, :, :, None],
             "setting": self.settings[None, :, None, None],
             "condition": self.conditions.values[:, None, None, None],
         }
-        if self.clip:
-            return distribute("effect", effect, axes, self._edges()[1:-1], axes["error"])
-        return distribute("effect", effect, axes, self._edges(), axes["error"])[..., 1:-1].copy()
+        return distribute("effect", self._effect, axes, edges, axes["error"])
 
-    def _edges(self) -> Floats:
+    def _tabulate(self, effect: Any) -> Floats:
+        count = self.errors.size
+        _require_table(self._distinct_sizes.size, count)
+        if isinstance(effect, Peaked):
+            return effect.tabulate(self.errors, self._distinct_sizes)[None]
+        if is_function(effect):
+            return self._rows(self.errors)
+        table = as_numbers("effect", effect)
+        shape = (*self._full_shape[:-1], count + (table.shape[-1:] == (count + 1,)))
+        return as_chances("effect", as_table("effect", table, shape, optional=2))[..., :count]
+
+    def _rows(self, errors: Floats) -> Floats:
+        """Return the effects from these errors.
+
+        On a grid that is still too coarse, a chance is shared between the two nearest points in a
+        way that keeps its mean, so that no plan can gain by the rounding.
+        """
+        kept = slice(None) if self.clip else slice(1, -1)
+        shifts = (np.arange(_SHARES) + 0.5) / _SHARES - 0.5 if self._is_coarse else [0.0]
+        edges = (self._edges(shift)[1:-1] if self.clip else self._edges(shift) for shift in shifts)
+        total = sum(self._chances_from(errors, each)[..., kept] for each in edges)
+        return np.asarray(total / len(shifts))
+
+    def starting_at(self, error: object) -> Self:
+        if not self._is_continuous or error == self.errors[index := self.locate_error(error)]:
+            return self
+        try:
+            row = self._rows(np.array([error], float))
+        except (InputError, LookupError):
+            return self
+        exact, effects = copy.copy(self), self.effects.copy()
+        effects[..., index : index + 1, :] = row
+        exact._use(effects)
+        return exact
+
+    def _edges(self, shift: float = 0.0) -> Floats:
         """Divide the errors halfway, but at the band's ends exactly, so that a miss stays one."""
         edges, band = cell_edges(self.errors), self._band()
+        edges[1:-1] += shift * np.diff(self.errors)
         if band is not None:
             first, last = np.flatnonzero(self.within(self.errors))[[0, -1]]
             edges[: first + 1] = np.minimum(edges[: first + 1], band[0])
@@ -112,12 +196,11 @@ class ErrorModel(MeasuredModel):
         return (-self._band_edge, self._band_edge) if self.tolerance else None
 
     def refined(self) -> "ErrorModel":
-        """Return the model with errors three times as close, to see what rounding them costs."""
+        """Return the model with errors three times as close."""
         if not is_function(self._effect):
             raise InputError("only an effect given as a function or formula can be refined")
-        thirds = np.arange(3 * self.errors.size - 2) / 3
         return ErrorModel(
-            errors=tidy(np.interp(thirds, np.arange(self.errors.size), self.errors)),
+            errors=_divided(self.errors, 3),
             effect=self._effect,
             settings=self.settings,
             tolerance=self.tolerance,
@@ -127,11 +210,6 @@ class ErrorModel(MeasuredModel):
             move_cost=self.move_cost,
             conditions=self.conditions,
         )
-
-    @property
-    def is_rounded(self) -> bool:
-        """Whether formulas give errors between those of the grid."""
-        return isinstance(self._effect, str | Mapping) and self.tolerance > 0
 
     def locate_error(self, error: object) -> int:
         """Find the nearest error on the grid that is on the same side of the band's edge."""
@@ -150,26 +228,13 @@ class ErrorModel(MeasuredModel):
         return np.arange(self.outcomes), self.targets[setting, action][..., None], chances
 
     def _expect(self, values: Floats) -> Floats:
-        means = np.zeros((self.targets.shape[1], *values.shape))
-        for action, mean in enumerate(means):
-            starts, ends, effects = self._routes[action]
-            mean[..., starts] = _transform(effects, values[..., ends])
+        means = np.empty((self.targets.shape[1], *values.shape))
+        for route, mean in zip(self._routes, means, strict=True):
+            route.expect(values, mean)
         return means
 
     def _carry(self, chances: Floats, action: int, landed: Floats) -> None:
-        starts, ends, effects = self._routes[action]
-        moved = _transform(effects.swapaxes(-1, -2), chances[..., starts])
-        if isinstance(ends, slice):
-            landed[..., ends] += moved
-        else:
-            np.add.at(landed.T, ends, moved.T)
-
-    def _route(self, action: int) -> tuple[Ints | slice, Ints | slice, Floats]:
-        """Return the settings that allow an action, where it takes them, and its effects there."""
-        allowed = np.flatnonzero(self.targets[:, action] >= 0)
-        starts, ends = _span(allowed), _span(self.targets[allowed, action])
-        effects = self.effects[:, :, action]
-        return starts, ends, effects if effects.shape[1] == 1 else effects[:, starts]
+        self._routes[action].carry(chances, landed)
 
     def is_monotone(self) -> bool:
         return any(
@@ -185,18 +250,13 @@ class ErrorModel(MeasuredModel):
         return {"errors": self.errors.tolist(), "effect": spelt, "clip": self.clip}
 
 
-def _span(indices: Ints) -> Ints | slice:
-    """Use a slice where one will do, since it copies nothing."""
-    if indices.size and (indices[1:] - indices[:-1] == 1).all():
-        return slice(indices[0], indices[-1] + 1)
-    return indices
+def _divided(points: Floats, parts: int) -> Floats:
+    places = np.arange(parts * (points.size - 1) + 1) / parts
+    return tidy(np.interp(places, np.arange(points.size), points)) if parts > 1 else points
 
 
-def _transform(effects: Floats, values: Floats) -> Floats:
-    """Multiply along the error axis: by one matrix for all settings, or by one for each."""
-    if effects.shape[1] == 1:
-        return effects[:, 0] @ values
-    return (effects @ values.swapaxes(-1, -2)[..., None])[..., 0].swapaxes(-1, -2)
+def _require_table(moves: int, errors: int) -> None:
+    require_room(f"the effect of {moves:,} moves on {errors:,} errors", moves * errors**2)
 
 
 def _one_way(effects: Floats, pushes: Floats, allowed: Bools) -> bool:

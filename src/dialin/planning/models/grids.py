@@ -41,7 +41,7 @@ def grid(
             raise refusal("step", step, f"a divisor of high - low ({knob.high - knob.low:g})")
         count = np.rint(steps) + 1
     positions = np.linspace(0, 1, whole("a grid's count", count, 2, MAX_POINTS))
-    return tidy(np.array([knob.setting(position) for position in positions.tolist()]))
+    return tidy(np.array([*map(knob.setting, positions.tolist())]))
 
 
 def tidy(values: Floats) -> Floats:

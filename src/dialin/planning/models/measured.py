@@ -6,6 +6,7 @@ A step is a product of small factors, so the matrix between all states is never 
 
 import math
 from abc import abstractmethod
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class MeasuredModel(Model):
     def shape(self) -> tuple[int, ...]:
         return self.in_band.shape
 
-    def look_ahead(self, hit: Floats, miss: Floats) -> Floats:
+    def look_ahead(self, hit: Floats | float, miss: Floats) -> Floats:
         """Return, for each action and state, the mean of what the next state is worth.
 
         It is worth `hit` after a try that ends in the band and `miss` otherwise. Both lie on the
@@ -31,7 +32,8 @@ class MeasuredModel(Model):
         expect = self.conditions.expect
         if self.conditions.during_move:
             return expect(self._expect(np.where(self.in_band, hit, miss)))
-        return self._expect(np.where(self.in_band, expect(hit), expect(miss)))
+        hit = hit if isinstance(hit, float) else expect(hit)
+        return self._expect(np.where(self.in_band, hit, expect(miss)))
 
     def advance(self, chances: Floats, policy: Ints) -> tuple[float, Floats]:
         """Make one try from a distribution of states. Return the chance of a hit, and the rest."""
@@ -61,6 +63,10 @@ class MeasuredModel(Model):
             chances.reshape(rows),
             np.broadcast_to(hits, chances.shape).reshape(rows),
         )
+
+    def starting_at(self, error: object) -> Self:
+        """Return the model for one try from `error`, which takes its nearest point's place."""
+        return self
 
     def name_states(self, condition: Ints, error: Ints, setting: Ints) -> dict[str, Floats]:
         """Return the values at these indices, for the axes that the model has."""

@@ -8,7 +8,6 @@ from dialin.contract import Plain
 from dialin.ground.arrays import Floats, Ints
 from dialin.planning.models.functions import tabulate
 from dialin.planning.models.grids import nearest
-from dialin.planning.models.power_sums import power_sum
 from dialin.validate import whole
 
 PAPER_SHIFT = "where(abs(move) < 0.5, 0, sign(move) * floor(abs(move) + 1))"
@@ -31,7 +30,7 @@ class Peaked:
         """Return the chances on the axes (..., error, next error), for moves of these sizes."""
         moves = sizes.ravel()
         shifts = np.broadcast_to(tabulate("shift", self.shift, {"move": moves}), moves.shape)
-        sums = np.array([power_sum(self.power, n) for n in range(errors.size + 1)], float)
+        sums = np.append(0, np.cumsum(np.arange(1.0, errors.size + 1) ** self.power))
         effects = np.empty((moves.size, errors.size, errors.size))
         for effect, move, shift in zip(effects, moves, shifts, strict=True):
             if move > 0:
@@ -46,8 +45,8 @@ class Peaked:
         here = np.arange(peaks.size)
         reach, position = peaks.size - here, peaks - here + 1
         total = sums[reach] - sums[reach - position] + sums[reach - 1] - sums[position - 1]
-        heights = (reach[:, None] - np.abs(here - peaks[:, None])).astype(float)
-        return np.asarray(np.triu(heights**self.power) / total[:, None])
+        heights = (reach[:, None] - np.abs(here - peaks[:, None].astype(float))) ** self.power
+        return np.where(here >= here[:, None], heights / total[:, None], 0)
 
     def describe(self) -> Plain | None:
         """Return this effect as in a problem file, which cannot hold a Python function."""

@@ -1,26 +1,13 @@
 """Find where a policy keeps trying settings that have already failed."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
 from dialin.ground.arrays import Floats
 from dialin.planning.offset.model import OffsetModel
 from dialin.planning.offset.strategy import Step
-
-
-@dataclass(frozen=True)
-class Lock:
-    """For these `offsets`, of this total `chance`, the policy tries `settings` in vain.
-
-    In a "deadlock" it ends up stuck at one setting; in a "livelock" it goes round several.
-    """
-
-    kind: str
-    settings: tuple[float, ...]
-    offsets: tuple[float, ...]
-    chance: float
+from dialin.planning.solving.locks import Lock
 
 
 def find_locks(model: OffsetModel, steps: list[Step], belief: Floats) -> list[Lock]:
@@ -31,11 +18,10 @@ def find_locks(model: OffsetModel, steps: list[Step], belief: Floats) -> list[Lo
         if path := _locked_path(model, steps, branches, offset):
             trapped[path].append(offset)
     locks = [
-        Lock(
-            "deadlock" if path[-1] == path[-2] else "livelock",
-            tuple(model.settings[list(path)].tolist()),
-            tuple(model.offsets[offsets].tolist()),
+        Lock.along(
+            model.settings[[*path]].tolist(),
             float(belief[offsets].sum()),
+            model.offsets[offsets].tolist(),
         )
         for path, offsets in trapped.items()
     ]

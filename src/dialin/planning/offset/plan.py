@@ -9,12 +9,13 @@ import numpy as np
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats
 from dialin.planning.models.grids import call_with
-from dialin.planning.offset.locks import Lock, find_locks
+from dialin.planning.offset.locks import find_locks
 from dialin.planning.offset.memories import make_memory
 from dialin.planning.offset.model import History, OffsetModel
 from dialin.planning.offset.search import Nodes
 from dialin.planning.offset.strategy import Step, Strategy, best_strategy, is_best
 from dialin.planning.solving.answers import Outlook, Plan, Start
+from dialin.planning.solving.locks import Lock
 from dialin.planning.solving.objectives import Goal
 
 _CACHED_STARTS = 256

@@ -10,7 +10,14 @@ from dialin.planning.models.limits import require_room
 from dialin.planning.offset.memories import Memory
 from dialin.planning.offset.model import OffsetModel
 from dialin.planning.offset.search import DROPPED, Nodes, Stage, expand
-from dialin.planning.solving.objectives import TIE, Goal, cheapest_best, first_best, impatience
+from dialin.planning.solving.objectives import (
+    TIE,
+    Goal,
+    cheapest,
+    first_best,
+    impatience,
+    likeliest,
+)
 
 MAX_BRANCHES = 24_000_000
 _NARROW = 400
@@ -70,7 +77,7 @@ def _choose(model: OffsetModel, goal: Goal, stages: list[Stage]) -> Strategy:
         options = stage.hits + _mean(stage, chances)
         if goal.objective == "chance":
             merits = efforts[stage.nodes.settings] + _mean(stage, worth)
-            actions = cheapest_best(options.T, merits.T)
+            actions = cheapest(likeliest(options.T), merits.T)
         else:
             ahead = _mean(stage, worth) + (1 - stage.hits) * goal.miss_reward(left - 1)
             rewards = stage.hits / (1 - goal.discount) + ahead

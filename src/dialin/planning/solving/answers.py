@@ -13,6 +13,7 @@ from dialin.ground.files import FilePath, write_text
 from dialin.planning.models.base import Model
 from dialin.planning.models.grids import as_json
 from dialin.planning.models.limits import MAX_TRIES
+from dialin.planning.solving.locks import Lock
 from dialin.planning.solving.objectives import TIE, Goal
 from dialin.validate import between, whole
 
@@ -135,6 +136,10 @@ class Plan(ABC, Generic[M]):
         if tries not in self._other_deadlines:
             self._other_deadlines[tries] = type(self)(self.model, goal)
         return self._other_deadlines[tries]
+
+    @abstractmethod
+    def locks(self, **start: Unpack[Start]) -> list[Lock]:
+        """Return the deadlocks and livelocks, likeliest first."""
 
     @abstractmethod
     def out_of_reach(self, tries_left: int | None = None) -> list[dict[str, float]]:

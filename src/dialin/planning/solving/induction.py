@@ -12,7 +12,14 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.stopping import iterate_values, iteration_bound
 from dialin.planning.models.limits import require_room
 from dialin.planning.models.measured import MeasuredModel
-from dialin.planning.solving.objectives import Goal, cheapest_best, first_best, impatience
+from dialin.planning.solving.objectives import (
+    Goal,
+    cheapest,
+    first_best,
+    first_marked,
+    impatience,
+    likeliest,
+)
 
 MAX_SWEEPS = 10_000
 _LEAPS = 100
@@ -35,25 +42,41 @@ def best_chances(model: MeasuredModel, tries: int) -> tuple[Ints, Floats]:
     chance[t](s) = max over a of E[1 if s' is in the band, else chance[t - 1](s')].
     """
     policy, chances = _layers(model, tries)
-    on_hit = np.array([1.0, 0.0]).reshape(2, 1, 1, 1) * np.ones(model.shape)
-    ahead = np.zeros_like(on_hit)
-    costs, trifle = model.costs.T[:, None, None], impatience(model)
+    efforts = _Efforts(model, policy)
     for left in range(1, tries + 1):
-        # A hit is credited with the tries it spares: a charge on misses would favour giving up.
-        on_hit[1] = -trifle * (left - 1)
-        options = model.look_ahead(on_hit, ahead)
-        options[:, 1] += costs
-        policy[left] = cheapest_best(options[:, 0], options[:, 1])
-        ahead = _chosen(options, policy[left])
-        chances[left] = ahead[0]
+        options = model.look_ahead(1.0, chances[None, left - 1])[:, 0]
+        best = likeliest(options)
+        policy[left] = first_marked(best)
+        chances[left] = _chosen(options, policy[left])
+        # With no chance at all, the first action, holding, is the cheapest too.
+        if np.count_nonzero(best & (chances[left] > 0)) > np.count_nonzero(chances[left]):
+            policy[left] = cheapest(best, efforts.of_each_action(left))
     return policy, chances
+
+
+class _Efforts:
+    """The expected cost of a policy as it is filled in, worked out only as far as a tie needs."""
+
+    def __init__(self, model: MeasuredModel, policy: Ints) -> None:
+        self._model, self._policy, self._left = model, policy, 0
+        self._costs, self._trifle = model.costs.T[:, None, None], impatience(model)
+        self._options = np.zeros((1, *model.shape))
+
+    def of_each_action(self, left: int) -> Floats:
+        while self._left < left:
+            ahead = _chosen(self._options, self._policy[self._left])
+            # A hit is credited with the tries it spares: a charge on misses would favour giving up.
+            credit = -self._trifle * self._left
+            self._options = self._model.look_ahead(credit, ahead[None])[:, 0] + self._costs
+            self._left += 1
+        return self._options
 
 
 def chances_under(model: MeasuredModel, policy: Ints) -> Floats:
     """Return the chances of reaching the band under any policy."""
-    chances, on_hit = np.zeros(policy.shape), np.ones((1, *model.shape))
+    chances = np.zeros(policy.shape)
     for left in range(1, len(policy)):
-        chances[left] = _chosen(model.look_ahead(on_hit, chances[None, left - 1]), policy[left])[0]
+        chances[left] = _chosen(model.look_ahead(1.0, chances[None, left - 1]), policy[left])
     return chances
 
 
@@ -121,7 +144,5 @@ def _layers(model: MeasuredModel, tries: int) -> tuple[Ints, Floats]:
 
 
 def _chosen(options: Floats, actions: Ints) -> Floats:
-    """Pick each state's own action from options on the axes (action, quantity, state...)."""
-    block = options[0]
-    places = actions * block.size + np.arange(block.size).reshape(block.shape)
-    return np.asarray(options.take(places))
+    """Pick each state's own action from options on the axes (action, state...)."""
+    return options.take(actions * actions.size + np.arange(actions.size).reshape(actions.shape))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -19,12 +19,19 @@ from dialin.planning.solving.induction import (
     chances_under,
     require_plannable,
 )
-from dialin.planning.solving.objectives import Goal
+from dialin.planning.solving.locks import Lock, find_locks
+from dialin.planning.solving.objectives import Goal, first_best, likeliest
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 State = tuple[int, int, int]
+
+
+class _FirstTry(NamedTuple):
+    model: MeasuredModel
+    action: int
+    chance: float
 
 
 class MeasuredPlan(Plan[MeasuredModel]):
@@ -43,13 +50,21 @@ class MeasuredPlan(Plan[MeasuredModel]):
     @cached_property
     def chances(self) -> Floats:
         """The chance of reaching the band, on the axes of `policy`."""
+        return np.where(self.model.in_band, 1, np.minimum(self._chances_after_a_miss, 1))
+
+    @cached_property
+    def _chances_after_a_miss(self) -> Floats:
         by_chance = self.goal.objective == "chance"
-        chances = self._values if by_chance else chances_under(self.model, self.policy)
-        return np.where(self.model.in_band, 1, np.minimum(chances, 1))
+        return self._values if by_chance else chances_under(self.model, self.policy)
+
+    @property
+    def moves(self) -> Floats:
+        """The best moves, on the axes of `policy`."""
+        return np.asarray(self.model.sizes[np.arange(self.model.settings.size), self.policy])
 
     def chance(self, **start: Unpack[Start]) -> float:
         left, state = self._locate(start)
-        return float(self.chances[left][state])
+        return self._first_try(left, state, start).chance
 
     def value(self, **start: Unpack[Start]) -> float:
         """Return what the plan maximises: the chance, or the paper's discounted reward (V)."""
@@ -71,16 +86,27 @@ class MeasuredPlan(Plan[MeasuredModel]):
     def next_outlook(self, **start: Unpack[Start]) -> Outlook:
         """Return the outlook if only the tries to come count, even from inside the band."""
         tries, state = self._locate(start)
-        model, settings = self.model, np.arange(self.model.settings.size)
-        hit_at, cost, costs = [0.0], 0.0, model.costs
-        outside = np.zeros(model.shape)
+        hit_at, cost, costs = [0.0], 0.0, self.model.costs
+        settings, outside = np.arange(len(costs)), np.zeros(self.model.shape)
         outside[state] = 1
-        for actions in self.policy[tries:0:-1]:
+        model, action, _ = self._first_try(tries, state, start)
+        layers = self.policy[tries:0:-1].copy()
+        layers[:1, *state] = action
+        for actions in layers:
             cost += float((outside * costs[settings, actions]).sum())
             hit, outside = model.advance(outside, actions)
             hit_at.append(hit)
+            model = self.model
         off_grid = max(round(1 - sum(hit_at) - float(outside.sum()), 12), 0.0) + 0.0
         return Outlook(tuple(hit_at), cost, best_possible=1.0, off_grid=off_grid)
+
+    def locks(self, **start: Unpack[Start]) -> list[Lock]:
+        """Return where the plan would stick if a move that failed were to fail the same way again.
+
+        The likeliest comes first. The model draws each move's effect anew, so it never sees these.
+        """
+        left, state = self._locate(start)
+        return [] if self.model.in_band[state] else find_locks(self.model, self.policy, left, state)
 
     def out_of_reach(self, tries_left: int | None = None) -> list[dict[str, float]]:
         hopeless = self.for_chance(self.tries).chances[self._tries_left(tries_left)] == 0
@@ -126,7 +152,18 @@ class MeasuredPlan(Plan[MeasuredModel]):
 
     def _decide(self, start: Start) -> tuple[int, int]:
         left, state = self._locate(start)
-        return state[2], int(self.policy[left][state])
+        return state[2], self._first_try(left, state, start).action
+
+    def _first_try(self, left: int, state: State, start: Start) -> _FirstTry:
+        """From between the grid's points, the first try is worked out from the error as it is."""
+        model = self.model.starting_at(start.get("error"))
+        action = int(self.policy[left][state])
+        if model is self.model or not left or model.in_band[state]:
+            return _FirstTry(self.model, action, float(self.chances[left][state]))
+        chances = model.look_ahead(1.0, self._chances_after_a_miss[None, left - 1])[:, 0, *state]
+        if self.goal.objective == "chance" and not likeliest(chances)[action]:
+            action = int(first_best(chances))
+        return _FirstTry(model, action, min(float(chances[action]), 1.0))
 
     def _locate(self, start: Start) -> tuple[int, State]:
         def locate(

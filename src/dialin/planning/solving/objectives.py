@@ -59,17 +59,21 @@ def impatience(model: Model) -> float:
 def first_best(values: Floats) -> Ints:
     """Return the first of the best actions, which is the smallest move. Actions are on axis 0."""
     best = values.max(axis=0)
-    return _first(values >= best - TIE * np.abs(best))
+    return first_marked(values >= best - TIE * np.abs(best))
 
 
-def cheapest_best(chances: Floats, efforts: Floats) -> Ints:
-    """Return the action of least effort among those with the best chance."""
-    likeliest = chances >= chances.max(axis=0) * (1 - TIE)
-    least = efforts.min(axis=0, where=likeliest, initial=np.inf)
-    return _first(likeliest & (efforts <= least + TIE * np.abs(least)))
+def likeliest(chances: Floats) -> Bools:
+    """Mark the actions with the best chance."""
+    return np.asarray(chances >= chances.max(axis=0) * (1 - TIE))
 
 
-def _first(marked: Bools) -> Ints:
+def cheapest(among: Bools, efforts: Floats) -> Ints:
+    """Return the action of least effort among those marked."""
+    least = efforts.min(axis=0, where=among, initial=np.inf)
+    return first_marked(among & (efforts <= least + TIE * np.abs(least)))
+
+
+def first_marked(marked: Bools) -> Ints:
     """`argmax` along the first axis, which NumPy would transpose to find."""
     count = len(marked)
     countdown = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))
