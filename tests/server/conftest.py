@@ -1,11 +1,16 @@
+import runpy
 import threading
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
-import uvicorn
 
 from dialin.server import create_app, listen
+from dialin.server.running import server_for
+
+_DATABASES = runpy.run_path(str(Path(__file__).parents[1] / "databases.py"))
+postgres, new_database, any_store = map(_DATABASES.get, ("postgres", "new_database", "any_store"))
 
 
 @pytest.fixture
@@ -15,7 +20,7 @@ def store(tmp_path):
 
 @contextmanager
 def _serving(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    server = server_for(app)
     with listen("127.0.0.1", 0, protected=False) as listener:
         address = "http://{}:{}".format(*listener.getsockname())
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -24,6 +29,12 @@ def _serving(app):
             yield client
         server.should_exit = True
         thread.join()
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """`with serving(app) as client` runs a real server on a loopback port."""
+    return _serving
 
 
 @pytest.fixture

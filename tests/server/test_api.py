@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dialin import Study
 from dialin.server import running
-from dialin.studies.drivers import SQLite
+from dialin.studies.storage.sqlite import SQLite
 
 CHOOSER = {"kind": "chooser", "settings": {"options": ["a", "b"]}}
 TOKEN = "a-token-only-for-this-test"
@@ -111,7 +111,7 @@ def test_limits(serve):
         200,
     ]
     asks = [client.post("/studies/a/ask-batch", json={"count": n}) for n in (1001, 4, 3, 1)]
-    assert [response.status_code for response in asks] == [422, 413, 200, 413]
+    assert [response.status_code for response in asks] == [413, 413, 200, 413]
     assert client.post("/studies/a/tell", json={"ticket": 3, "outcome": 1}).status_code == 200
     for body in (b" " * 1_000_001, iter([b" " * 600_000] * 2)):
         assert client.post("/studies/a/tell", content=body).status_code == 413

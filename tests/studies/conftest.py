@@ -1,36 +1,20 @@
 """Every test that takes `store` runs on SQLite and, if there is a server to use, on PostgreSQL."""
 
-import os
-import secrets
+import runpy
+from pathlib import Path
 
 import pytest
 
 from dialin.contract import Learner
 from dialin.validate import finite
 
-POSTGRES = os.environ.get("DIALIN_TEST_POSTGRES")
+_DATABASES = runpy.run_path(str(Path(__file__).parents[1] / "databases.py"))
+postgres, new_database, any_store = map(_DATABASES.get, ("postgres", "new_database", "any_store"))
 
 
 @pytest.fixture
-def postgres():
-    """The URL of an empty schema."""
-    if not POSTGRES:
-        pytest.skip("set DIALIN_TEST_POSTGRES to a PostgreSQL URL, or run .ci/run")
-    import psycopg
-
-    schema = f"test_{secrets.token_hex(6)}"
-    with psycopg.connect(POSTGRES, autocommit=True) as admin:
-        admin.execute(f"CREATE SCHEMA {schema}")
-    yield f"{POSTGRES}?options=-csearch_path%3D{schema}&application_name={schema}"
-    with psycopg.connect(POSTGRES, autocommit=True) as admin:
-        admin.execute(f"DROP SCHEMA {schema} CASCADE")
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request, tmp_path):
-    return (
-        tmp_path / "dialin.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
-    )
+def store(any_store):
+    return any_store
 
 
 class _Unlisted(Learner):
@@ -91,7 +75,7 @@ def reopen(store):
 def eager_snapshots(monkeypatch):
     from dialin.studies.replica import Replica
 
-    monkeypatch.setattr(Replica, "save_if_due", Replica.save)
+    monkeypatch.setattr(Replica, "is_due", lambda replica: replica.unsaved_seconds > 0)
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_each_kind_is_created_told_and_shown(cli, settings, words, outcome):
         ("ask s --store typo.db", "typo.db does not exist"),
         ("ask s --at yesterday", "at must be"),
         ("ask s --at 0001-01-01T00:00+14:00", "the years 1000 to 9000"),
-        ("ask s --target 3", "takes at and available"),
+        ("ask s --target 3", "takes at, available"),
         ("new s chooser a c", "options is ['a', 'b'], not ['a', 'c']"),
         ("new t chooser a --expire-after 5", "a duration"),
         ("new t chooser a --low 1", "low"),

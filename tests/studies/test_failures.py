@@ -189,7 +189,6 @@ def test_commits_are_synced(store, study):
     from dialin.studies.schema import open_store
 
     on_sqlite = not isinstance(store, str)
-    database = open_store(store)
-    with database.transaction():
-        setting = database.rows("PRAGMA synchronous" if on_sqlite else "SHOW synchronous_commit")
+    with open_store(store).writing(1) as transaction:
+        setting = transaction.rows("PRAGMA synchronous" if on_sqlite else "SHOW synchronous_commit")
     assert setting == [(2 if on_sqlite else "on",)]

@@ -5,7 +5,6 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from alembic.script import ScriptDirectory
 
 from dialin import Chooser, Study
 from dialin.studies import Counts, schema, study_names
@@ -13,9 +12,7 @@ from dialin.studies import Counts, schema, study_names
 FROZEN = Path(__file__).with_name("frozen")
 
 
-def test_every_format_has_a_migration_and_a_frozen_file():
-    scripts = ScriptDirectory(Path(schema.__file__).with_name("migrations"))
-    assert scripts.get_heads() == [str(schema.FORMAT)]
+def test_every_format_has_a_frozen_file():
     assert len(list(FROZEN.glob("format_*.db"))) == schema.FORMAT
 
 

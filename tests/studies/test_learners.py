@@ -59,8 +59,7 @@ def test_an_export_imports_into_the_same_history(tmp_path, kind):
         [(t.value, t.outcome, t.at, t.probability) for t in s.history()] for s in (first, second)
     ]
     assert facts[0] == facts[1]
-    with pytest.raises(ConflictError, match="already imported"):
-        second.import_history(tmp_path / "out.csv")
+    assert [study.import_history(tmp_path / "out.csv") for study in (first, second)] == [0, 0]
 
 
 def test_every_kind_of_outcome_survives_the_record_and_a_file(tmp_path):

@@ -14,9 +14,8 @@ from dialin.studies.schema import open_store
 
 
 def execute(store, sql):
-    database = open_store(store)
-    with database.transaction(0):
-        database.run(sql)
+    with open_store(store).writing(0) as transaction:
+        transaction.run(sql)
 
 
 def test_other_settings_are_refused_with_the_difference(store, diary):
@@ -85,9 +84,8 @@ def test_snapshots_spare_the_replay_stay_few_and_may_be_damaged(
     with monkeypatch.context() as patch:
         patch.setattr(diary, "tell", None)
         assert len(reopen().learner.told) == 64
-    database = open_store(store)
-    with database.transaction():
-        assert 3 <= database.rows("SELECT COUNT(*) FROM dialin_snapshots")[0][0] <= 8
+    with open_store(store).reading() as transaction:
+        assert 3 <= transaction.rows("SELECT COUNT(*) FROM dialin_snapshots")[0][0] <= 8
     execute(store, "UPDATE dialin_snapshots SET state = '{' WHERE number > 60")
     assert reopen().learner.told == study.learner.told
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dialin.cli import fields, plan, replay, reproduce, seek, serve, simulate, study, track
+from dialin.cli import fields, plan, replay, reproduce, seek, serve, simulate, study, track, upkeep
 from dialin.errors import DialinError
 
 BAD_INPUT = 2
@@ -30,6 +30,9 @@ for _command in (
     study.ask,
     study.tell,
     study.show,
+    upkeep.delete,
+    upkeep.backup,
+    upkeep.restore,
     serve.serve,
 ):
     app.command(

@@ -13,6 +13,7 @@ def serve(
     store: StoreOption = DEFAULT_STORE,
     host: Annotated[str, option("--host", "ADDRESS", "Where to listen.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "N", "0 picks a free one.", min=0, max=65_535)] = 8150,
+    prefix: Annotated[str, option("--prefix", "PATH", "Its path behind a proxy.")] = "",
     max_studies: Annotated[
         int, option("--max-studies", "N", "Create no more than these.", min=0)
     ] = 1_000,
@@ -32,7 +33,8 @@ def serve(
 
     token = os.environ.get("DIALIN_TOKEN") or None
     with listen(host, port, protected=token is not None) as listener:
-        app = create_app(store, token=token, max_studies=max_studies, max_tickets=max_tickets)
+        limits = {"max_studies": max_studies, "max_tickets": max_tickets}
+        app = create_app(store, token=token, prefix=prefix, **limits)
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
         print(f"Serving on http://{address}:{port}/ until Ctrl-C.", file=sys.stderr, flush=True)

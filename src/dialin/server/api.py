@@ -1,138 +1,191 @@
 """The routes that create, ask, tell and read studies."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Literal
 
 from fastapi import FastAPI, Query, Response
+from fastapi.responses import FileResponse
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
 
 from dialin.errors import InputError
 from dialin.learners import learner_class
-from dialin.server.commits import SharedCommits, attempt
 from dialin.server.messages import (
-    MAX_BATCH,
     Ask,
     AskBatch,
     Change,
+    HeaderKey,
     Name,
     NewStudy,
     StudyReply,
     Tell,
     TellBatch,
     TellBatchReply,
+    TicketFilter,
     TicketReply,
+    Uid,
     Undo,
     reply,
     status_of,
 )
 from dialin.server.metrics import Metrics
-from dialin.server.shelf import Shelf
+from dialin.server.open_studies import OpenStudies, require_uid
+from dialin.server.queues import Named, Queues, attempt
 from dialin.studies import Listing, Study, Ticket
+from dialin.studies.typed import as_typed
 
 
-def study_routes(app: FastAPI, shelf: Shelf, metrics: Metrics) -> None:
-    _singly(app, shelf, metrics)
-    _in_batches(app, shelf, metrics)
-    _amend(app, shelf)
-    _create_and_read(app, shelf)
+def study_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Metrics) -> None:
+    _ask(app, studies, queues, metrics)
+    _tell(app, queues, metrics)
+    _amend(app, studies, queues)
+    _create_and_delete(app, studies, queues)
+    _read(app, studies, queues)
 
 
-def _singly(app: FastAPI, shelf: Shelf, metrics: Metrics) -> None:
-    commits = SharedCommits(shelf)
-
+def _ask(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Metrics) -> None:
     @app.post("/studies/{name}/ask", response_model=TicketReply)
-    async def ask(name: Name, body: Ask | None = None) -> Response:
-        """Issue a ticket with the option or setting to use."""
+    async def ask(
+        name: Name, body: Ask | None = None, uid: Uid = None, idempotency_key: HeaderKey = None
+    ) -> Response:
+        """Issue a ticket with the option or setting to use. The same key gets the same ticket."""
 
         def issue(study: Study) -> Ticket:
-            shelf.require_room(study, 1)
-            return study.ask(**vars(body or Ask()))
+            studies.require_room(study, 1)
+            return study.ask(**(body or Ask()).arguments(idempotency_key))
 
-        ticket = await commits.submit(name, issue)
+        ticket = await queues.share(Named(name, uid), issue)
         metrics.asks.labels(name).inc()
         return reply(ticket.to_plain())
 
+    @app.post("/studies/{name}/ask-batch", response_model=list[TicketReply])
+    async def ask_batch(
+        name: Name, body: AskBatch, uid: Uid = None, idempotency_key: HeaderKey = None
+    ) -> Response:
+        """Issue several tickets in one commit and, on the wall clock, for one moment."""
+
+        def issue(study: Study) -> Response:
+            arguments = body.arguments(idempotency_key)
+            with study.batch():
+                studies.require_room(study, body.count)
+                tickets = study.ask_many(arguments.pop("count"), **arguments)
+            return reply([ticket.to_plain() for ticket in tickets])
+
+        response = await queues.alone(Named(name, uid), issue)
+        metrics.asks.labels(name).inc(body.count)
+        return response
+
+
+def _tell(app: FastAPI, queues: Queues, metrics: Metrics) -> None:
     @app.post("/studies/{name}/tell", response_model=TicketReply)
-    async def tell(name: Name, body: Tell) -> Response:
+    async def tell(name: Name, body: Tell, uid: Uid = None) -> Response:
         """Give a ticket its outcome. The same tell again is harmless; another is a conflict."""
-        ticket = await commits.submit(name, body.deliver)
+        ticket = await queues.share(Named(name, uid), body.tell)
         metrics.tells.labels(name).inc()
         return reply(ticket.to_plain())
 
-
-def _in_batches(app: FastAPI, shelf: Shelf, metrics: Metrics) -> None:
-    @app.post("/studies/{name}/ask-batch", response_model=list[TicketReply])
-    def ask_batch(name: Name, body: AskBatch) -> Response:
-        """Issue several tickets in one commit and, on the wall clock, for one moment."""
-        context = body.model_dump(exclude={"count"}, exclude_none=True)
-        with shelf.growing(name, body.count) as study:
-            tickets = [study.ask(**context)]
-            if study.clock == "wall":
-                context = tickets[0].context
-            tickets += [study.ask(**context) for _ in range(body.count - 1)]
-        metrics.asks.labels(name).inc(body.count)
-        return reply([ticket.to_plain() for ticket in tickets])
-
     @app.post("/studies/{name}/tell-batch", response_model=TellBatchReply)
-    def tell_batch(name: Name, body: TellBatch) -> Response:
+    async def tell_batch(name: Name, body: TellBatch, uid: Uid = None) -> Response:
         """Tell several tickets in one commit. A refused one does not hold back the others."""
-        study = shelf.open(name)
-        with study.batch():
-            refused = [
+        refused = await queues.share(
+            Named(name, uid),
+            lambda study: [
                 {"ticket": one.ticket, "status": status_of(error), "detail": str(error)}
                 for one in body.tells
-                if isinstance(error := attempt(one.deliver, study), InputError)
-            ]
+                if isinstance(error := attempt(one.tell, study), InputError)
+            ],
+        )
         accepted = len(body.tells) - len(refused)
         metrics.tells.labels(name).inc(accepted)
         return reply({"accepted": accepted, "refused": refused})
 
 
-def _amend(app: FastAPI, shelf: Shelf) -> None:
+def _amend(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
+    async def amended(named: Named, call: Callable[[Study], Ticket]) -> Response:
+        def amend(study: Study) -> Ticket:
+            studies.require_room(study)
+            return call(study)
+
+        return reply((await queues.alone(named, amend)).to_plain())
+
     @app.post("/studies/{name}/correct", response_model=TicketReply)
-    def correct(name: Name, body: Tell) -> Response:
+    async def correct(name: Name, body: Tell, uid: Uid = None) -> Response:
         """Replace a ticket's outcome."""
-        with shelf.growing(name) as study:
-            ticket = study.correct(body.ticket, body.outcome, value=body.value)
-        return reply(ticket.to_plain())
+        return await amended(Named(name, uid), body.correct)
 
     @app.post("/studies/{name}/undo", response_model=TicketReply)
-    def undo(name: Name, body: Undo) -> Response:
+    async def undo(name: Name, body: Undo, uid: Uid = None) -> Response:
         """Take back a ticket, and its outcome if it has one."""
-        with shelf.growing(name) as study:
-            ticket = study.undo(body.ticket)
-        return reply(ticket.to_plain())
+        return await amended(Named(name, uid), lambda study: study.undo(body.ticket))
+
+    @app.post("/studies/{name}/withdraw", response_model=TicketReply)
+    async def withdraw(name: Name, body: Undo, uid: Uid = None) -> Response:
+        """Close a ticket that will get no outcome."""
+        return await amended(Named(name, uid), lambda study: study.withdraw(body.ticket))
 
     @app.post("/studies/{name}/change", response_model=StudyReply)
-    def change(name: Name, body: Change) -> Response:
+    async def change(name: Name, body: Change, uid: Uid = None) -> Response:
         """Change the learner: add or retire one of a chooser's options, for example."""
-        with shelf.growing(name) as study:
+
+        def apply(study: Study) -> Response:
+            studies.require_room(study)
             study.change(body.method, *body.arguments)
-        return reply(study.summary())
+            return reply(study.summary())
+
+        return await queues.alone(Named(name, uid), apply)
 
 
-def _create_and_read(app: FastAPI, shelf: Shelf) -> None:
+def _create_and_delete(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
+    @app.put("/studies/{name}", response_model=StudyReply)
+    async def create_study(name: Name, body: NewStudy) -> Response:
+        """Create a study. The same request again is harmless; other settings are a conflict."""
+
+        def create() -> None:
+            learner = learner_class(body.kind).from_settings(body.settings)
+            studies.create(name, learner, body.expire_after, as_typed(body.default_outcome))
+
+        await run_in_threadpool(create)
+        return reply(await queues.alone(Named(name), Study.summary))
+
+    @app.delete("/studies/{name}", response_model=dict[str, str])
+    async def delete_study(name: Name, uid: Uid = None) -> Response:
+        """Remove a study and its whole record."""
+        await queues.alone(Named(name, uid), Study.delete)
+        return reply({"deleted": name})
+
+
+def _read(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
     @app.get("/studies", response_model=list[Listing])
     def list_studies() -> Response:
         """List the studies."""
-        return reply([listing.to_plain() for listing in shelf.listings()])
-
-    @app.put("/studies/{name}", response_model=StudyReply)
-    def create_study(name: Name, body: NewStudy) -> Response:
-        """Create a study. The same request again is harmless; other settings are a conflict."""
-        learner = learner_class(body.kind).from_settings(body.settings)
-        shelf.create(name, learner, body.expire_after, body.default_outcome)
-        return reply(shelf.open(name).summary())
+        return reply([listing.to_plain() for listing in studies.listings()])
 
     @app.get("/studies/{name}", response_model=StudyReply)
-    def read_study(name: Name) -> Response:
+    async def read_study(name: Name, uid: Uid = None) -> Response:
         """Return the settings, the counts of tickets and the learner's present conclusion."""
-        return reply(shelf.open(name).summary())
+        return reply(await queues.alone(Named(name, uid), Study.summary))
 
     @app.get("/studies/{name}/tickets", response_model=list[TicketReply])
-    def read_tickets(
-        name: Name,
-        after: Annotated[int, Query(ge=0, description="The last id of the previous page.")] = 0,
-        limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = 100,
-    ) -> Response:
-        """Return a page of tickets, in order."""
-        tickets = shelf.open(name).tickets(after=after, limit=limit)
+    def read_tickets(name: Name, wanted: Annotated[TicketFilter, Query()]) -> Response:
+        """Return a page of tickets."""
+        tickets = studies.use(name, lambda study: study.tickets(**vars(wanted)))
         return reply([ticket.to_plain() for ticket in tickets])
+
+    @app.get(
+        "/studies/{name}/export",
+        response_class=FileResponse,
+        responses={200: {"content": {"text/csv": {}, "application/octet-stream": {}}}},
+    )
+    def export(name: Name, format: Literal["csv", "parquet"] = "csv", uid: Uid = None) -> Response:
+        """Return every ticket as a table."""
+        folder = TemporaryDirectory()
+        path = Path(folder.name, f"tickets.{format}")
+        studies.use(name, lambda study: require_uid(study, uid).export_history(path))
+        return FileResponse(
+            path,
+            media_type="text/csv" if format == "csv" else "application/octet-stream",
+            filename=f"{name}.{format}",
+            background=BackgroundTask(folder.cleanup),
+        )

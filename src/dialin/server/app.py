@@ -1,5 +1,7 @@
 """Put the application together: routes, errors, the guard and the metrics."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -11,22 +13,30 @@ from dialin.ground.documents import place
 from dialin.ground.files import FilePath
 from dialin.server.api import study_routes
 from dialin.server.dashboard import dashboard_routes
-from dialin.server.guard import Guard, check_token
-from dialin.server.messages import Problem, refuse, reply, status_of
+from dialin.server.guard import Guard, check_prefix, check_token
+from dialin.server.local import local_routes
+from dialin.server.messages import TOO_MANY, Problem, refuse, reply, status_of
 from dialin.server.metrics import Metrics, Timing
-from dialin.server.shelf import Shelf
+from dialin.server.open_studies import OpenStudies
+from dialin.server.queues import Queues
 
 
 def create_app(
     store: FilePath,
     *,
     token: str | None = None,
+    prefix: str = "",
     max_studies: int = 1_000,
     max_tickets: int = 10_000_000,
 ) -> FastAPI:
-    """Return the ASGI application. Without a token, it answers only to loopback host names."""
+    """Return the ASGI application. Without a token, it answers only to loopback host names.
+
+    `prefix` is the path under which a proxy offers it, whether the proxy strips that or not.
+    """
     check_token(token)
-    shelf, metrics = Shelf(store, max_studies, max_tickets), Metrics()
+    prefix = check_prefix(prefix)
+    studies, metrics = OpenStudies(store, max_studies, max_tickets), Metrics()
+    queues, probing = Queues(studies), ThreadPoolExecutor(1)
     app = FastAPI(
         title="dialin",
         version=version("dialin"),
@@ -38,16 +48,19 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={DialinError: _refused, RequestValidationError: _malformed},
     )
-    study_routes(app, shelf, metrics)
-    dashboard_routes(app, shelf)
+    study_routes(app, studies, queues, metrics)
+    local_routes(app, studies, queues, metrics)
+    dashboard_routes(app, studies)
 
     @app.get("/health", response_model=dict[str, str])
-    def health() -> Response:
+    async def health() -> Response:
         """Answer 200 while the store can be read. This alone needs no token."""
-        return reply({"status": "ok"}) if shelf.is_readable() else refuse(503, "the store is down")
+        if await asyncio.get_running_loop().run_in_executor(probing, studies.is_readable):
+            return reply({"status": "ok"})
+        return refuse(503, "the store is down")
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-    def prometheus_metrics() -> Response:
+    async def prometheus_metrics() -> Response:
         """Count this process's requests, asks and tells, for Prometheus."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -57,7 +70,7 @@ def create_app(
             "token": {"type": "http", "scheme": "bearer"}
         }
         description["security"] = [{"token": []}]
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, prefix=prefix)
     app.add_middleware(Timing, metrics=metrics)
     return app
 
@@ -82,4 +95,5 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
     if isinstance(error.body, bytes):
         return refuse(422, "send the body as JSON, with Content-Type: application/json")
     faults = [f"{place(fault['loc'])}: {fault['msg']}" for fault in error.errors()[:5]]
-    return refuse(422, "; ".join(faults))
+    too_many = all(fault["type"] == TOO_MANY for fault in error.errors())
+    return refuse(413 if too_many else 422, "; ".join(faults))

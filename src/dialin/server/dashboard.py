@@ -12,7 +12,7 @@ from dialin.errors import DialinError
 from dialin.reports.blocks import Report, Text
 from dialin.reports.studies import store_report, study_report
 from dialin.server.messages import status_of
-from dialin.server.shelf import Shelf
+from dialin.server.open_studies import OpenStudies
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -24,14 +24,14 @@ _HEADERS = {
 }
 
 
-def dashboard_routes(app: FastAPI, shelf: Shelf) -> None:
+def dashboard_routes(app: FastAPI, studies: OpenStudies) -> None:
     script = files("dialin.server").joinpath("static", "dashboard.js").read_bytes()
     drawing = threading.Lock()
 
     @lru_cache(maxsize=16)
     def study_page(name: str, revision: int) -> str:
         """Drawn once for each revision, however many people are watching."""
-        return _render("dashboard.html", study_report(shelf.open(name)))
+        return _render("dashboard.html", study_report(studies.open(name)))
 
     @app.get("/", include_in_schema=False)
     def dashboard(
@@ -39,9 +39,9 @@ def dashboard_routes(app: FastAPI, shelf: Shelf) -> None:
     ) -> Response:
         try:
             if study is None:
-                page = _render("studies.html", store_report(shelf.listings()))
+                page = _render("studies.html", store_report(studies.listings()))
                 return HTMLResponse(page, headers=_HEADERS)
-            revision = shelf.open(study).revision
+            revision = studies.open(study).revision
             headers = _HEADERS | {"ETag": f'"{revision}"'}
             if if_none_match == headers["ETag"]:
                 return Response(status_code=304, headers=headers)

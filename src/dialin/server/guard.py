@@ -9,10 +9,11 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Response
+from fastapi.responses import RedirectResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dialin.errors import InputError
+from dialin.errors import InputError, refusal
 from dialin.server.messages import refuse
 
 MAX_BODY_BYTES = 1_000_000
@@ -24,15 +25,26 @@ def check_token(token: str | None) -> None:
         raise InputError(f"the token must be {SHORTEST_TOKEN} or more ASCII characters, unspaced")
 
 
+def check_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"(/[\w.~-]+)*/?", prefix, re.ASCII):
+        raise refusal("the prefix", prefix, "a path such as /dialin")
+    return prefix.rstrip("/")
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, prefix: str) -> None:
+        self._prefix = prefix
         self._app = app
         self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        scope["path"] = scope["raw_path"].decode("latin-1")  # See `messages.Name`.
+        root = scope["root_path"] = scope.get("root_path") or self._prefix
+        path = scope["raw_path"].decode("latin-1")  # See `messages.Name`.
+        if path == root:
+            return await RedirectResponse(f"{root}/")(scope, receive, send)
+        scope["path"] = path if path.startswith(f"{root}/") else root + path
         handler = self._refusal(scope) or self._app
         return await handler(scope, _limited(receive), send)
 
@@ -44,7 +56,7 @@ class Guard:
             # A page could point its own name at 127.0.0.1, and so pass for this origin.
             if not _is_loopback(headers.get("host", "")):
                 return refuse(403, "without a token, this server answers only to localhost")
-        elif scope["path"] != "/health" and not secrets.compare_digest(
+        elif scope["path"] != f"{scope['root_path']}/health" and not secrets.compare_digest(
             _offered_token(headers), self._token.encode()
         ):
             challenge = {"WWW-Authenticate": 'Basic realm="dialin"'}
@@ -54,6 +66,8 @@ class Guard:
 
 def _is_from_another_site(method: str, headers: Headers) -> bool:
     """Browsers say where a request comes from. Following a link to the dashboard is allowed."""
+    if headers.get("sec-fetch-site") == "same-origin":
+        return False  # Holds behind a proxy that rewrites Host.
     if (origin := headers.get("origin")) is not None:
         return origin.partition("://")[2] != headers.get("host")
     followed_link = method == "GET" and headers.get("sec-fetch-dest") == "document"

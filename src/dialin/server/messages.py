@@ -1,25 +1,55 @@
 """The bodies of requests and replies, as OpenAPI describes them."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from fastapi import Response
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from fastapi import Header, Query, Response
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
-from dialin.errors import DialinError, LimitError
-from dialin.studies import ConflictError, Counts, NotFoundError, StoreError, Study, Ticket
+from dialin.errors import DialinError, InputError, LimitError
+from dialin.studies import (
+    ConflictError,
+    Counts,
+    LearnerError,
+    NotFoundError,
+    StoreError,
+    Study,
+    Ticket,
+)
 from dialin.studies.spelling import encode
 from dialin.studies.tickets import Status
+from dialin.studies.typed import as_typed
 
 MAX_BATCH = 1_000
+TOO_MANY = "too_many"
 
 Name = Annotated[str, AfterValidator(unquote)]
 """Routing sees the path still encoded, so that a study's name may hold a slash."""
 
+Uid = Annotated[str | None, Query(description="Refuse if the name is now another study's.")]
+HeaderKey = Annotated[str | None, Header(description="The same as the body's key.")]
+Segment = dict[str, str | int | bool | None]
 Outcome = Annotated[
-    Any, Field(description='A number; for a seeker also true, [k, n], {"p99": 180} or "too far".')
+    Any,
+    Field(description='A number, [k, n], true, {"p99": 180}, or text as typed: "3/20", "180ms".'),
 ]
+
+
+def one_key(in_body: str | None, in_header: str | None) -> str | None:
+    if len({in_body, in_header} - {None}) > 1:
+        raise InputError("the body's key and the Idempotency-Key header differ")
+    return in_header if in_body is None else in_body
+
+
+def _batch(size: Callable[[Any], int]) -> AfterValidator:
+    def check(batch: Any) -> Any:
+        if size(batch) > MAX_BATCH:
+            raise PydanticCustomError(TOO_MANY, "at most {most} in a batch", {"most": MAX_BATCH})
+        return batch
+
+    return AfterValidator(check)
 
 
 class Body(BaseModel):
@@ -39,36 +69,90 @@ class NewStudy(Body):
     default_outcome: Outcome = None
 
 
-class Ask(Body):
+class Passing(Body):
+    """Fields that are not named here go to the learner as keywords."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Ask(Passing):
+    key: str | None = Field(default=None, description="Makes the ask safe to repeat.")
     at: int | float | str | None = Field(
         default=None, description="A step or an ISO time; default now."
     )
     available: list[str | int] | None = Field(
         default=None, description="A chooser picks among these."
     )
-    target: float | list[float] | None = Field(
+    context: Segment | None = Field(default=None, description="A chooser's segment.")
+    target: float | str | list[float | str] | None = Field(
         default=None, description="A tracker's, from now on."
     )
 
+    def arguments(self, header_key: str | None) -> dict[str, Any]:
+        return dict(self) | {"key": one_key(self.key, header_key)}
+
 
 class AskBatch(Ask):
-    count: int = Field(ge=1, le=MAX_BATCH)
+    count: Annotated[int, Field(ge=1, json_schema_extra={"maximum": MAX_BATCH}), _batch(int)]
 
 
 class Undo(Body):
     ticket: int = Field(ge=1)
 
 
-class Tell(Undo):
+class Tell(Passing):
+    ticket: int = Field(ge=1)
     outcome: Outcome
     value: Any = Field(default=None, description="What was really used, if not the ticket's value.")
 
-    def deliver(self, study: Study) -> Ticket:
-        return study.tell(self.ticket, self.outcome, value=self.value)
+    def tell(self, study: Study) -> Ticket:
+        return study.tell(**self._arguments(study))
+
+    def correct(self, study: Study) -> Ticket:
+        return study.correct(**self._arguments(study))
+
+    def _arguments(self, study: Study) -> dict[str, Any]:
+        arguments = vars(self) | (self.model_extra or {})
+        arguments["outcome"] = as_typed(self.outcome)
+        if isinstance(self.value, str):
+            arguments["value"] = study.value_from(self.value)
+        return arguments
 
 
 class TellBatch(Body):
-    tells: list[Tell] = Field(max_length=MAX_BATCH)
+    tells: Annotated[list[Tell], Field(json_schema_extra={"maxItems": MAX_BATCH}), _batch(len)]
+
+
+class CountRow(Body):
+    option: str | int
+    at: float = Field(ge=0, le=1e11, description="Seconds since 1970: the start of the period.")
+    context: Segment | None = None
+    trials: int = Field(ge=1, le=10**12, description="How many decisions.")
+    total: float = Field(ge=-1e100, le=1e100, description="The sum of their rewards.")
+    squares: float | None = Field(
+        default=None, ge=0, le=1e200, description="The sum of squares; none if each was 0 or 1."
+    )
+
+    @model_validator(mode="after")
+    def _successes_are_whole(self) -> Self:
+        if self.squares is None and (self.total % 1 or not 0 <= self.total <= self.trials):
+            raise ValueError("without squares, total must be a whole number from 0 to trials")
+        return self
+
+
+class CountsPost(Body):
+    key: str | None = Field(default=None, description="Needed here or as Idempotency-Key.")
+    counts: Annotated[list[CountRow], Field(json_schema_extra={"maxItems": MAX_BATCH}), _batch(len)]
+
+
+class TicketFilter(BaseModel):
+    after: int = Field(default=0, ge=0, description="Only ids above this.")
+    before: int | None = Field(default=None, ge=1, description="Only ids below this.")
+    limit: int = Field(default=100, ge=1, le=MAX_BATCH)
+    status: Status | None = None
+    corrected: bool = False
+    value: str | None = None
+    newest_first: bool = False
 
 
 class Change(Body):
@@ -85,10 +169,18 @@ class TicketReply(BaseModel):
     probability: float | None
     context: dict[str, Any]
     asked: str
+    corrected: bool
+
+
+class SetAside(BaseModel):
+    ticket: int
+    reason: str
 
 
 class StudyReply(BaseModel):
     name: str
+    uid: str
+    revision: int
     kind: str
     settings: dict[str, Any]
     expire_after: float | None
@@ -96,6 +188,23 @@ class StudyReply(BaseModel):
     clock: Literal["wall", "steps"] | None
     tickets: Counts
     conclusion: dict[str, Any] | None
+    set_aside: list[SetAside]
+    problem: str | None
+
+
+class SegmentReply(BaseModel):
+    context: Segment
+    probabilities: list[list[float]]
+
+
+class ProbabilitiesReply(BaseModel):
+    uid: str
+    options: list[str | int]
+    start: int = Field(description="When the first period begins, in seconds since 1970.")
+    step: int
+    expires: int = Field(description="When the last period ends.")
+    probabilities: list[list[float]] = Field(description="By period and option, for any segment.")
+    segments: list[SegmentReply]
 
 
 class Problem(BaseModel):
@@ -112,6 +221,15 @@ class TellBatchReply(BaseModel):
     refused: list[RefusedTell]
 
 
+class RefusedCount(Problem):
+    index: int
+
+
+class CountsReply(BaseModel):
+    repeated: bool
+    refused: list[RefusedCount]
+
+
 def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """Send data that is already plain, sparing it a second validation."""
     return Response(encode(data), status, headers, "application/json")
@@ -122,5 +240,6 @@ def refuse(status: int, detail: str, headers: Mapping[str, str] | None = None) -
 
 
 def status_of(error: DialinError) -> int:
-    statuses = {NotFoundError: 404, ConflictError: 409, LimitError: 413, StoreError: 503}
-    return statuses.get(type(error), 422)
+    statuses = {NotFoundError: 404, ConflictError: 409, LearnerError: 409, LimitError: 413}
+    statuses[StoreError] = 503
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 422)

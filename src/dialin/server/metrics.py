@@ -14,6 +14,9 @@ class Metrics:
         ProcessCollector(registry=registry)
         self.asks = Counter("dialin_asks", "Tickets issued.", ["study"], registry=registry)
         self.tells = Counter("dialin_tells", "Tells accepted.", ["study"], registry=registry)
+        self.counted = Counter(
+            "dialin_counted", "Decisions posted as counts.", ["study"], registry=registry
+        )
         self.seconds = Histogram(
             "dialin_request_seconds",
             "Time to answer a request.",

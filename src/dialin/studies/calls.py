@@ -8,29 +8,50 @@ from typing import Any
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
+from dialin.ground.quantities import QUANTITY, parse_quantity
 from dialin.studies.spelling import moment_from, plain
 from dialin.validate import one_of
 
 
-def ask_context(learner: Learner[Any], given: Plain, *, wall_clock: bool) -> Plain:
-    """Check an ask's keywords and fix its time, so that a late tell can name the same time."""
-    allowed = _keywords(type(learner), "ask")
+def checked_context(learner: Learner[Any], given: Plain, *methods: str) -> Plain:
+    """Keep the keywords that are set, each of which one of the learner's methods must take."""
     context = {key: plain(key, value) for key, value in given.items() if value is not None}
     for key in context:
+        allowed = dict.fromkeys(k for method in methods for k in _keywords(type(learner), method))
         if key not in allowed:
-            takes = " and ".join(allowed) or "no arguments"
-            raise InputError(f"a {learner.kind}'s ask takes {takes}; got {key!r}")
+            takes = ", ".join(allowed) or "no arguments"
+            raise InputError(f"a {learner.kind}'s {methods[0]} takes {takes}; got {key!r}")
+    return context
+
+
+def ask_context(learner: Learner[Any], given: Plain, *also: str, wall_clock: bool) -> Plain:
+    """Check an ask's keywords and fix its time, so that a late tell can name the same time."""
+    context = checked_context(learner, given, "ask", *also)
     if learner.timed and "at" not in context:
         context["at"] = _present(learner, wall_clock)
     return context
 
 
-def keeps_dates(learner: Any, wall_clock: bool) -> bool:
+def in_units(learner: Learner[Any], outcome: Any, metric: str = "") -> Any:
+    """Turn readings such as "0.2s" into numbers in the unit of the learner's goal."""
+    if isinstance(outcome, dict) and not metric:
+        return {name: in_units(learner, part, name) for name, part in outcome.items()}
+    if not isinstance(outcome, str) or (units := learner.units) is None:
+        return outcome
+    if not QUANTITY.fullmatch(outcome):
+        return outcome
+    reading = parse_quantity("outcome", outcome)
+    if not metric and len(units) == 1:
+        [metric] = units
+    return reading.to(units[metric]) if metric in units else reading.number
+
+
+def keeps_dates(learner: Learner[Any], wall_clock: bool) -> bool:
     """Whether a timed learner's present is the wall clock. Its first time settles that for good."""
     return wall_clock if learner.clock.dated is None else bool(learner.clock.dated)
 
 
-def _present(learner: Any, wall_clock: bool) -> float | str:
+def _present(learner: Learner[Any], wall_clock: bool) -> float | str:
     clock = learner.clock
     if keeps_dates(learner, wall_clock):
         return datetime.now(clock.zone).astimezone(clock.zone).isoformat()

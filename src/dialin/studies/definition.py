@@ -2,19 +2,23 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from dialin.contract import Learner, Plain
 from dialin.errors import DialinError, InputError, refusal
 from dialin.ground.clock import check_duration
 from dialin.ground.seeds import was_drawn
-from dialin.studies.calls import ask_context, call, teach
-from dialin.studies.database import WHOLE_STORE, Database
-from dialin.studies.errors import ConflictError, NotFoundError, StoreError
+from dialin.studies.calls import ask_context, call, in_units, teach
+from dialin.studies.errors import ConflictError, NotFoundError
 from dialin.studies.listing import listings
+from dialin.studies.schema import new_uid
 from dialin.studies.spelling import encode, plain
+from dialin.studies.storage.driver import WHOLE_STORE
+from dialin.studies.storage.store import Store, Transaction
+from dialin.studies.tally import Tally
 from dialin.validate import flag
 
 Lifetime = float | timedelta | str
@@ -38,13 +42,15 @@ class Definition:
     def first_learner(self, cls: type[Learner[Any]]) -> Learner[Any]:
         if self.warm_state is None:
             return cls.from_settings(self.settings)
-        try:
-            return cls.from_json(self.warm_state)
-        except InputError as error:
-            raise StoreError(
-                f"study {self.name!r} began with a trained {self.kind} that this dialin cannot "
-                f"read ({error}); export it with the release that made it"
-            ) from error
+        return cls.from_json(self.warm_state)
+
+
+class Stored(NamedTuple):
+    id: int
+    """Marks the study's rows. A later study may get the same."""
+    uid: str
+    """Never given to another study."""
+    definition: Definition
 
 
 def check_name(name: object) -> str:
@@ -69,12 +75,12 @@ def define(
         expire_after = check_duration("expire_after", expire_after)
     elif default_outcome is not None:
         raise InputError("default_outcome needs expire_after, the time to wait for an outcome")
-    default_outcome = plain("default_outcome", default_outcome)
+    default_outcome = in_units(learner, plain("default_outcome", default_outcome))
     state = learner.to_json()
     fresh = learner.from_settings(learner.settings())
     warm_state = None if state == fresh.to_json() else state
     if default_outcome is not None:
-        _rehearse(fresh, default_outcome)
+        _check_default(fresh, default_outcome)
     settings = json.loads(state)["settings"]
     wall_clock = flag("wall_clock", wall_clock) and _has_no_clock_yet(learner)
     return Definition(
@@ -82,13 +88,27 @@ def define(
     )
 
 
-def _has_no_clock_yet(learner: Any) -> bool:
+def _has_no_clock_yet(learner: Learner[Any]) -> bool:
     """Periods, in steps or as durations, already say how time is counted."""
-    clock = learner.clock if learner.timed else None
+    clock = learner.clock
     return clock is not None and clock.dated is None and not (clock.max_period or clock.periods)
 
 
-def _rehearse(learner: Learner[Any], outcome: Any) -> None:
+def rehearse(learner: Learner[Any], *, wall_clock: bool) -> None:
+    """Refuse settings that pass the learner's own checks, yet break it once it is used."""
+    copy = type(learner).from_json(learner.to_json())
+    wall_clock = wall_clock and _has_no_clock_yet(learner)
+    try:
+        context = ask_context(copy, {}, wall_clock=wall_clock)
+        value = plain("the learner's value", call(copy, "ask", (), context))
+        with suppress(InputError):  # It may want another kind of outcome.
+            teach(copy, {"value": value, "outcome": 1, "context": context})
+        encode([copy.to_state(), copy.summary()])
+    except (ArithmeticError, MemoryError, TypeError, ValueError) as error:
+        raise InputError(f"a {learner.kind} cannot work with these settings: {error}") from error
+
+
+def _check_default(learner: Learner[Any], outcome: Any) -> None:
     """Refuse a bad default now, not when the first ticket expires."""
     context = ask_context(learner, {}, wall_clock=False)
     value = call(learner, "ask", (), context)
@@ -98,40 +118,45 @@ def _rehearse(learner: Learner[Any], outcome: Any) -> None:
         raise InputError(f"default_outcome: {error}") from error
 
 
-def load(database: Database, name: str, wanted: Definition | None) -> tuple[int, Definition]:
-    """Return a study's id and definition, creating it as `wanted` if it is new."""
-    with database.transaction():
-        if found := _find(database, name):
+def load(store: Store, name: str, wanted: Definition | None) -> Stored:
+    """Find a study, creating it as `wanted` if it is new."""
+    with store.reading() as transaction:
+        if found := _find(transaction, name):
             return found
         if wanted is None:
-            others = ", ".join(repr(other.name) for other in listings(database)[:10]) or "none"
-            raise NotFoundError(f"{database.driver.label} has no study {name!r}; it has {others}")
-    with database.transaction(WHOLE_STORE):
-        return _find(database, name) or (_insert(database, wanted), wanted)
+            others = ", ".join(repr(other.name) for other in listings(transaction)[:10]) or "none"
+            raise NotFoundError(f"{store.driver.label} has no study {name!r}; it has {others}")
+    with store.writing(WHOLE_STORE) as transaction:
+        return _find(transaction, name) or _insert(transaction, wanted)
 
 
-def _find(database: Database, name: str) -> tuple[int, Definition] | None:
-    sql = f"SELECT id, {_COLUMNS} FROM dialin_studies WHERE name = ?"
-    for study, kind, settings, expiry, wall_clock, warm_state in database.rows(sql, name):
+def _find(transaction: Transaction, name: str) -> Stored | None:
+    sql = f"SELECT id, uid, {_COLUMNS} FROM dialin_studies WHERE name = ?"
+    for study, uid, kind, settings, expiry, wall_clock, warm in transaction.rows(sql, name):
         after, outcome = json.loads(expiry)
-        return study, Definition(
-            name, kind, json.loads(settings), after, outcome, bool(wall_clock), warm_state
-        )
+        found = Definition(name, kind, json.loads(settings), after, outcome, bool(wall_clock), warm)
+        return Stored(study, uid, found)
     return None
 
 
-def _insert(database: Database, new: Definition) -> int:
-    sql = f"INSERT INTO dialin_studies (name, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-    expiry = encode([new.expire_after, new.default_outcome])
-    database.run(
-        sql, new.name, new.kind, encode(new.settings), expiry, new.wall_clock, new.warm_state
+def _insert(transaction: Transaction, new: Definition) -> Stored:
+    [(study,)] = transaction.rows("SELECT COALESCE(MAX(id), 0) + 1 FROM dialin_studies")
+    uid, expiry = new_uid(), encode([new.expire_after, new.default_outcome])
+    transaction.run(
+        f"INSERT INTO dialin_studies (id, uid, name, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(study, uid, new.name, new.kind, encode(new.settings), expiry),
+        *(new.wall_clock, new.warm_state),
     )
-    return int(database.rows("SELECT id FROM dialin_studies WHERE name = ?", new.name)[0][0])
+    transaction.insert("dialin_tallies", [(uid, Tally().to_json())])
+    return Stored(study, uid, new)
 
 
 def require_same(stored: Definition, wanted: Definition, cls: type[Learner[Any]]) -> None:
     """Refuse other settings. Those that a later release has added count as their defaults."""
-    changed = _differences(cls.from_settings(stored.settings).settings(), wanted.settings)
+    settings = stored.settings
+    with suppress(InputError):
+        settings = json.loads(encode(cls.from_settings(settings).settings()))
+    changed = _differences(settings, wanted.settings)
     if wanted.expire_after is not None:
         changed += _differences(_expiry(stored), _expiry(wanted))
     if wanted.wall_clock and not stored.wall_clock:

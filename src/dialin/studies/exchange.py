@@ -1,23 +1,20 @@
 """A study's tickets as a table, out and in again."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.ground.files import FilePath
-from dialin.studies.record import PAGE
 from dialin.studies.spelling import encode
 from dialin.studies.tickets import Ticket
 from dialin.studies.typed import from_text, value_from
 from dialin.tables import Table, write_table
 from dialin.tables.roles import LABEL_NAMES
+
+PAGE = 20_000
 
 _COLUMNS = (
     "ticket",
@@ -38,16 +35,20 @@ class Row(NamedTuple):
     probability: float | None
     context: Plain
     index_in_table: int
+    origin: str | None
+    """For a row of an export, the ticket that it was."""
 
 
 def write_tickets(path: FilePath, tickets: Iterable[Ticket]) -> None:
     """Turn a page at a time into columns, which take a tenth of the memory of Python's objects."""
-    rows = map(_cells_of, tickets)
-    pages = [pl.DataFrame(schema=_COLUMNS)]
+    write_table(path, _pages(map(_cells_of, tickets)))
+
+
+def _pages(rows: Iterator[tuple[Any, ...]]) -> Iterator[dict[str, Sequence[Any]]]:
+    yield {name: [] for name in _COLUMNS}
     while page := list(islice(rows, PAGE)):
         columns = zip(_COLUMNS, zip(*page, strict=True), strict=True)
-        pages.append(pl.DataFrame({name: _one_type(cells) for name, cells in columns}))
-    write_table(path, pl.concat(pages, how="vertical_relaxed"))
+        yield {name: list(_one_type(cells)) for name, cells in columns}
 
 
 def _cells_of(ticket: Ticket) -> tuple[Any, ...]:
@@ -76,11 +77,11 @@ def read_rows(table: Table, learner: Learner[Any], *, dated: bool) -> list[Row]:
     chances, contexts = (_cells(table, table.find(name)) for name in ("probability", "context"))
     moments = _moments(table, dated) if learner.timed else [None] * len(table)
     columns = zip(values, outcomes, chances, contexts, moments, strict=True)
-    rows = []
+    rows, origins = [], _origins(table)
     for index, (value, outcome, chance, context, at) in enumerate(columns):
         if outcome is not None:
             context = context if isinstance(context, dict) else {}
-            rows.append(Row(value, outcome, chance, context | {"at": at}, index))
+            rows.append(Row(value, outcome, chance, context | {"at": at}, index, origins[index]))
     if not _is_export(table):  # A log may run newest first, and a tracker needs time's order.
         rows.sort(key=lambda row: row.context["at"] or 0)
     return rows
@@ -90,12 +91,22 @@ def _is_export(table: Table) -> bool:
     return set(_COLUMNS) <= set(table.names)
 
 
-def digest(rows: Iterable[Row]) -> str:
-    return hashlib.sha256(json.dumps([row[:4] for row in rows], default=str).encode()).hexdigest()
+def origin_of(ticket: float, asked: datetime) -> str:
+    return f"{ticket:.0f} {asked.timestamp():.6f}"
+
+
+def _origins(table: Table) -> list[str | None]:
+    if not _is_export(table):
+        return [None] * len(table)
+    try:
+        times = [datetime.fromisoformat(text or "") for text in table.texts("asked")]
+    except ValueError:
+        return [None] * len(table)  # A spreadsheet has respelt them.
+    return list(map(origin_of, table.numbers("ticket").tolist(), times))
 
 
 def _values(table: Table, name: str, learner: Learner[Any]) -> list[Any]:
-    if not hasattr(learner, "options"):
+    if not learner.options:
         return _cells(table, name)
     texts = table.texts(name)
     options = {text: value_from(text, learner) for text in set(texts) if text is not None}

@@ -1,129 +1,212 @@
 """Keeps a process's replica in agreement with the record, through races and failures.
 
-Every call catches up on the record inside a transaction, and writers take turns, so all processes
-see one order of events. If a transaction fails after the learner has moved, the replica is thrown
-away and read again: memory never runs ahead of the store.
+A study's writers take turns, so all processes see one order of events. The learner catches up only
+when a call needs it. If a transaction fails after the learner has moved, the replica is thrown away
+and read again: memory never runs ahead of the store.
 """
 
+import math
+import os
 import threading
 import time
+import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
-from dialin.studies.calls import teach
-from dialin.studies.database import Database
-from dialin.studies.definition import Definition
+from dialin.learners import learner_class
+from dialin.studies.definition import Stored
+from dialin.studies.errors import LearnerError, StoreError
 from dialin.studies.record import PAGE, Record
 from dialin.studies.replica import Replica
-from dialin.studies.tickets import Event, Ticket
+from dialin.studies.schema import ready
+from dialin.studies.storage.store import Store
+from dialin.studies.storage.waiting import holding, patience, working
+from dialin.studies.tickets import STATUS_AFTER, Event, Status
+
+_READERS_PATIENCE = 0.05
+"""How long a reader waits to do a writer's chores, which the next call can do as well."""
 
 
 class Ledger:
-    def __init__(
-        self, database: Database, study: int, definition: Definition, kind: type[Learner[Any]]
-    ) -> None:
-        self.database = database
-        self.record = Record(database, study)
-        self._study = study
-        self._definition = definition
+    def __init__(self, store: Store, stored: Stored, kind: type[Learner[Any]] | None) -> None:
+        self.store, self.stored = store, stored
         self._kind = kind
+        self._lock = threading.RLock()
         self._replica: Replica | None = None
-        self._transacting_thread: int | None = None
-        self._next_expiry = 0.0
+        self._under_way: tuple[int, Record] | None = None
+        """The thread that has the turn, and its record."""
+        self._issued = 0
+        """The highest ticket seen, so that after a restore no number is issued twice."""
+        self._next_expiry = 0.0 if stored.definition.expire_after else math.inf
+        _LEDGERS.add(self)
 
-    def current(self, *, writing: bool) -> AbstractContextManager[Replica]:
-        """Yield the replica, up to date, inside a transaction: a new one or the one under way."""
-        if self._replica and self._transacting_thread == threading.get_ident():
-            return nullcontext(self._replica)
-        return self._after_expiry(writing=writing)
+    def writing(self) -> AbstractContextManager[Record]:
+        """Take the study's turn, unless this thread has it already."""
+        record = self._own_record()
+        return nullcontext(record) if record else self._turn_after_expiry()
 
-    def append(self, action: str, ticket: int, detail: Plain, started: float) -> Event:
+    @contextmanager
+    def reading(self) -> Iterator[Record]:
+        """Read the record, waiting for no writer and loading no learner."""
+        if record := self._own_record():
+            yield record
+            return
+        if time.time() >= self._next_expiry:
+            with suppress(StoreError), patience(_READERS_PATIENCE):
+                self._expire()
+        with ready(self.store).reading() as transaction:
+            yield Record(transaction, self.stored)
+
+    @contextmanager
+    def consulting(self) -> Iterator[Replica]:
+        """Yield the replica, up to date, to be read."""
+        with holding(self._lock, self.store.driver.label):
+            with self.reading() as record:
+                replica = self.replica(record)
+            yield replica
+            if replica.is_due() and not self._own_record():
+                with suppress(StoreError), patience(_READERS_PATIENCE), self._turn() as record:
+                    self.replica(record)
+
+    def replica(self, record: Record) -> Replica:
+        """Bring the learner up to date. Call within a turn."""
+        replica, self._replica = self._replica, None
+        try:
+            if not (replica and replica.follow(record)):
+                replica = self._rebuilt(record, math.inf, {})
+        except StoreError:
+            raise
+        except Exception as error:
+            raise self._broken(error) from error
+        self._replica = replica
+        return replica
+
+    def next_ticket(self, record: Record) -> int:
+        return max(record.tally.issued, self._issued) + 1
+
+    def append(
+        self, action: str, ticket: int, detail: Plain, started: float, before: Status | None = None
+    ) -> Event:
         """Record what the learner has just accepted, having worked on it since `started`."""
         assert self._replica
-        event = self.record.append(self._replica.position + 1, action, ticket, detail)
+        assert self._under_way
+        event = self._under_way[1].append(action, ticket, detail, before)
         self._replica.note(event)
         self._replica.unsaved_seconds += time.perf_counter() - started
         return event
 
-    def close_ticket(self, action: str, ticket: int, detail: Plain) -> Event:
-        assert self._replica
-        started = time.perf_counter()
-        teach(self._replica.learner, detail)
-        return self.append(action, ticket, detail, started)
-
-    def amend(self, action: str, first: Event, detail: Plain) -> Event:
-        """Change how a ticket ended, and learn again from just before its `first` event."""
-        assert self._replica
-        event = Event(self._replica.position + 1, action, first.ticket, time.time(), detail)
-        replica = Replica.restore(self.record, self._definition, self._kind, before=first.number)
-        amended = self.record.amendments(replica.position) | {event.ticket: event}
-        replica.replay(self.record, amended)
-        self.record.drop_snapshots(since=first.number)
-        self.record.append(*event[:3], detail)
-        replica.position = event.number
-        replica.save(self.record)
+    def amend(self, record: Record, action: str, events: list[Event], detail: Plain) -> Event:
+        """Change how a ticket ended, and learn again from just before its first event."""
+        first, replica = events[0], None
+        amendment = Event(0, action, first.ticket, 0.0, detail)
+        try:
+            replica = self._rebuilt(record, first.number, {first.ticket: amendment})
+        except StoreError:
+            raise
+        except Exception:
+            pass  # The record can be mended whatever the state of the learner.
+        if replica and (refusal := replica.set_aside.get(first.ticket)):
+            raise InputError(refusal)
+        event = record.append(action, first.ticket, detail, STATUS_AFTER[events[-1].action])
         self._replica = replica
+        if replica:
+            replica.note(event)
+            replica.unsaved_seconds = math.inf
         return event
 
-    @contextmanager
-    def _after_expiry(self, *, writing: bool) -> Iterator[Replica]:
-        with self.database.lock:
-            if self._definition.expire_after and time.time() >= self._next_expiry:
-                with self._transaction(writing=True) as replica:  # Stands if the call is refused.
-                    next_expiry = self._expire(replica, self._definition.expire_after)
-                self._next_expiry = next_expiry
-            with self._transaction(writing=writing) as replica:
-                yield replica
-
-    @contextmanager
-    def _transaction(self, *, writing: bool) -> Iterator[Replica]:
-        agreed = None
-        try:
-            with self.database.transaction(self._study if writing else None):
-                self._replica = self._caught_up()
-                agreed, self._transacting_thread = self._replica.position, threading.get_ident()
-                yield self._replica
-                if self._replica.position != agreed:
-                    self._replica.save_if_due(self.record)
-                    self.record.flush()
-        except BaseException as error:
-            refused = isinstance(error, InputError)
-            if not (refused and self._replica and self._replica.position == agreed):
-                self._replica = None
-            self.record.discard()
-            raise
-        finally:
-            self._transacting_thread = None
-
-    def _caught_up(self) -> Replica:
-        if self._replica and self._replica.follow(self.record):
-            return self._replica
-        replica = Replica.restore(self.record, self._definition, self._kind)
-        replica.replay(self.record, self.record.amendments(replica.position))
+    def _rebuilt(self, record: Record, before: float, amended: dict[int, Event]) -> Replica:
+        definition = self.stored.definition
+        self._kind = self._kind or learner_class(definition.kind)
+        replica = Replica.restore(record, definition, self._kind, before)
+        replica.replay(record, record.amendments() | amended)
         return replica
 
-    def _expire(self, replica: Replica, lifetime: float) -> float:
-        """Close the overdue tickets, and return when the next one can fall due."""
-        now, limit = time.time(), 2
-        while tickets := self.record.open_tickets(replica.swept, limit):
+    def _broken(self, error: Exception) -> LearnerError:
+        definition = self.stored.definition
+        return LearnerError(
+            f"the {definition.kind} of study {definition.name!r} cannot be built ({error}); "
+            "its tickets can still be read, exported, corrected and undone"
+        )
+
+    def _own_record(self) -> Record | None:
+        under_way = self._under_way
+        return under_way[1] if under_way and under_way[0] == threading.get_ident() else None
+
+    @contextmanager
+    def _turn_after_expiry(self) -> Iterator[Record]:
+        with patience():
+            if time.time() >= self._next_expiry:
+                self._expire()  # Stands if the call is refused.
+            with self._turn() as record:
+                yield record
+
+    @contextmanager
+    def _turn(self) -> Iterator[Record]:
+        with holding(self._lock, self.store.driver.label):
+            record, agreed = None, 0
+            try:
+                with ready(self.store).writing(self.stored.id) as transaction:
+                    record = Record(transaction, self.stored)
+                    agreed = record.tally.position
+                    self._issued = max(self._issued, record.tally.issued)
+                    self._under_way = (threading.get_ident(), record)
+                    with working():
+                        yield record
+                        self._save_if_due(record)
+                    record.flush()
+                self._issued = max(self._issued, record.tally.issued)
+            except BaseException as error:
+                if record and (record.tally.position != agreed or not _changed_nothing(error)):
+                    self._replica = None
+                raise
+            finally:
+                self._under_way = None
+
+    def _save_if_due(self, record: Record) -> None:
+        replica, tally = self._replica, record.tally
+        is_current = replica and (replica.position, replica.mark) == (tally.position, tally.mark)
+        if replica and is_current and replica.is_due():
+            replica.save(record)
+
+    def _expire(self) -> None:
+        with self._turn() as record:
+            next_expiry = self._close_overdue(record)
+        self._next_expiry = next_expiry
+
+    def _close_overdue(self, record: Record) -> float:
+        """Return when the next ticket can fall due."""
+        definition, now, limit = self.stored.definition, time.time(), 2
+        lifetime, outcome = definition.expire_after or math.inf, definition.default_outcome
+        while tickets := list(record.tickets(limit=limit, status="open")):
             for ticket in tickets:
-                replica.swept = ticket.id - 1
+                record.tally.swept = ticket.id - 1
                 if ticket.timestamp + lifetime > now:
                     return ticket.timestamp + lifetime
-                self._expire_one(ticket)
-            limit = min(2 * limit, PAGE)
-        replica.swept = replica.issued
+                detail = {"value": ticket.value, "context": ticket.context}
+                ending = detail if outcome is None else detail | {"outcome": outcome}
+                record.append("expire", ticket.id, ending, "open")
+            limit = min(4 * limit, PAGE)
         return now + lifetime
 
-    def _expire_one(self, ticket: Ticket) -> None:
-        detail = {"value": ticket.value, "context": ticket.context}
-        if (outcome := self._definition.default_outcome) is not None:
-            try:
-                self.close_ticket("expire", ticket.id, detail | {"outcome": outcome})
-                return
-            except InputError:
-                pass  # A default that this learner no longer takes must not block the study.
-        self.close_ticket("expire", ticket.id, detail)
+
+def _changed_nothing(error: BaseException) -> bool:
+    return isinstance(error, InputError | StoreError)
+
+
+_LEDGERS: weakref.WeakSet[Ledger] = weakref.WeakSet()
+
+
+def _forget_other_threads() -> None:
+    """In a forked child, nobody will finish what they were doing."""
+    for ledger in _LEDGERS:
+        if ledger._lock.acquire(blocking=False):
+            ledger._lock.release()
+        else:
+            ledger._lock, ledger._replica, ledger._under_way = threading.RLock(), None, None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)

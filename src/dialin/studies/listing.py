@@ -1,19 +1,17 @@
 """What a store holds, read without loading any learner."""
 
-from contextlib import closing
-from dataclasses import asdict, dataclass
+import json
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dialin.contract import Plain
 from dialin.ground.files import FilePath
-from dialin.studies.database import Database
 from dialin.studies.schema import open_store
+from dialin.studies.storage.store import Transaction
+from dialin.studies.tally import Tally
 
 _LISTINGS = """
-SELECT name, kind,
-    (SELECT MAX(ticket) FROM dialin_events WHERE study = dialin_studies.id),
-    (SELECT time FROM dialin_events WHERE study = dialin_studies.id ORDER BY number DESC LIMIT 1)
-FROM dialin_studies
+SELECT name, kind, uid, settings, tally FROM dialin_studies JOIN dialin_tallies USING (uid)
 """
 
 
@@ -23,23 +21,39 @@ class Listing:
     kind: str
     tickets: int
     last_used: datetime | None
+    uid: str
+    revision: int
+    open: int
+    told: int
+    last_told: datetime | None
+    settings: Plain
 
     def to_plain(self) -> Plain:
-        return asdict(self) | {"last_used": self.last_used and self.last_used.isoformat()}
+        times = {"last_used": self.last_used, "last_told": self.last_told}
+        return vars(self) | {key: time and time.isoformat() for key, time in times.items()}
 
 
 def list_studies(store: FilePath) -> list[Listing]:
     """Describe the studies in a store, sorted by name."""
-    with closing(open_store(store)) as database, database.transaction():
-        return listings(database)
+    with open_store(store).reading() as transaction:
+        return listings(transaction)
 
 
 def study_names(store: FilePath) -> list[str]:
     return [listing.name for listing in list_studies(store)]
 
 
-def listings(database: Database) -> list[Listing]:
-    return [
-        Listing(name, kind, tickets or 0, time and datetime.fromtimestamp(time, UTC))
-        for name, kind, tickets, time in sorted(database.rows(_LISTINGS))
-    ]
+def listings(transaction: Transaction) -> list[Listing]:
+    return [_listing(*row) for row in sorted(transaction.rows(_LISTINGS))]
+
+
+def _listing(name: str, kind: str, uid: str, settings: str, spelt_tally: str) -> Listing:
+    tally = Tally.from_json(spelt_tally)
+    counts = tally.counts()
+    used, told = (_moment(time) for time in (tally.mark, tally.last_told))
+    numbers = (tally.position, counts.open, counts.told)
+    return Listing(name, kind, counts.asked, used, uid, *numbers, told, json.loads(settings))
+
+
+def _moment(time: float | None) -> datetime | None:
+    return datetime.fromtimestamp(time, UTC) if time else None

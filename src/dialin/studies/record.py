@@ -1,105 +1,216 @@
-"""One study's rows: the append-only events and the snapshots. Call inside a transaction."""
+"""One study's rows, within one transaction: its events, tally, keys and snapshots."""
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from dialin.contract import Plain
-from dialin.studies.database import Database
+from dialin.studies.definition import Stored
+from dialin.studies.errors import GoneError, StoreError
+from dialin.studies.schema import RARE
 from dialin.studies.spelling import encode
-from dialin.studies.tickets import AMENDMENTS, Event, Ticket, ticket_from
+from dialin.studies.storage.store import Transaction
+from dialin.studies.tally import Tally, count_events
+from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Event, Status, Ticket, ticket_from
 
-PAGE = 5_000
+PAGE = 2_000
 """Rows are read this many at a time, so that memory does not grow with the study."""
 
+_HELD_BACK = 200_000
+"""Events wait in memory, up to this many, as writing one locks all of a SQLite file."""
+
+_HEAD = """
+SELECT tally, (SELECT MAX(number) FROM dialin_events WHERE study = ?)
+FROM dialin_tallies WHERE uid = ?
+"""
 _EVENTS = "SELECT number, action, ticket, time, detail FROM dialin_events WHERE study = ? AND "
+_IS_LAST = """NOT EXISTS (
+    SELECT 1 FROM dialin_events AS later WHERE later.study = dialin_events.study
+    AND later.ticket = dialin_events.ticket AND later.number > dialin_events.number
+)"""
+
+
+class Claim(NamedTuple):
+    """What an idempotency key was first used for."""
+
+    request: str
+    ticket: int
+    expires: float | None
 
 
 class Record:
-    def __init__(self, database: Database, study: int) -> None:
-        self._database = database
-        self._study = study
-        self._unwritten: list[tuple[object, ...]] = []
+    def __init__(self, transaction: Transaction, stored: Stored) -> None:
+        self._transaction, self._study, self._uid = transaction, stored.id, stored.uid
+        self._unwritten: list[Event] = []
+        self._claims: dict[str, Claim] = {}
+        self._snapshot: tuple[int, str] | None = None
+        rows = transaction.rows(_HEAD, stored.id, stored.uid)
+        if not rows:
+            raise GoneError(
+                f"study {stored.definition.name!r} was deleted, or its store replaced, "
+                "since it was opened"
+            )
+        [(self._written_tally, last)] = rows
+        self.tally = Tally.from_json(self._written_tally)
+        if self.tally.position != (last or 0):  # A process of an earlier release is still writing.
+            self.tally = count_events(transaction, stored.id)
 
-    def append(self, number: int, action: str, ticket: int, detail: Plain) -> Event:
-        """Add an event, to be written with the others at the next read or `flush`."""
-        event = Event(number, action, ticket, time.time(), detail)
-        self._unwritten.append((self._study, *event[:-1], encode(detail)))
-        if len(self._unwritten) >= PAGE:
+    def append(
+        self, action: str, ticket: int, detail: Plain, before: Status | None = None
+    ) -> Event:
+        """Add an event about a ticket that had the status `before`."""
+        event = Event(self.tally.position + 1, action, ticket, time.time(), detail)
+        self.tally.add(event, before)
+        self._unwritten.append(event)
+        if len(self._unwritten) >= _HELD_BACK:
             self.flush()
         return event
 
     def flush(self) -> None:
-        if self._unwritten:
-            rows, self._unwritten = self._unwritten, []
-            self._database.insert("dialin_events", rows)
+        events = [(self._study, *event[:-1], encode(event.detail)) for event in self._unwritten]
+        claims = [(self._study, key, *claim) for key, claim in self._claims.items()]
+        tally = self.tally.to_json()
+        if not (claims or self._snapshot) and tally == self._written_tally:
+            return
+        self._replace_tally(tally)
+        self._transaction.insert("dialin_events", events)
+        self._transaction.insert("dialin_keys", claims)
+        if any(claim.expires for claim in self._claims.values()):
+            sql = "DELETE FROM dialin_keys WHERE expires < ? AND study + 0 = ?"
+            self._transaction.run(sql, time.time(), self._study)  # "+ 0" picks the right index.
+        for event in self._unwritten:
+            if event.action in AMENDMENTS:
+                self._drop_snapshots_since_issue(event.ticket)
+        if self._snapshot:
+            self._write_snapshot(*self._snapshot)
+        self._unwritten, self._claims, self._snapshot = [], {}, None
 
-    def discard(self) -> None:
-        self._unwritten = []
+    def _replace_tally(self, tally: str) -> None:
+        """A restore or a deletion does not wait for its turn, so it shows here."""
+        sql = "UPDATE dialin_tallies SET tally = ? WHERE uid = ? AND tally = ?"
+        if not self._transaction.run(sql, tally, self._uid, self._written_tally):
+            self._transaction.failed = True
+            raise StoreError(f"{self._transaction.driver.label} was changed under this call")
+        self._written_tally = tally
 
     def events(self, after: int) -> Iterator[Event]:
         while page := self._select(f"number > ? ORDER BY number LIMIT {PAGE}", after):
             yield from page
             after = page[-1].number
+            if len(page) < PAGE:
+                break
+        yield from [event for event in self._unwritten if event.number > after]
 
-    def amendments(self, after: int) -> dict[int, Event]:
-        """Return each ticket's latest correction or undo among the events after a number."""
-        events = self._select("number > ? AND action IN (?, ?) ORDER BY number", after, *AMENDMENTS)
+    def amendments(self) -> dict[int, Event]:
+        """Return each ticket's latest correction or undo."""
+        events = self._select(f"{RARE} AND action IN (?, ?) ORDER BY ticket, number", *AMENDMENTS)
+        events += [event for event in self._unwritten if event.action in AMENDMENTS]
         return {event.ticket: event for event in events}
 
-    def about(self, first: int, last: int) -> list[Event]:
-        """Return the events of a range of tickets."""
-        return self._select("ticket BETWEEN ? AND ? ORDER BY ticket, number", first, last)
+    def about(self, ticket: int) -> list[Event]:
+        if len(self._unwritten) > PAGE:
+            self.flush()
+        unwritten = [event for event in self._unwritten if event.ticket == ticket]
+        return self._select("ticket = ? ORDER BY ticket, number", ticket) + unwritten
 
-    def tickets(self, first: int, last: int) -> Iterator[Ticket]:
-        for start in range(first, last + 1, PAGE):
-            page = self.about(start, min(start + PAGE - 1, last))
-            for _, group in groupby(page, attrgetter("ticket")):
-                events = list(group)
-                yield ticket_from(events[0], events[-1])
-
-    def open_tickets(self, after: int, limit: int, *, newest_first: bool = False) -> list[Ticket]:
-        asks = self._select(
-            "ticket > ? AND action = 'ask' AND NOT EXISTS ("
-            " SELECT 1 FROM dialin_events AS later WHERE later.study = dialin_events.study"
-            " AND later.ticket = dialin_events.ticket AND later.number > dialin_events.number"
-            f") ORDER BY ticket {'DESC' if newest_first else 'ASC'} LIMIT ?",
-            after,
-            limit,
+    def tickets(
+        self,
+        after: int = 0,
+        before: int | None = None,
+        limit: int | None = None,
+        *,
+        status: Status | None = None,
+        corrected: bool = False,
+        newest_first: bool = False,
+    ) -> Iterator[Ticket]:
+        """Yield the tickets between two ids, reading no more than is asked for."""
+        if self._unwritten:
+            self.flush()
+        counts = self.tally.counts()
+        left = min(getattr(counts, status or "asked"), counts.asked if limit is None else limit)
+        before = min(self.tally.issued + 1, before or self.tally.issued + 1)
+        after = min(max(after, self.tally.swept) if status == "open" else after, before)
+        sql = (
+            "SELECT ticket FROM dialin_events WHERE study = ? AND ticket > ? AND ticket < ? AND "
+            f"{self._condition(status, corrected)} AND {_IS_LAST} "
+            f"ORDER BY ticket {'DESC' if newest_first else 'ASC'} LIMIT ?"
         )
-        return [ticket_from(ask, ask) for ask in asks]
+        while left > 0:
+            rows = self._transaction.rows(sql, self._study, after, before, min(left, PAGE))
+            yield from self._tickets_with([ticket for (ticket,) in rows])
+            if len(rows) < PAGE:
+                return
+            left -= PAGE
+            after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
 
-    def snapshots(self, before: float) -> Iterator[str]:
+    def _condition(self, status: Status | None, corrected: bool) -> str:
+        """Spell, from constants alone, what a ticket's last event must be."""
+        actions = [
+            action
+            for action, result in STATUS_AFTER.items()
+            if status in (None, result) and (action == "correct" or not corrected)
+        ]
+        condition = f"action IN ({', '.join(map(repr, ['', *actions]))})"
+        if corrected or status in ("expired", "withdrawn"):
+            return f"{condition} AND {RARE}"
+        if status == "open" and len(self.tally.some_open) == self.tally.statuses["open"]:
+            return f"{condition} AND ticket IN ({_numbers(self.tally.some_open)})"
+        return condition
+
+    def _tickets_with(self, ids: list[int]) -> list[Ticket]:
+        events = self._select(f"ticket IN ({_numbers(ids)}) ORDER BY ticket, number") if ids else []
+        groups = {ticket: list(group) for ticket, group in groupby(events, attrgetter("ticket"))}
+        return [ticket_from(groups[ticket][0], groups[ticket][-1]) for ticket in ids]
+
+    def claims(self, keys: Collection[str]) -> dict[str, Claim]:
+        sql = "SELECT key, request, ticket, expires FROM dialin_keys WHERE study = ? AND key IN"
+        rows = self._transaction.rows(f"{sql} ({', '.join('?' * len(keys))})", self._study, *keys)
+        unwritten = {key: self._claims[key] for key in keys if key in self._claims}
+        return {key: Claim(*rest) for key, *rest in rows} | unwritten
+
+    def claim(self, key: str, claim: Claim) -> None:
+        self._claims[key] = claim
+
+    def snapshots(self, before: float) -> Iterator[tuple[int, str]]:
         """Yield the snapshots taken before an event, newest first."""
+        if any(event.action in AMENDMENTS for event in self._unwritten):
+            self.flush()
         for number in self._snapshot_numbers():
             if number < before:
-                sql = "SELECT state FROM dialin_snapshots WHERE study = ? AND number = ?"
-                yield self._database.rows(sql, self._study, number)[0][0]
+                sql = "SELECT number, state FROM dialin_snapshots WHERE study = ? AND number = ?"
+                yield from self._transaction.rows(sql, self._study, number)
 
-    def save_snapshot(self, number: int, state: str) -> None:
+    def save_snapshot(self, state: str) -> None:
+        self._snapshot = (self.tally.position, state)
+
+    def _write_snapshot(self, number: int, state: str) -> None:
         """Keep one snapshot for each doubling of age, so that a correction replays little."""
-        self.drop_snapshots(since=number)
         numbers = self._snapshot_numbers()
-        kept = {(number - older).bit_length(): older for older in numbers}
-        for surplus in set(numbers) - set(kept.values()):
-            sql = "DELETE FROM dialin_snapshots WHERE study = ? AND number = ?"
-            self._database.run(sql, self._study, surplus)
-        self._database.insert("dialin_snapshots", [(self._study, number, state)])
+        kept = {(number - older).bit_length(): older for older in numbers if older < number}
+        if surplus := set(numbers) - set(kept.values()):
+            self._drop_snapshots(f"IN ({_numbers(surplus)})")
+        self._transaction.insert("dialin_snapshots", [(self._study, number, state)])
 
-    def drop_snapshots(self, since: int) -> None:
-        sql = "DELETE FROM dialin_snapshots WHERE study = ? AND number >= ?"
-        self._database.run(sql, self._study, since)
+    def _drop_snapshots_since_issue(self, ticket: int) -> None:
+        issue = self._select("ticket = ? ORDER BY ticket, number LIMIT 1", ticket)[0]
+        self._drop_snapshots(f">= {issue.number:d}")
+
+    def _drop_snapshots(self, numbers: str) -> None:
+        sql = f"DELETE FROM dialin_snapshots WHERE study = ? AND number {numbers}"
+        self._transaction.run(sql, self._study)
 
     def _snapshot_numbers(self) -> list[int]:
         sql = "SELECT number FROM dialin_snapshots WHERE study = ? ORDER BY number DESC"
-        return [number for (number,) in self._database.rows(sql, self._study)]
+        return [number for (number,) in self._transaction.rows(sql, self._study)]
 
     def _select(self, condition: str, *parameters: object) -> list[Event]:
-        self.flush()
-        rows = self._database.rows(_EVENTS + condition, self._study, *parameters)
-        if not rows:
-            return []
+        rows = self._transaction.rows(_EVENTS + condition, self._study, *parameters)
         details = json.loads(f"[{','.join(row[4] for row in rows)}]")  # Far faster than one by one.
         return [Event._make((*row[:4], detail)) for row, detail in zip(rows, details, strict=True)]
+
+
+def _numbers(numbers: Collection[int]) -> str:
+    return ", ".join(f"{number:d}" for number in numbers) or "NULL"

@@ -1,11 +1,11 @@
-"""A study as one process knows it: the learner and the counts, up to some event of the record."""
+"""A study's learner in one process, as of some event of the record."""
 
 import json
 import math
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from contextlib import suppress
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from dialin.contract import Learner, Plain
 from dialin.errors import DialinError
@@ -13,21 +13,19 @@ from dialin.studies.calls import call, change, teach
 from dialin.studies.definition import Definition
 from dialin.studies.record import Record
 from dialin.studies.spelling import encode
-from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Counts, Event
+from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Event
 
 _REMEMBERED_ASKS = 20_000
 _REPLAY_SECONDS = 0.1
 
 
 class Replica:
-    def __init__(self, learner: Learner[Any]) -> None:
+    def __init__(self, learner: Learner[Any], position: int = 0) -> None:
         self.learner = learner
-        self.position = 0
-        """The number of the last event taken in."""
-        self.issued = 0
-        self.closed: Counter[str] = Counter()
-        self.swept = 0
-        """No ticket up to this one is open, so expiry need not look at them."""
+        self.position, self.mark = position, 0.0
+        """The number and time of the last event taken in."""
+        self.set_aside: dict[int, str] = {}
+        """The tickets whose stored outcome the learner now refuses, and why."""
         self.recent_asks: OrderedDict[int, Event] = OrderedDict()
         """Some of the open tickets, which saves most tells a query."""
         self.unsaved_seconds = 0.0
@@ -41,14 +39,14 @@ class Replica:
         kind: type[Learner[Any]],
         before: float = math.inf,
     ) -> Self:
-        """Start from the newest snapshot that this release can read, or from the beginning."""
-        for text in record.snapshots(before):
+        """Start from the newest snapshot of this version of the learner, or from the beginning."""
+        for number, text in record.snapshots(before):
             with suppress(Exception):  # Whatever another release saved, the record can replace it.
                 saved = json.loads(text)
-                replica = cls(kind.from_state(saved["learner"]))
-                replica.position, replica.issued, replica.swept = saved["marks"]
-                replica.closed.update(saved["closed"])
-                return replica
+                if saved["learner"]["version"] == kind.version:
+                    replica = cls(kind.from_state(saved["learner"]), number)
+                    replica.set_aside = dict(saved.get("set_aside", ()))
+                    return replica
         return cls(definition.first_learner(kind))
 
     def replay(self, record: Record, amended: dict[int, Event]) -> None:
@@ -56,72 +54,70 @@ class Replica:
         start = time.perf_counter()
         for event in record.events(self.position):
             amendment = amended.get(event.ticket)
-            if event.action in AMENDMENTS:
-                self.position = event.number
-            elif amendment is None:
-                self.apply(event)
-            else:
-                step = self.note if amendment.detail.get("erased") else self.apply
-                step(event if event.action == "ask" else amendment._replace(number=event.number))
+            if amendment is None:
+                self._apply(event)
+            elif event.action not in AMENDMENTS and not amendment.detail.get("erased"):
+                self._apply(event if event.action == "ask" else amendment)
+        self.position, self.mark = record.tally.position, record.tally.mark
         self.unsaved_seconds += time.perf_counter() - start
 
     def follow(self, record: Record) -> bool:
-        """Take in what other processes have added. False means that they amended the past."""
-        for event in record.events(self.position):
+        """Take in what others have added. False means that the past has changed."""
+        if (self.position, self.mark) == (record.tally.position, record.tally.mark):
+            return True
+        start, events = time.perf_counter(), record.events(max(0, self.position - 1))
+        if self.position and ((known := next(events, None)) is None or known.time != self.mark):
+            return False  # The store was restored.
+        for event in events:
             if event.action in AMENDMENTS:
                 return False
-            start = time.perf_counter()
-            self.apply(event)
-            self.unsaved_seconds += time.perf_counter() - start
+            self._apply(event)
+        self.unsaved_seconds += time.perf_counter() - start
         return True
 
-    def apply(self, event: Event) -> None:
-        if event.action == "ask":
-            self._ask_again(event.detail)
-        elif event.action == "change":
-            change(self.learner, event.detail)
-        elif event.action in STATUS_AFTER:
-            teach(self.learner, event.detail)
+    def note(self, event: Event) -> None:
+        """Pass an event that the learner has been through."""
+        self.position, self.mark = event.number, event.time
+        if event.action != "ask":
+            self.recent_asks.pop(event.ticket, None)
+            return
+        self.recent_asks[event.ticket] = event
+        if len(self.recent_asks) > _REMEMBERED_ASKS:
+            self.recent_asks.popitem(last=False)
+
+    def _apply(self, event: Event) -> None:
+        try:
+            if event.action == "ask":
+                self._ask_again(event.detail)
+            elif event.action == "change":
+                change(self.learner, event.detail)
+            elif event.action in STATUS_AFTER:
+                teach(self.learner, event.detail)
+        except DialinError as refusal:  # A correction or a new release may have made it wrong.
+            if "outcome" in event.detail or event.action == "change":
+                self.set_aside[event.ticket] = str(refusal)
+            if "outcome" in event.detail:
+                with suppress(DialinError):
+                    self.learner.withdraw(event.detail["value"])
         self.note(event)
 
-    def note(self, event: Event) -> None:
-        """Count an event that the learner has been through."""
-        self.position = event.number
-        self.issued = max(self.issued, event.ticket)
-        if event.action == "ask":
-            self.recent_asks[event.ticket] = event
-            if len(self.recent_asks) > _REMEMBERED_ASKS:
-                self.recent_asks.popitem(last=False)
-        elif event.action in STATUS_AFTER:
-            self.closed[STATUS_AFTER[event.action]] += 1
-            self.recent_asks.pop(event.ticket, None)
-
     def _ask_again(self, detail: Plain) -> None:
-        """After a correction or a new release, the learner may propose another value or none."""
-        try:
-            value = call(self.learner, "ask", (), detail["context"])
-        except DialinError:
-            return
+        """The learner may now propose another value than the one that was used."""
+        value = call(self.learner, "ask", (), detail["context"])
         if value != detail["value"]:
             self.learner.withdraw(value)
-        if "draw" in detail and detail["draw"] != (learner := cast(Any, self.learner)).last_draw:
-            learner.restore_draw(detail["draw"])
+        if "draw" in detail and detail["draw"] != self.learner.last_draw:
+            self.learner.restore_draw(detail["draw"])
 
-    def counts(self) -> Counts:
-        told, expired, withdrawn = (self.closed[key] for key in ("told", "expired", "withdrawn"))
-        return Counts(self.issued, self.issued - self.closed.total(), told, expired, withdrawn)
-
-    def save_if_due(self, record: Record) -> None:
-        """Snapshot by work done, not by events, so that any learner reopens quickly.
+    def is_due(self) -> bool:
+        """Snapshots go by work done, not by events, so that any learner reopens quickly.
 
         Saving takes at most a fifth as long as the learning did.
         """
-        if self.unsaved_seconds > max(_REPLAY_SECONDS, 5 * self._snapshot_seconds):
-            self.save(record)
+        return self.unsaved_seconds > max(_REPLAY_SECONDS, 5 * self._snapshot_seconds)
 
     def save(self, record: Record) -> None:
         start = time.perf_counter()
-        marks = [self.position, self.issued, self.swept]
-        state = {"learner": self.learner.to_state(), "marks": marks, "closed": self.closed}
-        record.save_snapshot(self.position, encode(state))
+        state = {"learner": self.learner.to_state(), "set_aside": list(self.set_aside.items())}
+        record.save_snapshot(encode(state))
         self.unsaved_seconds, self._snapshot_seconds = 0.0, time.perf_counter() - start

@@ -1,62 +1,94 @@
-"""The format's version. The tables themselves are described by the files in `migrations`."""
+"""The tables, as the steps that lead from each format to the next."""
 
-import threading
+import secrets
 
 from dialin.ground.files import FilePath
-from dialin.studies.database import WHOLE_STORE, Database
-from dialin.studies.drivers import Driver
 from dialin.studies.errors import NotFoundError, StoreError
+from dialin.studies.storage.driver import WHOLE_STORE
+from dialin.studies.storage.store import Store, Transaction, store_at
+from dialin.studies.tally import count_events
 
-FORMAT = 2
-"""The newest migration. Revisions are whole numbers, so that a later one can be told as such."""
+RARE = "action NOT IN ('ask', 'tell', 'record')"
+"""A query that holds this condition, letter for letter, can use the index of the other events."""
 
-VERSION_TABLE = "dialin_format"
+_MIGRATIONS = (
+    (
+        "CREATE TABLE dialin_format (version_num VARCHAR(32) PRIMARY KEY)",
+        "INSERT INTO dialin_format VALUES ('0')",
+        "CREATE TABLE dialin_studies (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
+        " kind TEXT NOT NULL, settings TEXT NOT NULL, expiry TEXT NOT NULL, warm_state TEXT)",
+        "CREATE TABLE dialin_events (study INTEGER, number BIGINT, action TEXT NOT NULL,"
+        " ticket BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL, detail TEXT NOT NULL,"
+        " PRIMARY KEY (study, number)) {clustered}",
+        "CREATE INDEX dialin_events_by_ticket ON dialin_events (study, ticket, number)",
+        "CREATE TABLE dialin_snapshots (study INTEGER, number BIGINT, state TEXT NOT NULL,"
+        " PRIMARY KEY (study, number))",
+    ),
+    ("ALTER TABLE dialin_studies ADD COLUMN wall_clock BOOLEAN NOT NULL DEFAULT FALSE",),
+    (
+        "ALTER TABLE dialin_studies ADD COLUMN uid TEXT",
+        # Apart from the study's row, which may hold a large state and would be rewritten whole.
+        "CREATE TABLE dialin_tallies (uid TEXT PRIMARY KEY, tally TEXT NOT NULL) {clustered}",
+        "CREATE TABLE dialin_keys (study INTEGER, key TEXT, request TEXT NOT NULL,"
+        " ticket BIGINT NOT NULL, expires DOUBLE PRECISION, PRIMARY KEY (study, key)) {clustered}",
+        "CREATE INDEX dialin_keys_by_expiry ON dialin_keys (expires) WHERE expires IS NOT NULL",
+        f"CREATE INDEX dialin_rare_events ON dialin_events (study, ticket, number) WHERE {RARE}",
+    ),
+)
+FORMAT = len(_MIGRATIONS)
 
-_MIGRATING = threading.Lock()  # Alembic keeps its context in a global.
 
-
-def open_store(store: FilePath, *, create: bool = False) -> Database:
+def open_store(address: FilePath, *, create: bool = False) -> Store:
     """Connect, and bring an older store up to date. A newer one is not written to."""
-    database = Database(store, create=create)
-    with database.transaction():
-        found = _version(database)
+    store = store_at(address)
+    store.require(create=create)
+    check_format(store, create=create)
+    return store
+
+
+def check_format(store: Store, *, create: bool = False) -> None:
+    with store.reading() as transaction:
+        found = format_of(transaction)
     if not (found or create):
-        raise NotFoundError(f"{database.driver.label} holds no studies")
+        raise NotFoundError(f"{store.driver.label} holds no studies")
     if found < FORMAT:
-        with database.cursor() as cursor:
-            database.driver.adopt(cursor.connection)
-        _migrate(database.driver)
-    return database
+        with store.writing(WHOLE_STORE) as transaction:  # A crash leaves all of it or none.
+            for steps in _MIGRATIONS[format_of(transaction) :]:
+                for sql in steps:
+                    transaction.run(sql.format(clustered=store.driver.clustered))
+            _give_identities(transaction)
+            transaction.run("UPDATE dialin_format SET version_num = ?", str(FORMAT))
+    store.format_checked = True
 
 
-def _version(database: Database) -> int:
-    if not database.rows(database.driver.find_table, VERSION_TABLE):
+def new_uid() -> str:
+    return secrets.token_hex(12)
+
+
+def _give_identities(transaction: Transaction) -> None:
+    for (study,) in transaction.rows("SELECT id FROM dialin_studies WHERE uid IS NULL"):
+        uid = new_uid()
+        transaction.run("UPDATE dialin_studies SET uid = ? WHERE id = ?", uid, study)
+        transaction.insert("dialin_tallies", [(uid, count_events(transaction, study).to_json())])
+
+
+def ready(store: Store) -> Store:
+    """Return a store that was opened earlier, and may have been restored since."""
+    if not store.format_checked:
+        try:
+            check_format(store)
+        except NotFoundError:
+            raise StoreError(f"{store.driver.label} was emptied while in use") from None
+    return store
+
+
+def format_of(transaction: Transaction) -> int:
+    if not transaction.rows(transaction.driver.find_table, "dialin_format"):
         return 0
-    versions = "".join(row[0] for row in database.rows(f"SELECT version_num FROM {VERSION_TABLE}"))
+    versions = "".join(row[0] for row in transaction.rows("SELECT version_num FROM dialin_format"))
     if versions not in map(str, range(1, FORMAT + 1)):
         raise StoreError(
-            f"{database.driver.label} was written by a newer dialin, in format {versions}; "
+            f"{transaction.driver.label} was written by a newer dialin, in format {versions}; "
             f"this one reads up to format {FORMAT}. Upgrade dialin"
         )
     return int(versions)
-
-
-def _migrate(driver: Driver) -> None:
-    """Upgrade in one locked transaction: a crash or a rival process finds all of it or none."""
-    from alembic import command
-    from alembic.config import Config
-    from sqlalchemy import NullPool, create_engine
-    from sqlalchemy.exc import DBAPIError
-
-    config = Config()
-    config.set_main_option("script_location", "dialin.studies:migrations")
-    engine = create_engine(
-        driver.dialect, creator=lambda: driver.connect(False), poolclass=NullPool
-    )
-    try:
-        with _MIGRATING, engine.begin() as connection:
-            connection.exec_driver_sql(driver.begin_writing(WHOLE_STORE))
-            config.attributes.update(connection=connection, version_table=VERSION_TABLE)
-            command.upgrade(config, "head")
-    except DBAPIError as error:
-        raise StoreError(f"cannot set up {driver.label}: {error.orig}") from None

@@ -2,32 +2,43 @@
 
 import copy
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.files import FilePath
-from dialin.learners import learner_class
-from dialin.studies import calls
+from dialin.studies import calls, counting
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
-from dialin.studies.errors import ConflictError, NotFoundError
+from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
+from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
-from dialin.studies.replica import Replica
+from dialin.studies.record import Claim, Record
 from dialin.studies.schema import open_store
 from dialin.studies.spelling import plain
-from dialin.studies.tickets import NO_TICKET, Counts, Event, Ticket, ticket_from
-from dialin.validate import between, whole
+from dialin.studies.tickets import (
+    AMENDMENTS,
+    NO_TICKET,
+    Counts,
+    Event,
+    Status,
+    Ticket,
+    ticket_from,
+)
+from dialin.studies.typed import as_typed, value_from
+from dialin.studies.upkeep import delete
+from dialin.validate import between, one_of, whole
 
 
 class Study:
     """A learner kept in a store, which any number of threads and processes may share.
 
     A call that returns is on disk. A call that raises has changed nothing, except that a
-    connection lost while committing leaves it unknown; then repeat the tell, which is harmless.
+    connection lost while committing leaves it unknown; then repeat the call, an ask with its `key`.
 
     Args:
         store: A SQLite file's path, or a `postgresql://` URL.
@@ -56,129 +67,185 @@ class Study:
             wanted = define(name, learner, expire_after, default_outcome, wall_clock)
         elif expire_after is not None or default_outcome is not None or wall_clock:
             raise InputError("expire_after, default_outcome and wall_clock are set with a learner")
-        database = open_store(store, create=wanted is not None)
-        study, stored = load(database, name, wanted)
-        self.kind, self.settings = stored.kind, copy.deepcopy(stored.settings)
-        self.expire_after, self.default_outcome = stored.expire_after, stored.default_outcome
-        if learner is not None and learner.kind != stored.kind:
-            raise ConflictError(f"study {name!r} holds a {stored.kind}, not a {learner.kind}")
-        cls = learner_class(stored.kind) if learner is None else type(learner)
-        self._ledger = Ledger(database, study, stored, cls)
-        self._wall_clock = stored.wall_clock
-        if wanted is not None and wanted is not stored:
-            require_same(stored, wanted, cls)
+        opened = open_store(store, create=wanted is not None)
+        stored = load(opened, name, wanted)
+        found = stored.definition
+        self.uid = stored.uid
+        """Tells this study from any other that has had or will have its name."""
+        self.kind, self.settings = found.kind, copy.deepcopy(found.settings)
+        self.expire_after, self.default_outcome = found.expire_after, found.default_outcome
+        self._wall_clock = found.wall_clock
+        self._ledger = Ledger(opened, stored, None if learner is None else type(learner))
+        if learner is not None and learner.kind != found.kind:
+            raise ConflictError(f"study {name!r} holds a {found.kind}, not a {learner.kind}")
+        if wanted is not None and learner is not None and wanted is not found:
+            require_same(found, wanted, type(learner))
 
-    def ask(self, **context: Any) -> Ticket:
-        """Issue a ticket with the value to try. Keywords such as `at` go to the learner's ask."""
-        with self._writing() as replica:
-            started, learner = time.perf_counter(), replica.learner
-            context = calls.ask_context(learner, context, wall_clock=self._wall_clock)
-            value = plain("the learner's value", calls.call(learner, "ask", (), context))
-            detail = {"value": value, "context": context}
-            if (probability := getattr(learner, "last_probability", None)) is not None:
-                detail["probability"] = float(probability)
-            if (draw := getattr(learner, "last_draw", None)) is not None:
-                detail["draw"] = draw
-            event = self._ledger.append("ask", replica.issued + 1, detail, started)
-        return ticket_from(event, event)
+    def ask(self, /, *, key: str | None = None, **context: Any) -> Ticket:
+        """Issue a ticket with the value to try. Keywords such as `at` go to the learner's ask.
 
-    def tell(self, ticket: int, outcome: Any, *, value: Any = None) -> Ticket:
+        Asking again with the same `key` returns the same ticket, so a lost reply loses nothing.
+        """
+        if key is not None:
+            return self.ask_many(1, key=key, **context)[0]
+        with self._ledger.writing() as record:
+            return self._issue(record, context)
+
+    def ask_many(self, count: int, /, *, key: str | None = None, **context: Any) -> list[Ticket]:
+        """Issue several tickets in one commit and, on the wall clock, for one moment."""
+        count = whole("count", count, least=1)
+        context = {name: plain(name, given) for name, given in context.items() if given is not None}
+        with self._ledger.writing() as record:
+            if key is not None:
+                claimed, request = stored_key("ask", key), fingerprint([count, context])
+                if claim := record.claims([claimed]).get(claimed):
+                    if claim.request != request:
+                        raise reused(key)
+                    return list(record.tickets(claim.ticket - 1, limit=count))
+            tickets = [self._issue(record, context)]
+            if self.clock == "wall":
+                context = tickets[0].context
+            tickets += [self._issue(record, context) for _ in range(count - 1)]
+            if key is not None:
+                record.claim(claimed, Claim(request, tickets[0].id, None))
+        return tickets
+
+    def tell(self, /, ticket: int, outcome: Any, *, value: Any = None, **context: Any) -> Ticket:
         """Give a ticket its outcome, and the `value` really used if that was another.
 
         The same tell again is harmless. A different one raises `ConflictError`.
         """
-        with self._writing() as replica:
-            events = self._events(replica, ticket)
+        with self._ledger.writing() as record:
+            replica = self._ledger.replica(record)
+            ask = replica.recent_asks.get(ticket) if type(ticket) is int else None
+            events = [ask] if ask else self._events(record, ticket)
             first, last = events[0], events[-1]
-            detail = _ending(first, last, outcome, value)
+            detail = _ending(replica.learner, events, outcome, value, context)
             if last.action == "ask":
-                last = self._ledger.close_ticket("tell", first.ticket, detail)
+                last = self._teach(record, "tell", first.ticket, detail, "open")
             elif last.action in ("undo", "withdraw"):
-                last = self._ledger.amend("correct", events[0], detail)
-            elif any(detail[key] != last.detail.get(key) for key in ("value", "outcome")):
+                last = self._ledger.amend(record, "correct", events, detail)
+            elif any(detail[key] != last.detail.get(key) for key in detail):
                 raise _already(ticket_from(first, last))
         return ticket_from(first, last)
 
-    def correct(self, ticket: int, outcome: Any, *, value: Any = None) -> Ticket:
+    def correct(self, /, ticket: int, outcome: Any, *, value: Any = None, **context: Any) -> Ticket:
         """Replace a ticket's outcome. The learner becomes what it would have been if told so."""
-        with self._writing() as replica:
-            events = self._events(replica, ticket)
+        with self._ledger.writing() as record:
+            events = self._events(record, ticket)
             if events[-1].action == "ask":
                 raise ConflictError(f"ticket {ticket} has no outcome to correct; tell it instead")
-            detail = _ending(events[0], events[-1], outcome, value)
-            return ticket_from(events[0], self._ledger.amend("correct", events[0], detail))
+            detail = _ending(self._learner_if_sound(), events, outcome, value, context)
+            return ticket_from(events[0], self._ledger.amend(record, "correct", events, detail))
 
     def undo(self, ticket: int) -> Ticket:
         """Take back a ticket, and its outcome if it has one. It may still be told afterwards.
 
         If no later ticket stands, the ask goes too, and with it a mistyped time or target.
         """
-        with self._writing() as replica:
-            events = self._events(replica, ticket)
-            later = self._ledger.record.tickets(events[0].ticket + 1, replica.issued)
-            erased = all(other.status == "withdrawn" for other in later)
+        with self._ledger.writing() as record:
+            events = self._events(record, ticket)
+            erased = all(later.status == "withdrawn" for later in record.tickets(events[0].ticket))
             if "outcome" not in events[-1].detail:
                 withdrawn = self.withdraw(ticket)
                 if not erased or events[-1].detail.get("erased"):
                     return withdrawn
-            detail = {"value": ticket_from(events[0], events[0]).proposed, "erased": erased}
-            return ticket_from(events[0], self._ledger.amend("undo", events[0], detail))
+                events = self._events(record, ticket)
+            detail = {"value": events[0].detail["value"], "erased": erased}
+            return ticket_from(events[0], self._ledger.amend(record, "undo", events, detail))
 
     def withdraw(self, ticket: int) -> Ticket:
         """Close a ticket that will get no outcome. One that was told meanwhile is refused."""
-        with self._writing() as replica:
-            events = self._events(replica, ticket)
+        with self._ledger.writing() as record:
+            events = self._events(record, ticket)
             first, last = events[0], events[-1]
             if last.action == "ask":
                 detail = {"value": first.detail["value"]}
-                last = self._ledger.close_ticket("withdraw", first.ticket, detail)
+                last = record.append("withdraw", first.ticket, detail, "open")
             elif "outcome" in last.detail:
                 raise _already(ticket_from(first, last))
         return ticket_from(first, last)
 
     def record(
-        self, value: Any, outcome: Any, *, probability: float | None = None, **context: Any
+        self, /, value: Any, outcome: Any, *, probability: float | None = None, **context: Any
     ) -> Ticket:
         """Learn from a value that was not asked for here, which had this `probability` if known."""
-        with self._writing() as replica:
-            detail = {
-                "value": plain("value", value),
-                "outcome": _outcome(outcome),
-                "context": calls.ask_context(replica.learner, context, wall_clock=self._wall_clock),
-            }
-            if probability is not None:
-                detail["probability"] = between("probability", probability, 0, 1)
-            event = self._ledger.close_ticket("record", replica.issued + 1, detail)
-        return ticket_from(event, event)
+        with self._ledger.writing() as record:
+            return self._record(record, value, outcome, probability, context)
+
+    def record_counts(
+        self, posts: Sequence[counting.Post]
+    ) -> list[counting.Receipt | ConflictError]:
+        """Learn from what clients have counted, each post once. See `dialin.client`."""
+
+        def learn(count: counting.Count) -> None:
+            at = counting.moment_at(count.at, zone)
+            self.record(count.option, counting.outcome_of(count), at=at, context=count.context)
+
+        with self._ledger.writing() as record:
+            self.require_wall_clock_chooser()
+            zone = self._ledger.replica(record).learner.clock.zone
+            return counting.take_posts(record, posts, learn)
+
+    def require_wall_clock_chooser(self) -> None:
+        if self.kind != "chooser" or self.clock != "wall":
+            raise ConflictError(
+                f"clients decide locally only for a chooser that follows the wall clock, "
+                f"which study {self.name!r} is not"
+            )
 
     def change(self, method: str, *arguments: Any) -> None:
         """Call one of the learner's `changes`, such as `change("add", "north")` for a chooser."""
-        with self._writing() as replica:
-            started = time.perf_counter()
+        with self._ledger.writing() as record:
+            learner, started = self._ledger.replica(record).learner, time.perf_counter()
             detail = {"method": method, "arguments": plain("the change's arguments", arguments)}
-            calls.change(replica.learner, detail)
+            calls.change(learner, detail)
             self._ledger.append("change", NO_TICKET, detail, started)
 
     @contextmanager
     def batch(self) -> Iterator[None]:
         """Make the calls inside one commit: all are kept, or none if the block raises.
 
-        Other writers wait for the block to end, so keep it short.
+        The study's other writers wait for the block to end, so keep it short.
         """
-        with self._writing():
+        with self._ledger.writing():
             yield
 
     def ticket(self, ticket: int) -> Ticket:
-        with self._reading() as replica:
-            events = self._events(replica, ticket)
+        with self._ledger.reading() as record:
+            events = self._events(record, ticket)
         return ticket_from(events[0], events[-1])
 
-    def tickets(self, *, after: int = 0, limit: int | None = None) -> list[Ticket]:
-        """Return the tickets that follow an id, of any status, in order."""
-        after = whole("after", after)
-        with self._reading() as replica:
-            count = replica.issued if limit is None else whole("limit", limit)
-            return list(self._ledger.record.tickets(after + 1, min(after + count, replica.issued)))
+    def tickets(
+        self,
+        *,
+        after: int = 0,
+        before: int | None = None,
+        limit: int | None = None,
+        status: Status | None = None,
+        corrected: bool = False,
+        value: Any = None,
+        newest_first: bool = False,
+    ) -> list[Ticket]:
+        """Return the tickets between two ids: all, or those of a status, corrected, or of a value.
+
+        The value may be spelt as text.
+        """
+        ends = whole("after", after), None if before is None else whole("before", before, least=1)
+        limit = None if limit is None else whole("limit", limit)
+        one_of("status", status, (None, *get_args(Status)))
+        with self._ledger.reading() as record:
+            tickets = record.tickets(
+                *ends,
+                limit if value is None else None,
+                status=status,
+                corrected=corrected,
+                newest_first=newest_first,
+            )
+            if value is not None:
+                spellings = [value, as_typed(value)]
+                tickets = islice((one for one in tickets if one.value in spellings), limit)
+            return list(tickets)
 
     def history(self) -> list[Ticket]:
         """Return the tickets that have an outcome, in the order of their ids."""
@@ -186,84 +253,127 @@ class Study:
 
     def pending(self) -> list[Ticket]:
         """Return the open tickets, oldest first."""
-        with self._reading() as replica:
-            count = replica.counts().open  # They are mostly recent, so this search ends soonest.
-            return self._ledger.record.open_tickets(replica.swept, count, newest_first=True)[::-1]
+        return self.tickets(status="open", newest_first=True)[::-1]  # They are mostly recent.
+
+    def taught(self) -> list[int]:
+        """Return the ids of the tickets that the learner has learnt from, in the order it did."""
+        refused = self.set_aside()
+        with self._ledger.reading() as record:
+            amended = record.amendments()
+            return [
+                event.ticket
+                for event in record.events(0)
+                if event.action not in ("ask", *AMENDMENTS)
+                and "outcome" in amended.get(event.ticket, event).detail
+                and event.ticket not in refused
+            ]
+
+    def set_aside(self) -> dict[int, str]:
+        """Return the tickets whose stored outcome the learner now refuses, each with the reason."""
+        with self._ledger.consulting() as replica:
+            return dict(replica.set_aside)
 
     def counts(self) -> Counts:
-        with self._reading() as replica:
-            return replica.counts()
+        with self._ledger.reading() as record:
+            return record.tally.counts()
 
     @property
     def revision(self) -> int:
         """The length of the record, which grows with every change."""
-        with self._reading() as replica:
-            return replica.position
+        with self._ledger.reading() as record:
+            return record.tally.position
+
+    @property
+    def version(self) -> str:
+        """Text that differs after any change, a restore included."""
+        with self._ledger.reading() as record:
+            return f"{self.uid}-{record.tally.position}-{record.tally.mark}"
 
     @property
     def learner(self) -> Learner[Any]:
         """An up-to-date copy of the learner. What is done to it is not stored."""
-        with self._reading() as replica:
+        with self._ledger.consulting() as replica:
             cls, state = type(replica.learner), replica.learner.to_json()
         return cls.from_json(state)
 
     @property
     def clock(self) -> Literal["wall", "steps"] | None:
         """What an ask with no `at` goes by, or None if the learner keeps no time."""
-        with self._reading() as replica:
+        with self._ledger.consulting() as replica:
             if not replica.learner.timed:
                 return None
             return "wall" if calls.keeps_dates(replica.learner, self._wall_clock) else "steps"
 
+    def value_from(self, text: str) -> Any:
+        """Read a setting or an option as a person types it."""
+        return value_from(text, self._learner_if_sound())
+
     def summary(self) -> Plain:
         """Return the settings, the counts and the learner's present conclusion, as JSON data."""
-        with self._reading():
-            counts, learner, clock = self.counts(), self.learner, self.clock
+        clock, conclusion, set_aside, problem = None, None, {}, None
+        try:
+            clock, set_aside, conclusion = self.clock, self.set_aside(), self.learner.summary()
+        except LearnerError as error:
+            problem = str(error)
+        with self._ledger.reading() as record:
+            tally = record.tally
         return {
             "name": self.name,
+            "uid": self.uid,
+            "revision": tally.position,
             "kind": self.kind,
             "settings": self.settings,
             "expire_after": self.expire_after,
             "default_outcome": self.default_outcome,
             "clock": clock,
-            "tickets": asdict(counts),
-            "conclusion": learner.summary() if hasattr(learner, "summary") else None,
+            "tickets": asdict(tally.counts()),
+            "conclusion": conclusion,
+            "set_aside": [{"ticket": one, "reason": why} for one, why in set_aside.items()],
+            "problem": problem,
         }
 
     def export_history(self, path: FilePath) -> None:
         """Write every ticket, with its choice probability, to a CSV or Parquet file."""
         from dialin.studies.exchange import write_tickets
 
-        if Path(path).resolve() == Path(self._ledger.database.driver.address).resolve():
+        store = self._ledger.store.driver.address
+        if str(Path(path).resolve()) in [store + end for end in ("", "-wal", "-shm", "-lock")]:
             raise InputError(f"{path} is the store itself; export to another file")
-        with self._reading() as replica:
-            write_tickets(path, self._ledger.record.tickets(1, replica.issued))
+        with self._ledger.reading() as record:
+            write_tickets(path, record.tickets())
 
-    def import_history(self, source: Any) -> int:
-        """Learn from the rows with an outcome in a file or frame, and return how many there were.
+    def import_history(self, source: Any, *, all_rows: bool = False) -> int:
+        """Learn from the rows with an outcome in a file or frame, and return how many were new.
 
-        One bad row refuses them all, and so does importing the same rows a second time.
+        Rows that the study already holds are passed over, unless `all_rows` says that the table
+        is another log whose rows only look the same. One bad row refuses them all.
         """
-        from dialin.studies.exchange import digest, read_rows
+        from dialin.studies.exchange import read_rows
+        from dialin.studies.repeats import digest, new_rows
         from dialin.tables import read_table
 
-        table = read_table(source)
-        rows = read_rows(table, self.learner, dated=self.clock == "wall")
-        mark = {"digest": digest(rows)}
-        with self._writing():
-            if any(e.detail == mark for e in self._ledger.record.about(NO_TICKET, NO_TICKET)):
-                raise ConflictError(f"these rows were already imported into study {self.name!r}")
-            self._ledger.append("import", NO_TICKET, mark, time.perf_counter())
-            for value, outcome, probability, context, index in rows:
+        table, learner = read_table(source), self.learner
+        rows = read_rows(table, learner, dated=self.clock == "wall")
+        with self._ledger.writing() as record:
+            fresh = rows if all_rows else new_rows(rows, record.events(0), learner)
+            if fresh:
+                record.append("import", NO_TICKET, {"digest": digest(rows)})
+            for row in fresh:
                 try:
-                    self.record(value, outcome, probability=probability, **context)
+                    self._record(record, *row[:4], origin=row.origin)
                 except InputError as error:
-                    raise InputError(f"{table.place(index)}: {error}") from error
-        return len(rows)
+                    raise InputError(f"{table.place(row.index_in_table)}: {error}") from error
+        return len(fresh)
+
+    def delete(self) -> None:
+        """Remove the study and its whole record from the store."""
+        with self._ledger.reading():
+            pass  # Raises if it has gone already.
+        delete(self._ledger.store, self._ledger.stored)
 
     def close(self) -> None:
-        """Release the connection. A later call would open another."""
-        self._ledger.database.close()
+        """Release this process's idle connections to the store. A later call would open another."""
+        self._ledger.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -272,37 +382,84 @@ class Study:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Study({self._ledger.database.driver.label!r}, {self.name!r})"
+        return f"Study({self._ledger.store.driver.label!r}, {self.name!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to a worker process as an address, to be reopened there."""
-        return Study, (self._ledger.database.driver.address, self.name)
+        return Study, (self._ledger.store.driver.address, self.name)
 
-    def _reading(self) -> AbstractContextManager[Replica]:
-        return self._ledger.current(writing=False)
+    def _issue(self, record: Record, given: Plain) -> Ticket:
+        learner, started = self._ledger.replica(record).learner, time.perf_counter()
+        context = calls.ask_context(learner, given, wall_clock=self._wall_clock)
+        value = plain("the learner's value", calls.call(learner, "ask", (), context))
+        detail = {"value": value, "context": context}
+        if (probability := learner.last_probability) is not None:
+            detail["probability"] = float(probability)
+        if (draw := learner.last_draw) is not None:
+            detail["draw"] = plain("the learner's draw", draw)
+        event = self._ledger.append("ask", self._ledger.next_ticket(record), detail, started)
+        return ticket_from(event, event)
 
-    def _writing(self) -> AbstractContextManager[Replica]:
-        return self._ledger.current(writing=True)
+    def _record(
+        self,
+        record: Record,
+        value: Any,
+        outcome: Any,
+        probability: float | None,
+        context: Plain,
+        origin: str | None = None,
+    ) -> Ticket:
+        learner = self._ledger.replica(record).learner
+        detail = {
+            "value": plain("value", value),
+            "outcome": _outcome(learner, outcome),
+            "context": calls.ask_context(learner, context, "tell", wall_clock=self._wall_clock),
+        }
+        if probability is not None:
+            detail["probability"] = between("probability", probability, 0, 1)
+        if origin is not None:
+            detail["origin"] = origin
+        event = self._teach(record, "record", self._ledger.next_ticket(record), detail, None)
+        return ticket_from(event, event)
 
-    def _events(self, replica: Replica, ticket: int) -> list[Event]:
-        if type(ticket) is int and (ask := replica.recent_asks.get(ticket)):
-            return [ask]
-        ticket = whole("ticket", ticket, least=1)
-        if ticket > replica.issued:
-            last = f"its last is {replica.issued}" if replica.issued else "it has issued none"
-            raise NotFoundError(f"study {self.name!r} has no ticket {ticket}; {last}")
-        return self._ledger.record.about(ticket, ticket)
+    def _teach(
+        self, record: Record, action: str, ticket: int, detail: Plain, before: Status | None
+    ) -> Event:
+        learner, started = self._ledger.replica(record).learner, time.perf_counter()
+        calls.teach(learner, detail)
+        return self._ledger.append(action, ticket, detail, started, before)
+
+    def _learner_if_sound(self) -> Learner[Any] | None:
+        try:
+            with self._ledger.consulting() as replica:
+                return replica.learner
+        except LearnerError:
+            return None
+
+    def _events(self, record: Record, ticket: int) -> list[Event]:
+        ticket, issued = whole("ticket", ticket, least=1), record.tally.issued
+        if ticket <= issued and (events := record.about(ticket)):
+            return events
+        why = f"its last is {issued}" if issued else "it has issued none"
+        why = "it was lost in a restore" if ticket < self._ledger.next_ticket(record) else why
+        raise NotFoundError(f"study {self.name!r} has no ticket {ticket}; {why}")
 
 
-def _ending(first: Event, last: Event, outcome: Any, value: Any) -> Plain:
-    used = last.detail["value"] if value is None else plain("value", value)
-    return {"value": used, "outcome": _outcome(outcome), "context": first.detail["context"]}
+def _ending(
+    learner: Learner[Any] | None, events: list[Event], outcome: Any, value: Any, given: Plain
+) -> Plain:
+    used = events[-1].detail["value"] if value is None else plain("value", value)
+    context = (events[0].detail | events[-1].detail)["context"]
+    if given and learner is not None:
+        context = context | calls.checked_context(learner, given, "tell")
+    return {"value": used, "outcome": _outcome(learner, outcome), "context": context}
 
 
-def _outcome(outcome: Any) -> Any:
+def _outcome(learner: Learner[Any] | None, outcome: Any) -> Any:
     if outcome is None:
         raise refusal("outcome", outcome, "what was measured; withdraw a ticket that has none")
-    return plain("outcome", outcome)
+    outcome = plain("outcome", outcome)
+    return outcome if learner is None else calls.in_units(learner, outcome)
 
 
 def _already(ticket: Ticket) -> ConflictError:

@@ -47,8 +47,10 @@ class Ticket:
     probability: float | None
     """The chance that the learner would propose what it did, if it chooses at random."""
     context: Plain
-    """The ask's keyword arguments, as JSON data."""
+    """The keyword arguments of the ask and the tell, as JSON data."""
     timestamp: float
+    corrected: bool = False
+    """Whether its outcome was put in the place of another, or of none."""
 
     @property
     def asked(self) -> datetime:
@@ -70,6 +72,7 @@ class Ticket:
             "probability": self.probability,
             "context": self.context,
             "asked": self.asked.isoformat(),
+            "corrected": self.corrected,
         }
 
 
@@ -83,8 +86,9 @@ def ticket_from(first: Event, last: Event) -> Ticket:
         last.detail.get("outcome"),
         issued.get("proposed", issued["value"]),
         issued.get("probability"),
-        dict(issued["context"]),
+        dict((issued | last.detail)["context"]),
         first.time,
+        last.action == "correct",
     )
 
 

@@ -1,0 +1,161 @@
+"""SQLite. A turn locks one study; the whole file is locked only while rows are written.
+
+Up to SQLite 3.51.2, a checkpoint that overlaps another connection's commit can corrupt the file
+(the "WAL-reset bug"). So automatic checkpoints are off, and ours hold the lock that commits do.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dialin.errors import DialinError
+from dialin.studies.errors import NotFoundError, StoreError
+from dialin.studies.storage.driver import WHOLE_STORE
+from dialin.studies.storage.lock_file import LockFile
+from dialin.studies.storage.seal import Seal, inode
+from dialin.studies.storage.waiting import attempts
+
+LOG_BYTES = 4_000_000
+"""A longer log is copied into the file, and then written from its start again."""
+
+_BUSY_SECONDS = 0.05
+_ANY_READ = "SELECT 1 FROM sqlite_master LIMIT 1"
+
+
+class _Cursor(sqlite3.Cursor):
+    file: int | None
+    log: int | None = None
+    """The inodes that its connection has open."""
+
+
+class SQLite:
+    marker = "?"
+    error: type[Exception] = sqlite3.Error
+    max_connections = 100
+    find_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
+    clustered = "WITHOUT ROWID"
+
+    def __init__(self, path: str) -> None:
+        self.label = path
+        self.address = os.path.realpath(Path(path).expanduser())
+        self._log = f"{self.address}-wal"
+        self._locks = LockFile(self.address, path)
+        self._seal = Seal(self.address, path, self._locks)
+        self._checkpointed = False
+
+    def require(self, *, create: bool) -> None:
+        path = Path(self.address)
+        if not (path.parent if create else path).exists():
+            missing = f"folder {path.parent}" if create else f"store {self.label}"
+            raise NotFoundError(f"the {missing} does not exist")
+        if not path.exists():
+            self._forget_deleted_store()
+            sqlite3.connect(path).close()
+
+    def connect(self) -> _Cursor:
+        if (file := inode(self.address)) is None:
+            raise self._replaced()
+        cursor = sqlite3.connect(
+            f"{Path(self.address).as_uri()}?mode=rw",
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        ).cursor(_Cursor)
+        cursor.file = file
+        cursor.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
+        self._seal.check(cursor.connection)
+        for setting in ("synchronous = FULL", "fullfsync = ON", f"journal_size_limit={LOG_BYTES}"):
+            self._when_free(cursor, f"PRAGMA {setting}")
+        if self._when_free(cursor, "PRAGMA journal_mode") == [("wal",)]:
+            cursor.log = inode(self._log)
+        return cursor
+
+    def is_current(self, cursor: _Cursor) -> bool:
+        return cursor.file == inode(self.address) and cursor.log == inode(self._log)
+
+    def disconnect(self, cursor: _Cursor) -> None:
+        """The last connection to close copies its log into the file, so they must agree."""
+        connection = cursor.connection
+        with suppress(sqlite3.Error, OSError, DialinError):
+            cursor.close()
+            connection.rollback()
+            if self.is_current(cursor):
+                self._seal.check(connection)
+            elif cursor.log and cursor.file == inode(self.address) and not self._seal.is_intact():
+                self._seal.adopt_file(connection)
+        connection.close()
+
+    def release(self) -> None:
+        self._locks.close()
+        self._checkpointed = False
+
+    def begin_reading(self, cursor: _Cursor) -> None:
+        self._seal.check(cursor.connection)
+        cursor.execute("BEGIN")
+        if cursor.log is None:  # Only in WAL mode does a reader never wait.
+            self._when_free(cursor, _ANY_READ)
+
+    @contextmanager
+    def turn(self, cursor: _Cursor, study: int) -> Iterator[None]:
+        with self._locks.holding(study):
+            self._seal.check(cursor.connection)
+            yield
+
+    @contextmanager
+    def changing(self, cursor: _Cursor) -> Iterator[None]:
+        with self._locks.holding(WHOLE_STORE):
+            self._seal.check(cursor.connection)
+            if cursor.log is None:
+                self._when_free(cursor, "PRAGMA journal_mode = WAL")
+                self._when_free(cursor, _ANY_READ)
+                cursor.log = inode(self._log)
+                self._seal.renew()
+            self._when_free(cursor, "BEGIN IMMEDIATE")
+            try:
+                yield
+                cursor.execute("COMMIT")
+            finally:
+                cursor.connection.rollback()
+            if not self.is_current(cursor) or self._seal.check(cursor.connection):
+                raise self._replaced()
+            self._checkpoint_if_due(cursor)
+
+    def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
+        cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+    def explain(self, error: Exception) -> Exception:
+        return StoreError(f"{self.label}: {error}")
+
+    def _checkpoint_if_due(self, cursor: _Cursor) -> None:
+        """The first is at once, so that the file differs from a copy made before it was opened."""
+        with suppress(sqlite3.Error, OSError):  # The commit stands, and the next will try again.
+            if not self._checkpointed or os.stat(self._log).st_size > LOG_BYTES:  # noqa: PTH116
+                cursor.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self._seal.renew()
+                self._checkpointed = True
+
+    def _forget_deleted_store(self) -> None:
+        """A process that still has the old log open must not share it with the new store."""
+        if (log := inode(self._log)) is not None:
+            with self._locks.holding(WHOLE_STORE):
+                if inode(self.address) is None and inode(self._log) == log:
+                    for ending in ("shm", "wal"):
+                        Path(f"{self.address}-{ending}").unlink(missing_ok=True)
+
+    def _replaced(self) -> StoreError:
+        return StoreError(f"{self.label} was deleted or replaced while in use")
+
+    def _when_free(self, cursor: _Cursor, sql: str) -> list[Any]:
+        """Wait for other programs' locks, for as long as the call has left."""
+        for _ in attempts(self.label):
+            try:
+                cursor.execute(sql)
+                break
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+        return cursor.fetchall()

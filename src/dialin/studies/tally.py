@@ -1,0 +1,78 @@
+"""What a study's record adds up to, kept beside it so that nobody has to read it all."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Self
+
+from dialin.studies.spelling import encode
+from dialin.studies.storage.store import Transaction
+from dialin.studies.tickets import STATUS_AFTER, Counts, Event, Status
+
+_LISTED_OPEN = 50
+
+_BY_LAST_ACTION = """
+SELECT action, COUNT(*), MAX(ticket), MAX(time) FROM dialin_events AS event
+WHERE study = ? AND ticket > 0 AND NOT EXISTS (
+    SELECT 1 FROM dialin_events AS later
+    WHERE later.study = event.study AND later.ticket = event.ticket AND later.number > event.number
+) GROUP BY action
+"""
+
+
+@dataclass
+class Tally:
+    position: int = 0
+    """The number of the last event."""
+    mark: float = 0.0
+    """Its time, which tells it from an event that got the same number after a restore."""
+    issued: int = 0
+    """The highest ticket."""
+    statuses: dict[str, int] = field(
+        default_factory=lambda: dict.fromkeys(("open", "told", "expired", "withdrawn"), 0)
+    )
+    some_open: list[int] = field(default_factory=list)
+    """All the open tickets while they are few, which spares a search for a forgotten one."""
+    swept: int = 0
+    """No ticket up to this one is open."""
+    last_told: float | None = None
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(**json.loads(text))
+
+    def to_json(self) -> str:
+        return encode(vars(self))
+
+    def counts(self) -> Counts:
+        return Counts(sum(self.statuses.values()), **self.statuses)
+
+    def add(self, event: Event, before: Status | None) -> None:
+        """Count an event, given the status that its ticket had."""
+        self.position, self.mark = event.number, event.time
+        if (after := STATUS_AFTER.get(event.action)) is None:
+            return
+        self.issued = max(self.issued, event.ticket)
+        self.statuses[after] += 1
+        if before:
+            self.statuses[before] -= 1
+        if after == "told":
+            self.last_told = event.time
+        if after == "open" and len(self.some_open) < _LISTED_OPEN:
+            self.some_open.append(event.ticket)
+        elif before == "open" and event.ticket in self.some_open:
+            self.some_open.remove(event.ticket)
+        if not self.statuses["open"]:
+            self.swept = self.issued
+
+
+def count_events(transaction: Transaction, study: int) -> Tally:
+    tally = Tally()
+    last = "SELECT number, time FROM dialin_events WHERE study = ? ORDER BY number DESC LIMIT 1"
+    for row in transaction.rows(last, study):
+        tally.position, tally.mark = row
+    for action, count, highest, latest in transaction.rows(_BY_LAST_ACTION, study):
+        tally.statuses[STATUS_AFTER[action]] += count
+        tally.issued = max(tally.issued, highest)
+        if STATUS_AFTER[action] == "told":
+            tally.last_told = max(latest, tally.last_told or 0)
+    return tally

@@ -1,0 +1,84 @@
+"""Delete a study, and copy a store out and back, all safely while it is in use."""
+
+from pathlib import Path
+
+from dialin.errors import InputError
+from dialin.ground.files import FilePath, replacing
+from dialin.studies.definition import Stored, check_name, load
+from dialin.studies.record import PAGE
+from dialin.studies.schema import open_store, ready
+from dialin.studies.storage.driver import WHOLE_STORE, driver_for
+from dialin.studies.storage.store import Store, Transaction
+from dialin.studies.tally import Tally
+
+_BY_STUDY = {"dialin_events": "number", "dialin_snapshots": "number", "dialin_keys": "key"}
+"""The tables whose rows begin with a study's id, and the column that follows it in their key."""
+
+_STUDY = "id, name, kind, settings, expiry, warm_state, wall_clock, uid"
+
+
+def delete_study(store: FilePath, name: str) -> None:
+    """Remove a study and its whole record. Whoever has it open gets `NotFoundError`."""
+    opened = open_store(store)
+    delete(opened, load(opened, check_name(name), None))
+
+
+def delete(store: Store, stored: Stored) -> None:
+    with ready(store).writing(WHOLE_STORE) as transaction:
+        if transaction.run("DELETE FROM dialin_tallies WHERE uid = ?", stored.uid):
+            transaction.run("DELETE FROM dialin_studies WHERE id = ?", stored.id)
+            for table in _BY_STUDY:
+                transaction.run(f"DELETE FROM {table} WHERE study = ?", stored.id)
+
+
+def backup(store: FilePath, path: FilePath) -> None:
+    """Write one moment of a SQLite or PostgreSQL store to a file, which is itself a store."""
+    source = open_store(store)
+    if not _is_file(path) or Path(path).exists():
+        raise InputError(f"a backup needs a new file, and {driver_for(path).label} is not one")
+    with replacing(path) as scratch:
+        target = open_store(scratch, create=True)
+        try:
+            with source.reading() as reading, target.writing(WHOLE_STORE) as writing:
+                _copy(reading, writing)
+                writing.run("CREATE TABLE copied (copied INTEGER)")  # See `seal._Contents.cookie`.
+                writing.run("DROP TABLE copied")
+        finally:
+            target.close()
+            Path(f"{scratch}-lock").unlink(missing_ok=True)
+        if _is_file(store):
+            scratch.chmod(Path(source.driver.address).stat().st_mode)
+
+
+def restore(store: FilePath, copy: FilePath) -> None:
+    """Make a store hold the studies of a backup or of another store, and no others."""
+    source = open_store(copy)
+    target = open_store(store, create=True)
+    if source is target:
+        raise InputError(f"{source.driver.label} cannot be restored from itself")
+    with source.reading() as reading, target.writing(WHOLE_STORE) as writing:
+        lost = writing.rows("SELECT uid, tally FROM dialin_tallies")
+        for table in ("dialin_tallies", "dialin_studies", *_BY_STUDY):
+            writing.run(f"DELETE FROM {table}")
+        _copy(reading, writing, {uid: Tally.from_json(tally).issued for uid, tally in lost})
+
+
+def _is_file(store: FilePath) -> bool:
+    return Path(driver_for(store).address).is_absolute()
+
+
+def _copy(source: Transaction, target: Transaction, issued: dict[str, int] | None = None) -> None:
+    """`issued` keeps the numbers of lost tickets, which may yet be told, from being used again."""
+    studies = source.rows(f"SELECT {_STUDY} FROM dialin_studies")
+    target.insert("dialin_studies", [(*row[:-2], bool(row[-2]), row[-1]) for row in studies])
+    for uid, text in source.rows("SELECT uid, tally FROM dialin_tallies"):
+        tally = Tally.from_json(text)
+        tally.issued = max(tally.issued, (issued or {}).get(uid, 0))
+        target.insert("dialin_tallies", [(uid, tally.to_json())])
+    for study, *_ in studies:
+        for table, key in _BY_STUDY.items():
+            sql = f"SELECT * FROM {table} WHERE study = ? AND {key} > ? ORDER BY {key} LIMIT {PAGE}"
+            last: object = "" if key == "key" else -1
+            while rows := source.rows(sql, study, last):
+                target.insert(table, rows)
+                last = rows[-1][1]
