@@ -1,6 +1,7 @@
 """Level, drift and cycles, learnt from noisy values: the model behind `Chooser` and `Tracker`."""
 
+from dialin.cycles.claims import Cycle
 from dialin.cycles.model import CycleModel, find_cycles
-from dialin.cycles.naming import Cycle
+from dialin.cycles.seasonal import SeasonalModel
 
-__all__ = ["Cycle", "CycleModel", "find_cycles"]
+__all__ = ["Cycle", "CycleModel", "SeasonalModel", "find_cycles"]

@@ -13,11 +13,12 @@ from dialin.compiled import bind
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import history, mixture
 from dialin.cycles.bank import LEARNT, Bank, Records, copy_learnt, new_bank
+from dialin.cycles.claims import Cycle
 from dialin.cycles.fit import Fit
 from dialin.cycles.grid import Grid, make_grid
 from dialin.cycles.hunches import Hunches, as_patterns, learn_all, new_hunches
 from dialin.cycles.mixture import Mixture
-from dialin.cycles.naming import Cycle, name_cycles
+from dialin.cycles.naming import name_cycles
 from dialin.cycles.pacing import Pacing
 from dialin.cycles.pattern import STRONG, Pattern, read_pattern
 from dialin.cycles.review import Place, Review

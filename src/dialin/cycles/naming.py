@@ -2,32 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
+from dialin.cycles.claims import Cycle
 from dialin.cycles.grid import Grid
 from dialin.cycles.pattern import PLAIN, Cells, Pattern, Wave, divides
-from dialin.ground.clock import Clock, Length, describe_period, plain_period
+from dialin.ground.clock import Clock
 
 _WORTH_NAMING = 0.25
 _DOUBT, _MANY_TURNS = 0.3, 20
 _SLIVER = 0.02  # Of a cycle's variance: too little to make it a longer cycle.
 _FAINT = 0.01  # Of the variance of all cycles together.
-
-
-@dataclass(frozen=True)
-class Cycle:
-    period: Length
-    """A number of steps, or a timedelta where times are datetimes."""
-    probability: float
-    length: float = field(repr=False)
-    """The period in the clock's model time."""
-
-    def __str__(self) -> str:
-        return describe_period(self.period)
-
-    def summary(self) -> dict[str, object]:
-        period = plain_period(self.period)
-        return {"period": period, "text": str(self), "probability": self.probability}
 
 
 def name_cycles(accounts: Sequence[tuple[Pattern, float]], grid: Grid, clock: Clock) -> list[Cycle]:

@@ -1,0 +1,298 @@
+"""Inference under one structure: a bank of Kalman filters, compiled.
+
+Each series has a filter for each variant, and two more that started afresh at some past time. One
+last filter holds what the series share. Within a filter, level, drifts and waves have a full
+covariance; cells are independent of them and of each other, so a step costs the same for any
+period. Own and shared filters are kept independent too, as in assumed density filtering.
+
+Variances are multiples of the noise variance, whose estimate runs along. A filter stores the prior
+covariance less the posterior one, which is zero at first and only decays as time passes.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialin.compiled import inline_rule, rule
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import DAY, WEEK
+
+Table = NDArray[Any]
+RESTARTS = 2
+STATE = np.dtype(
+    [
+        *((name, "f8") for name in ("period", "shift", "rate", "fleeting")),
+        *((name, "i8") for name in ("cells", "offset", "weekend", "swells")),
+    ]
+)
+FILTER = np.dtype(
+    [
+        *((name, "f8") for name in ("weight", "born", "time", "unborn", "noise")),
+        *((name, "i8") for name in ("variant", "first", "last")),
+    ]
+)
+TOTALS = np.dtype(
+    [
+        *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
+        *((name, "f8") for name in ("origin", "changes", "swell_period", "alarm", "changed")),
+        ("slots", "i8"),
+    ]
+)
+_LEAST_WEIGHT, _NEGLIGIBLE = 1e-9, 1e-6
+_WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
+_TAILS = 31  # Degrees of freedom of the Student density that scores a forecast.
+_MEAN, _EXPLAINED, _STAMP = range(3)
+_DECAY, _GAIN, _FORECAST, _VARIANCE = range(4)
+
+
+class Bank(NamedTuple):
+    totals: Table
+    states: Table  # Those with a full covariance, then one for each table of cells.
+    sizes: Floats  # (variant, state); the last variant is the shared filter's.
+    swell: Floats  # How the noise and the drifts scale over one period.
+    filters: Table  # `slots` for each series, whose first holds the series' time and noise.
+    means: Floats  # (filter, state)
+    explained: Floats  # (filter, state, state)
+    cells: Floats  # (filter, cell, 3)
+    tally: Floats  # (series or shared, state, 3): sums from which sizes are tuned.
+    features: Floats  # Scratch from here on.
+    places: Ints
+    work: Floats  # (slot or shared, 4, state)
+
+
+@rule
+def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> bool:
+    """Learn from some entries, and return whether any was a surprise or showed a change.
+
+    If `trace` has rows, each gets the forecast's error, its variance and its log density.
+    """
+    totals, filters, work, alarmed = bank.totals[0], bank.filters, bank.work, False
+    slots, shared = totals["slots"], len(filters) - 1
+    for row in range(start, stop):
+        entry = entries[row]
+        time, head = entry["time"], entry["series"] * slots
+        swell = _set_features(bank, time)
+        _restart(bank, head, time)
+        for slot in range(slots + 1):
+            _project(bank, head, slot, time)
+        noise = filters[head]["noise"] * swell**2 / entry["count"] + work[slots, _VARIANCE, 0]
+        value = min(max(entry["mean"], totals["low"]), totals["high"])
+        value -= totals["centre"] + work[slots, _FORECAST, 0]
+        scale = totals["squares"] / totals["freedom"]
+
+        density = error = square = spread = 0.0
+        for slot in range(slots):
+            own = filters[head + slot]
+            miss, variance = value - work[slot, _FORECAST, 0], noise + work[slot, _VARIANCE, 0]
+            error += own["weight"] * miss
+            square += own["weight"] * miss**2
+            spread += own["weight"] * variance
+            own["weight"] *= (1 + miss**2 / (_TAILS * scale * variance)) ** -16 / variance**0.5
+            own["weight"] += 1e-300
+            density += own["weight"]
+        spread = scale * spread + max(square - error**2, 0.0)
+        score = math.log(density) - 0.5 * math.log(scale)
+        totals["score"] += score
+        totals["freedom"] += 1
+        alarmed |= error**2 > totals["alarm"] * spread
+        if len(trace):
+            trace[row, 0], trace[row, 1], trace[row, 2] = error, spread, score
+
+        pull = precision = 0.0
+        for slot in range(slots + 1):
+            if slot < slots:
+                own = filters[head + slot]
+                weight = own["weight"] = max(own["weight"] / density, _LEAST_WEIGHT)
+                miss, inverse = (
+                    value - work[slot, _FORECAST, 0],
+                    1 / (noise + work[slot, _VARIANCE, 0]),
+                )
+                step = miss * inverse
+                pull += weight * step
+                precision += weight * inverse
+                totals["squares"] += weight * miss * step
+                if weight > 0.9 and own["born"] > totals["changed"]:
+                    totals["changed"], alarmed = own["born"], True
+            else:
+                weight, step, inverse = 1.0, pull, precision
+            _update(bank, head, slot, time, step, inverse, weight)
+        filters[head]["time"] = max(filters[head]["time"], time)
+        filters[shared]["time"] = max(filters[shared]["time"], time)
+    return alarmed
+
+
+@rule
+def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
+    """Fill `beliefs` by time, series and slot with a weight, a mean and a variance.
+
+    After the filters come a change since the series was last seen, and then the shared part, whose
+    mean is in the others too but whose variance is not. With `lasting`, doubt is left out in so
+    far as it would be back soon after a look. Return the score.
+    """
+    totals, filters, work = bank.totals[0], bank.filters, bank.work
+    slots, scale = totals["slots"], totals["squares"] / totals["freedom"]
+    for row in range(len(times)):
+        time = times[row]
+        swell = _set_features(bank, time)
+        for series in range(beliefs.shape[1]):
+            head, belief = series * slots, beliefs[row, series]
+            changed = _hazard(bank, head, time)
+            for slot in range(slots, -1, -1):
+                if slot < slots and filters[head + slot]["weight"] < _NEGLIGIBLE:
+                    belief[slot, 0] = belief[slot, 1] = belief[slot, 2] = 0.0
+                elif slot < slots or series == 0:
+                    fleeting = _project(bank, head, slot, time)
+                    if slot < slots:
+                        belief[slot, 0] = (1 - changed) * filters[head + slot]["weight"]
+                        belief[slot, 1] = work[slot, _FORECAST, 0] + work[slots, _FORECAST, 0]
+                        belief[slot, 1] += totals["centre"]
+                        belief[slot, 2] = scale * (work[slot, _VARIANCE, 0] - lasting * fleeting)
+            belief[slots, 0] = changed
+            belief[slots, 1] = totals["centre"] + work[slots, _FORECAST, 0]
+            belief[slots, 2] = scale * bank.sizes[0, filters[0]["first"]]
+            belief[-1, 0], belief[-1, 1] = 0.0, scale * filters[head]["noise"] * swell**2
+            belief[-1, 2] = scale * work[slots, _VARIANCE, 0]
+    return totals["score"]  # type: ignore[no-any-return]
+
+
+@rule
+def _set_features(bank: Bank, time: float) -> float:
+    """Find how each state bears on a value at this time, and return the swell."""
+    weekend = _phase(time, WEEK) * WEEK >= 5 * DAY
+    swell = bank.swell[int(_phase(time, bank.totals[0]["swell_period"]) * len(bank.swell))]
+    for index in range(len(bank.states)):
+        state, feature = bank.states[index], 1.0
+        if state["cells"]:
+            cell = int(_phase(time, state["period"]) * state["cells"])
+            bank.places[index] = (
+                state["offset"] + cell + state["weekend"] * weekend * state["cells"]
+            )
+        else:
+            if state["period"]:
+                feature = math.cos(2 * math.pi * _phase(time, state["period"]) + state["shift"])
+            if state["weekend"] and not weekend:
+                feature *= _WORKDAY
+        bank.features[index] = feature * swell if state["swells"] else feature
+    return swell  # type: ignore[no-any-return]
+
+
+@inline_rule
+def _phase(time: float, period: float) -> float:
+    """Return the share of a period gone, nudged so that rounding keeps a time in its cell."""
+    turns = (time - period * np.floor(time / period)) / period + 1e-9
+    return turns if 0 <= turns < 1 else 0.0  # type: ignore[no-any-return]
+
+
+@inline_rule
+def _hazard(bank: Bank, head: int, time: float) -> float:
+    """Return the chance of a change since a series was last seen. Changes grow rarer with age."""
+    totals, seen = bank.totals[0], bank.filters[head]["time"]
+    expected = totals["changes"] * math.log(
+        max((time - totals["origin"]) / (seen - totals["origin"]), 1)
+    )
+    return expected / (1 + expected)  # type: ignore[no-any-return]
+
+
+@rule
+def _restart(bank: Bank, head: int, time: float) -> None:
+    """Start the least likely fresh filter anew, once a change since its start is likelier."""
+    filters, slots = bank.filters, bank.totals[0]["slots"]
+    filters[head]["unborn"] += (
+        _hazard(bank, head, time) + 0.2 * bank.totals[0]["changes"] / bank.totals[0]["freedom"]
+    )
+    spare = head + slots - 1
+    spare -= filters[spare - 1]["weight"] < filters[spare]["weight"]
+    chance, total, leader = min(filters[head]["unborn"], 0.5), 0.0, head
+    if chance <= filters[spare]["weight"]:
+        return
+    filters[spare]["weight"] = filters[head]["unborn"] = 0.0
+    for index in range(head, head + slots):
+        total += filters[index]["weight"]
+        leader = index if filters[index]["weight"] > filters[leader]["weight"] else leader
+    for index in range(head, head + slots):
+        filters[index]["weight"] *= (1 - chance) / total
+    new, old = filters[spare], filters[leader]
+    new["variant"], new["first"], new["last"] = old["variant"], old["first"], old["last"]
+    new["weight"], new["born"] = chance, max(time, filters[head]["time"])
+    for i in range(new["first"], new["last"]):
+        bank.means[spare, i] = 0.0
+        for j in range(new["first"], new["last"]):
+            bank.explained[spare, i, j] = 0.0
+
+
+@rule
+def _project(bank: Bank, head: int, slot: int, time: float) -> float:
+    """Leave a filter's forecast, variance and gain in `work`. Return the fleeting variance.
+
+    A late value bears on the state through the same decay, backward, and does not move it in time.
+    """
+    index = head + slot if slot < bank.totals[0]["slots"] else len(bank.filters) - 1
+    own, features, work = bank.filters[index], bank.features, bank.work[slot]
+    gap = time - bank.filters[head if index < len(bank.filters) - 1 else index]["time"]
+    first, last, sizes = own["first"], own["last"], bank.sizes[own["variant"]]
+    mean = variance = fleeting = 0.0
+    for i in range(first, last):
+        rate = bank.states[i]["rate"]
+        decay = work[_DECAY, i] = math.exp(-rate * abs(gap)) if rate else 1.0
+        work[_FORECAST, i] = decay * features[i]
+        mean += decay * features[i] * bank.means[index, i]
+        fleeting += bank.states[i]["fleeting"] * (1 - decay**2) * sizes[i] * features[i] ** 2
+    for i in range(first, last):
+        known = _dot(bank.explained[index, i, first:last], work[_FORECAST, first:last])
+        variance += sizes[i] * features[i] ** 2 - work[_FORECAST, i] * known
+        if gap >= 0:
+            work[_GAIN, i] = sizes[i] * features[i] - work[_DECAY, i] * known
+        else:
+            work[_GAIN, i], work[_DECAY, i] = sizes[i] * work[_FORECAST, i] - known, 1.0
+    variance = max(variance, fleeting, 1e-12 * sizes[first])
+    for i in range(bank.means.shape[1], len(features)):
+        if sizes[i]:
+            cell, rate = bank.cells[index, bank.places[i]], bank.states[i]["rate"]
+            decay = math.exp(-rate * abs(time - cell[_STAMP])) if rate else 1.0
+            decay = work[_DECAY, i] = decay if cell[_STAMP] >= own["born"] else 0.0
+            work[_GAIN, i] = max(sizes[i] - decay**2 * cell[_EXPLAINED], 0.0)
+            mean += decay * cell[_MEAN]
+            variance += work[_GAIN, i]
+    work[_FORECAST, 0], work[_VARIANCE, 0] = mean, variance
+    return fleeting
+
+
+@inline_rule
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@rule
+def _update(
+    bank: Bank, head: int, slot: int, time: float, step: float, inverse: float, weight: float
+) -> None:
+    """Move a projected filter by its gain times `step`, the innovation over its variance."""
+    slots = bank.totals[0]["slots"]
+    index = head + slot if slot < slots else len(bank.filters) - 1
+    own, work, tally = bank.filters[index], bank.work[slot], bank.tally[index // slots]
+    first, last, sizes = own["first"], own["last"], bank.sizes[own["variant"]]
+    decays, gains = work[_DECAY, first:last], work[_GAIN, first:last]
+    for i in range(first, len(sizes)):
+        if not sizes[i]:
+            continue
+        decay, gain = work[_DECAY, i], work[_GAIN, i]
+        if i < last:
+            row = bank.explained[index, i, first:last]
+            for j in range(len(row)):
+                row[j] = decay * decays[j] * row[j] + gain * gains[j] * inverse
+            mean = bank.means[index, i] = decay * bank.means[index, i] + gain * step
+            explained = row[i - first]
+        else:
+            cell = bank.cells[index, bank.places[i]]
+            mean = cell[_MEAN] = decay * cell[_MEAN] + gain * step
+            explained = cell[_EXPLAINED] = sizes[i] - gain + gain**2 * inverse
+            cell[_STAMP] = max(time, own["born"])
+        if weight > 1e-3:
+            tally[i, 0] += weight * mean**2 / sizes[i]
+            tally[i, 1] += weight * explained / sizes[i]
+            tally[i, 2] += weight * (explained / sizes[i]) ** 2

@@ -1,0 +1,299 @@
+"""The posterior under one structure, and the structure that would fit the evidence better."""
+
+import math
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dialin.compiled import bind
+from dialin.contract import Plain, pack, unpack_into
+from dialin.cycles import filtering, prior
+from dialin.cycles.filtering import FILTER, RESTARTS, STATE, TOTALS, Bank
+from dialin.cycles.prior import OWN, SHARED, Part, Structure, Term, Variant
+from dialin.cycles.record import ENTRY, Entries
+from dialin.cycles.resolution import Resolution
+from dialin.cycles.scale import Noise, Scale
+from dialin.errors import refusal
+from dialin.ground.arrays import Floats
+
+_WORTH_A_LOOK = 10  # Ticks. Doubt that is back sooner than this is hardly worth exploring.
+_YOUTH = 30  # Ticks that a series counts as having lived before its first value.
+_LEAST_SIZE, _MOST_SIZE = 1e-12, 1e6  # As multiples of the noise.
+LEARNT = ("totals", "filters", "means", "explained", "cells")
+NO_TRACE = np.empty((0, 3))
+
+
+class Conditions(NamedTuple):
+    """What all structures take as given, so that their scores can be compared."""
+
+    resolution: Resolution
+    scale: Scale
+    noise: Noise
+    start: float
+
+
+class State(NamedTuple):
+    part: int
+    term: Term
+    shift: float
+
+
+class Posterior:
+    """A structure's filters, which have seen nothing yet."""
+
+    def __init__(self, structure: Structure, conditions: Conditions) -> None:
+        self.structure, self.conditions = structure, conditions
+        self.states = _lay_out(structure, conditions.resolution)
+        parts, effect = structure.parts, conditions.scale.effect
+        self.expected = np.array([effect * state.term.share for state in self.states])
+        sizes = np.array(
+            [
+                parts[state.part].sizes.get(state.term.name, (expected, expected))
+                for state, expected in zip(self.states, self.expected.tolist(), strict=True)
+            ]
+        ).T
+        self.level = next(i for i, state in enumerate(self.states) if state.term.name == "level")
+        sizes[OWN, self.level] = max(sizes[OWN, self.level], effect)
+        self.ratios = np.clip(sizes / structure.noise, _LEAST_SIZE, _MOST_SIZE)
+        self.ratios[SHARED] *= [parts[state.part].shared for state in self.states]
+        self.ratios[SHARED, self.level] = 0
+        self.bank = self._new_bank()
+        self.bank.totals["score"] = self._log_prior()
+
+    @property
+    def score(self) -> float:
+        """The log of the structure's prior probability times its likelihood."""
+        return float(self.bank.totals["score"][0])
+
+    @property
+    def noise(self) -> float:
+        return float(self.bank.totals["squares"][0] / self.bank.totals["freedom"][0])
+
+    @property
+    def changed(self) -> float:
+        """The time of the latest abrupt change in any series."""
+        return float(self.bank.totals["changed"][0])
+
+    def seasonal_chance(self, season: Part) -> float:
+        """Return the chance that any series has a season, given that the structure allows it."""
+        own = self.bank.filters[:-1].reshape(-1, self.bank.totals["slots"][0])
+        flat = own["last"] == self.level + 1
+        return 1.0 if season.shared else float(1 - (own["weight"] * flat).sum(axis=1).prod())
+
+    def without_trend(self) -> Bank:
+        """Return the filters with the centre, the levels and the drifts set to zero."""
+        totals, means = self.bank.totals.copy(), self.bank.means.copy()
+        totals["centre"] = totals["changes"] = 0
+        means[:, [i for i, state in enumerate(self.states) if state.part == 0]] = 0
+        return self.bank._replace(totals=totals, means=means)
+
+    def widened(self, conditions: Conditions) -> "Posterior":
+        """Return the same for conditions with more series, of which it knows nothing."""
+        wider = Posterior(self.structure, conditions)
+        for name in LEARNT:
+            old, new = getattr(self.bank, name), getattr(wider.bank, name)
+            new[: len(old) - 1], new[-1] = old[:-1], old[-1]
+        return wider
+
+    def dump(self) -> Plain:
+        arrays = {name: pack(getattr(self.bank, name)) for name in LEARNT}
+        return {"structure": self.structure.dump(), **arrays}
+
+    @staticmethod
+    def load(saved: Plain, conditions: Conditions) -> "Posterior":
+        """Restore `dump`. The compiled rules check no index, so the indices are not taken on trust."""
+        posterior = Posterior(Structure.load(saved["structure"]), conditions)
+        bank, indices = posterior.bank, ["variant", "first", "last"]
+        slots, allowed = bank.totals["slots"][0], set(bank.filters[indices].tolist())
+        for name in LEARNT:
+            unpack_into(getattr(bank, name), saved[name])
+        if bank.totals["slots"][0] != slots or not allowed.issuperset(
+            bank.filters[indices].tolist()
+        ):
+            raise refusal("the saved filters", slots, "those of their structure")
+        return posterior
+
+    def _log_prior(self) -> float:
+        used = self.ratios > 0
+        used[:, [state.shift != 0 for state in self.states]] = False
+        logs = np.log((self.ratios * self.structure.noise / self.expected)[used])
+        charges = sum(part.charge for part in self.structure.parts)
+        return float(-charges - logs @ logs / (2 * prior.PRIOR.size_spread**2))
+
+    def _new_bank(self) -> Bank:
+        resolution, scale, noise, start = self.conditions
+        states, cells = _describe(self.states, resolution.tick)
+        dense, series = int((states["cells"] == 0).sum()), len(noise.series)
+        variants = _variants(prior.PRIOR.variants, bool(self.structure.seasons))
+        seasonal, drifting = np.array([state.part > 0 for state in self.states]), states["rate"] > 0
+        seasons, drifts, weights = np.array(variants).T[:, :, None]
+        multiples = np.where(seasonal, seasons, 1) * np.where(drifting, drifts, 1)
+        sizes = np.vstack([multiples * self.ratios[OWN], self.ratios[SHARED]])
+        spans = [
+            (used[0], used[-1] + 1) if len(used := row[:dense].nonzero()[0]) else (0, 0)
+            for row in sizes
+        ]
+        rows = [
+            (weight, -math.inf, start, 0, 1, variant, *spans[variant])
+            for variant, weight in [
+                *enumerate(weights[:, 0]),
+                *[(0, 0.0)] * RESTARTS,
+                (len(variants), 1.0),
+            ]
+        ]
+        slots = len(rows) - 1
+        filters = np.array(rows, FILTER)[[*range(slots)] * series + [slots]]
+        filters["noise"][:-1:slots] = noise.series
+        squares = 2 * self.structure.noise + scale.freedom * scale.within
+        origin, count = start - _YOUTH * resolution.tick, len(filters)
+        totals = (0, squares, 2 + scale.freedom, scale.centre, scale.low, scale.high, origin)
+        rest = prior.PRIOR.changes, noise.period, math.inf, start, slots
+        return Bank(
+            np.array([totals + rest], TOTALS),
+            states,
+            sizes,
+            noise.swell,
+            filters,
+            means=np.zeros((count, dense)),
+            explained=np.zeros((count, dense, dense)),
+            cells=np.zeros((count, cells, 3)),
+            tally=np.zeros((series + 1, len(states), 3)),
+            features=np.zeros(len(states)),
+            places=np.zeros(len(states), np.int64),
+            work=np.zeros((slots + 1, 4, len(states))),
+        )
+
+
+class Fit(Posterior):
+    """A posterior that has gone through the entries in order, and noted how well it foresaw each."""
+
+    def __init__(self, structure: Structure, conditions: Conditions, entries: Entries) -> None:
+        super().__init__(structure, conditions)
+        self.entries, trace = entries, np.empty((len(entries), 3))
+        kernels().learn(self.bank, entries, 0, len(entries), trace)
+        self.errors, self.variances, self.scores = trace.T
+
+    @property
+    def surprises(self) -> Floats:
+        return self.errors / np.sqrt(self.variances)
+
+    @cached_property
+    def tuning(self) -> tuple[Floats, float]:
+        """Factors for the sizes, by one step of Fisher scoring, and the gain in score expected.
+
+        A state with posterior mean m, of whose size s the share g is explained, has
+        E[m^2 / s] = g if s is right. The excess is the score of log s, and g^2 / 2 its information.
+        """
+        states, span = self.bank.states, self.entries["time"][-1] - self.entries["time"][0]
+        counts = np.bincount(self.entries["series"], minlength=len(self.bank.tally))[:, None]
+        counts[-1] = len(self.entries)
+        draws = np.maximum(states["cells"] * (1 + states["weekend"]), 1) * (
+            1 + span * states["rate"]
+        )
+        sums = self.bank.tally * (np.minimum(counts, draws) / np.maximum(counts, 1))[..., None] / 2
+        same_term = np.array([[a[:2] == b[:2] for a in self.states] for b in self.states])
+        squares, explained, information = (
+            np.array([sums[:-1].sum(axis=0), sums[-1]]).transpose(2, 0, 1) @ same_term
+        )
+        precision, used = prior.PRIOR.size_spread**-2, self.ratios > 0
+        logs = np.log(np.where(used, self.ratios * self.noise / self.expected, 1))
+        slope = squares / self.noise - explained - precision * logs
+        slope[OWN, self.level] *= slope[OWN, self.level] > 0 or logs[OWN, self.level] > 0.1
+        factors = np.clip(1 + slope / (information + precision), 0.2, 30)
+        gain = (slope * np.log(factors) / same_term.sum(axis=0)).sum() / 2
+        return factors, float(gain)
+
+    def tuned(self, stride: float = 1.0) -> Structure:
+        sizes = (self.ratios * self.noise * self.tuning[0] ** stride).T.tolist()
+        named: list[dict[str, tuple[float, float]]] = [{} for _ in self.structure.parts]
+        for state, (own, shared) in zip(self.states, sizes, strict=True):
+            named[state.part][state.term.name] = own, shared or own
+        pairs = zip(self.structure.parts, named, strict=True)
+        trend, *seasons = (replace(part, sizes=sizes) for part, sizes in pairs)
+        return Structure(
+            max(self.noise, 1e-7 * self.conditions.scale.variance), trend, tuple(seasons)
+        )
+
+    def frequency(self, season: Part) -> tuple[float, float]:
+        """Return a season's frequency after a Gauss-Newton step, and its standard error."""
+        place = self.structure.parts.index(season)
+        first = next(
+            i for i, s in enumerate(self.states) if (s.part, s.term.name) == (place, "wave")
+        )
+        waves = self.bank.means[:, first : first + 2] * self.bank.filters["weight"][:, None]
+        own = waves[:-1].reshape(len(self.conditions.noise.series), -1, 2).sum(axis=1)
+        cosine, sine = (own + waves[-1])[self.entries["series"]].T
+        times = self.entries["time"]
+        angles = 2 * np.pi * (times / season.period % 1)
+        # The filter holds the average phase of the past, so it lags by half of the time gone.
+        slopes = (sine * np.cos(angles) - cosine * np.sin(angles)) * np.pi * (times - times[0])
+        information = slopes @ (slopes / self.variances) + 1e-300
+        step = slopes @ (self.errors / self.variances) / information
+        reach = 0.25 / (times[-1] - times[0])
+        return 1 / season.period + min(max(step, -reach), reach), min(information**-0.5, reach)
+
+
+class Kernels(NamedTuple):
+    learn: Any
+    foresee: Any
+
+
+@cache
+def kernels() -> Kernels:
+    """Return the compiled rules, bound so that a call skips dispatch."""
+    scale = Scale(0.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0)
+    bank = Posterior(Structure(1.0), Conditions(Resolution(), scale, Noise(np.ones(1)), 0.0)).bank
+    return Kernels(
+        bind(filtering.learn, bank, np.zeros(0, ENTRY), 0, 0, NO_TRACE),
+        bind(filtering.foresee, bank, np.zeros(0), True, np.zeros((0, 0, 0, 0))),
+    )
+
+
+def _lay_out(structure: Structure, resolution: Resolution) -> list[State]:
+    """Order the states so that those of each variant lie together: drifts, level, waves, cells."""
+    states = [
+        State(place, term, shift)
+        for place, part in enumerate(structure.parts)
+        for term in part.terms(resolution)
+        for shift in ((0.0, -math.pi / 2) if term.period and not term.cells else (0.0,))
+    ]
+
+    def rank(state: State) -> tuple[bool, int]:
+        fades = state.term.lifetime < math.inf
+        return state.term.cells > 0, (0 if fades else 3) if state.part else (1 if fades else 2)
+
+    return sorted(states, key=rank)
+
+
+def _describe(states: list[State], tick: float) -> tuple[filtering.Table, int]:
+    """Return the states as the filters read them, and the number of cells."""
+    rows, cells = [], 0
+    for part, term, shift in states:
+        fleeting = 1 / (1 + term.lifetime / (_WORTH_A_LOOK * tick))
+        swells = part == 0 and term.lifetime < math.inf
+        rows.append(
+            (
+                term.period,
+                shift,
+                1 / term.lifetime,
+                fleeting,
+                term.cells,
+                cells,
+                term.weekend,
+                swells,
+            )
+        )
+        cells += term.cells * (1 + term.weekend)
+    return np.array(rows, STATE), cells
+
+
+@cache
+def _variants(variants: tuple[Variant, ...], seasonal: bool) -> list[Variant]:
+    """Merge the variants that a structure without seasons does not tell apart."""
+    merged: dict[tuple[float, float], float] = {}
+    for seasons, drifts, probability in variants:
+        key = seasons * seasonal, drifts
+        merged[key] = merged.get(key, 0.0) + probability
+    return [Variant(*key, probability) for key, probability in merged.items()]

@@ -1,0 +1,193 @@
+"""The model: what a series may be made of, and how likely each thing is beforehand.
+
+    value of series k at t = centre + shared(t) + own_k(t) + noise
+
+`shared` and `own_k` are sums of Gaussian terms, which come in parts: one trend, and any number of
+seasons. A structure lists the parts and gives each term a variance, its size. Each series then has
+its own doubt about how much of the structure applies to it, and may start afresh at any time.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from dialin.contract import Plain
+from dialin.cycles.resolution import HOUR, Resolution, divides
+from dialin.ground.clock import DAY, WEEK
+from dialin.validate import positive
+
+Shape = Literal["trend", "smooth", "rough", "workweek"]
+OWN, SHARED = 0, 1
+
+
+class Variant(NamedTuple):
+    """One way in which a series may follow a structure: multiples of its own sizes."""
+
+    seasons: float
+    drifts: float
+    probability: float
+
+
+@dataclass(frozen=True)
+class Prior:
+    variants: tuple[Variant, ...] = (
+        Variant(0, 0, 0.40),
+        Variant(0, 1, 0.10),
+        Variant(0.15, 0, 0.10),
+        Variant(1, 0, 0.30),
+        Variant(1, 1, 0.10),
+    )
+    changes: float = 0.1
+    """Abrupt changes in a series while its age grows by a factor of e."""
+    drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
+    """In ticks. The short ones are the dependence between neighbouring values."""
+    drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
+    fading_turns: float = 12
+    """The lifetime of the part of a season that changes, in its periods."""
+    size_spread: float = 2.0
+    """The standard deviation of a size's logarithm."""
+    named_charge: float = 0.0
+    calendar_charge: float = 1.0
+    free_charge: float = 1.4
+    """Minus the log odds of a season at a whole period, and again at a fractional one."""
+    off_calendar_charge: float = 2.0
+    """What a free period costs in addition where times are datetimes."""
+    sharing: bool = True
+
+
+PRIOR = Prior()
+
+
+class Term(NamedTuple):
+    """A constant, a sinusoid of unknown phase, or a value for each cell of a period."""
+
+    name: str
+    share: float
+    """Its expected size, as a share of the square of a typical effect."""
+    period: float = 0.0
+    cells: int = 0
+    lifetime: float = math.inf
+    """It reverts to zero over this time, as an Ornstein-Uhlenbeck process."""
+    weekend: bool = False
+    """Whether it tells weekends from workdays."""
+
+
+@dataclass(frozen=True)
+class Part:
+    shape: Shape
+    period: float = 0.0
+    charge: float = 0.0
+    """Minus its log prior odds."""
+    shared: bool = False
+    """Whether the series have such a part in common, besides their own."""
+    sizes: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Own and shared sizes by term. A term that is left out has its expected size."""
+
+    def terms(self, resolution: Resolution) -> list[Term]:
+        if self.shape == "trend":
+            drifts = zip(PRIOR.drift_lifetimes, PRIOR.drift_shares, strict=True)
+            return [Term("level", 1.0)] + [
+                Term(f"drift {ticks}", share, lifetime=ticks * resolution.tick)
+                for ticks, share in drifts
+            ]
+        if self.shape == "workweek":
+            hours = min(24, round(DAY / resolution.tick))
+            return [
+                Term("weekend", 0.15, weekend=True),
+                Term("wave", 0.15, DAY, weekend=True),
+                Term("cells", 0.1, DAY, hours, weekend=True),
+            ]
+        period, lifetime = self.period, PRIOR.fading_turns * self.period
+        if self.shape == "smooth":
+            return [Term("wave", 0.5, period), Term("fading wave", 0.01, period, 0, lifetime)]
+        coarse, fine = _cell_counts(period, resolution)
+        harmonics = [n for n in (2, 3) if period >= 5 * n * resolution.tick]
+        return [
+            Term("wave", 0.3, period),
+            *(Term(f"harmonic {n}", 0.4 / n**2, period / n) for n in harmonics),
+            Term("cells", 0.2, period, coarse),
+            Term("fading cells", 0.01, period, coarse, lifetime),
+            *([Term("fine cells", 0.02, period, fine)] if fine > coarse else []),
+        ]
+
+
+@dataclass(frozen=True)
+class Structure:
+    noise: float
+    """The variance of one value about its mean, as last estimated."""
+    trend: Part = Part("trend")
+    seasons: tuple[Part, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.trend, *self.seasons
+
+    @property
+    def outline(self) -> frozenset[tuple[Shape, str, bool]]:
+        """What it has in common with the structures that differ from it only by tuning."""
+        return frozenset((part.shape, f"{part.period:.3g}", part.shared) for part in self.parts)
+
+    def adding(self, *seasons: Part) -> "Structure":
+        return replace(self, seasons=(*self.seasons, *seasons))
+
+    def without(self, *seasons: Part) -> "Structure":
+        return replace(self, seasons=tuple(part for part in self.seasons if part not in seasons))
+
+    def swapping(self, old: Part, new: Part) -> "Structure":
+        trend, *seasons = (new if part is old else part for part in self.parts)
+        return Structure(self.noise, trend, tuple(seasons))
+
+    def dump(self) -> Plain:
+        parts = [vars(p) | {"sizes": {k: list(v) for k, v in p.sizes.items()}} for p in self.parts]
+        return {"noise": self.noise, "parts": parts}
+
+    @staticmethod
+    def load(saved: Plain) -> "Structure":
+        trend, *seasons = (Part(**part) for part in saved["parts"])
+        for season in seasons:
+            positive("a period", season.period)
+        return Structure(positive("the noise", saved["noise"]), trend, tuple(seasons))
+
+
+def charge_for(period: float, resolution: Resolution) -> float:
+    """Return minus the log prior odds of a season with exactly this period."""
+    if period in resolution.named:
+        return PRIOR.named_charge
+    if period in resolution.calendar:
+        return PRIOR.calendar_charge
+    return charge_within(resolution.tick / period, resolution)
+
+
+def charge_within(width: float, resolution: Resolution) -> float:
+    """Return the same for a range of free periods of this relative width: they are log-uniform."""
+    whole_range = math.log(max(resolution.longest / resolution.tick, 3))
+    off_calendar = PRIOR.off_calendar_charge if resolution.calendar else 0.0
+    return PRIOR.free_charge + off_calendar + math.log(whole_range / min(width, 1))
+
+
+def expected_seasons(resolution: Resolution) -> list[Part]:
+    """Return the seasons that are plausible before any evidence."""
+    periods = dict.fromkeys(resolution.named + resolution.calendar)
+    hourly = DAY in resolution.calendar
+    return [
+        Part(
+            "workweek" if period == WEEK and hourly and period not in resolution.named else "rough",
+            period,
+            charge_for(period, resolution),
+        )
+        for period in periods
+    ]
+
+
+def _cell_counts(period: float, resolution: Resolution) -> tuple[int, int]:
+    """Return how many cells a rough season has, and how many for its finer detail."""
+    ticks = max(round(period / resolution.tick), 1)
+    if period in resolution.calendar and resolution.tick < HOUR:
+        return round(period / HOUR), min(ticks, 96)
+    if not divides(resolution.tick, period):
+        return min(ticks, 48), 0
+    if ticks <= 200:
+        return ticks, 0
+    coarse = next((count for count in range(168, 47, -1) if ticks % count == 0), 168)
+    return coarse, min(ticks, resolution.most_cells)

@@ -1,0 +1,110 @@
+"""The scale of the values: their centre, a typical effect, and who is noisy when.
+
+All of it moves with the unit and the zero of the values, so nothing else depends on those.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dialin.cycles.record import Entries, Record
+from dialin.cycles.resolution import divides
+from dialin.ground.arrays import Floats, Ints
+
+_EFFECT_OF_VARIANCE, _EFFECT_OF_ROOM = 0.2, 0.4
+_MOST_PHASES = 168
+_MOST_FREEDOM = 50  # The spread within entries only guides the noise: entries may differ by more.
+
+
+class Scale(NamedTuple):
+    centre: float
+    effect: float
+    """The square of a typical difference between means."""
+    variance: float
+    """Of one value, with nothing explained."""
+    within: float
+    """Of one value about the mean of its entry,"""
+    freedom: float
+    """and the degrees of freedom that this is worth."""
+    low: float
+    high: float
+    """The believable range."""
+
+
+class Noise(NamedTuple):
+    """The noise variance of series k at a phase is proportional to series[k] * swell[phase] ** 2."""
+
+    series: Floats
+    swell: Floats = np.ones(1)
+    period: float = 1.0
+
+
+def measure(record: Record, entries: Entries) -> Scale:
+    low, high = record.believable()
+    values, counts, series = (
+        np.clip(entries["mean"], low, high),
+        entries["count"],
+        entries["series"],
+    )
+    totals, mean = np.bincount(series, counts), np.average(values, weights=counts)
+    offsets = np.bincount(series, counts * (values - mean))[totals > 0] / totals[totals > 0]
+    between, squares = counts @ (values - mean) ** 2, entries["squares"].sum()
+    freedom = entries["freedom"].sum()
+    within = squares / freedom if freedom else 0.0
+    variance = (between + squares) / max(freedom + len(values) - 1, 1)
+    lowest, highest = max(record.extremes.lowest, low), min(record.extremes.highest, high)
+    if not variance > 1e-290 or lowest == highest:
+        return Scale(mean, _EFFECT_OF_VARIANCE, 1.0, 0.0, 0.0, low, high)
+    # Where most values lie at one end, as clicks do, means differ by far less than values do.
+    room = _EFFECT_OF_ROOM * min(mean - lowest, highest - mean)
+    effect = min(room**2, _EFFECT_OF_VARIANCE * (between / counts.sum() + within))
+    freedom = min(freedom, _MOST_FREEDOM) if within else 0.0
+    effect = max(effect, 1e-9 * variance)
+    return Scale(mean + offsets.mean(), effect, variance, within, freedom, low, high)
+
+
+def estimate_noise(
+    before: Noise, entries: Entries, surprises: Floats, periods: Sequence[float], tick: float
+) -> Noise:
+    """Learn the noise from standardised errors that were made under `before`.
+
+    `periods` are those of the sure seasons, the strongest first.
+    """
+    series, times = entries["series"], entries["time"]
+    squares = surprises**2 / (np.mean(surprises**2) or 1)
+    # Rare large values may be yet to come, so a series proves quiet only slowly.
+    patience = 3 * max(np.mean(squares**2), 3)
+    squares *= before.series[series]
+    counts = np.bincount(series, minlength=len(before.series))
+    sums = np.bincount(series, squares, len(counts))
+    usual = np.median((sums / np.maximum(counts, 1))[series]) or 1.0
+    doubt = np.where(sums > usual * counts, 4, patience)
+    factors = np.clip((sums / usual + doubt) / (counts + doubt), 1e-4, 1e6)
+    if not periods:
+        return Noise(factors)
+    squares *= before.swell[_cell(times, before.period, len(before.swell))] ** 2 / factors[series]
+    longest = max(period for period in periods if divides(periods[0], period))
+    phases = min(max(round(longest / tick), 1), _MOST_PHASES)
+    cells, swell = _cell(times, longest, phases), np.ones(phases)
+    for period in sorted(period for period in periods if divides(period, longest)):
+        if phases % (turns := round(longest / period)) == 0:
+            group = phases // turns
+            swell *= np.tile(_shrunk(squares / swell[cells], cells % group, group), turns)
+    return Noise(factors, np.sqrt(swell / swell[cells].mean()), longest)
+
+
+def _cell(times: Floats, period: float, cells: int) -> Ints:
+    return ((times / period + 1e-9) % 1 * cells).astype(np.int64)
+
+
+def _shrunk(squares: Floats, groups: Ints, size: int) -> Floats:
+    """Return each group's mean over the mean of all, shrunk by what chance would explain."""
+    ratios, counts = squares / (squares.mean() or 1), np.bincount(groups, minlength=size)
+    means = np.bincount(groups, ratios, size) / np.maximum(counts, 1)
+    within = np.sum((ratios - means[groups]) ** 2) / max(len(ratios) - size, 1)
+    between = (counts @ (means - 1) ** 2 - 1.5 * size * within) / len(ratios)
+    if between <= 0:
+        return np.ones(size)
+    doubt = max(within / (1 + between) / between, 4)
+    return np.asarray((counts * means + doubt) / (counts + doubt))
