@@ -20,7 +20,12 @@ TUNINGS = {
     classical.ProbabilisticBisection: ("accuracy", [0.65, 0.75, 0.85]),
     classical.ThompsonPointLocation: ("cells", [256]),
     classical.HierarchicalSearch: ("depth", [4, 6]),
+    classical.SymmetricalHierarchicalSearch: ("depth", [4, 6]),
+    # Its default epoch is longer than the whole budget here.
+    partial(classical.AdaptiveDarySearch, parts=2, rate=0.85): ("steps", [2, 3, 5]),
+    classical.WuLogit: ("max_gain", [1, 2, 4]),
 }
+PASS_FAIL_ONLY = (classical.RobbinsMonroJoseph, classical.WuLogit)
 # A rising response of (setting, root), its target and tolerance, and a measurement of its value.
 PROBLEMS = {
     "line": (lambda x, root: 5 * (x - root), 0, 0.05, lambda y, rng: rng.gauss(y, 0.1)),
@@ -67,11 +72,12 @@ def hit_rate(make, answer, problem):
 
 def classical_rates(name, problem):
     return {
-        method.__name__: max(
-            hit_rate(partial(method, **{key: value}), method.estimate, problem) for value in values
+        getattr(method, "func", method).__name__: max(
+            hit_rate(partial(method, **{key: value}), classical.RootFinder.estimate, problem)
+            for value in values
         )
         for method, (key, values) in TUNINGS.items()
-        if method is not classical.RobbinsMonroJoseph or name.startswith("pass/fail")
+        if method not in PASS_FAIL_ONLY or name.startswith("pass/fail")
     }
 
 

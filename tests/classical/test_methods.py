@@ -5,14 +5,18 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from scipy import optimize, special
 
 from dialin import InputError
 from dialin.seeking.classical import (
+    AdaptiveDarySearch,
     HierarchicalSearch,
     ProbabilisticBisection,
     RobbinsMonro,
     RobbinsMonroJoseph,
+    SymmetricalHierarchicalSearch,
     ThompsonPointLocation,
+    WuLogit,
 )
 
 UNIT = {"low": 0, "high": 1, "target": 0.5, "seed": 0}
@@ -22,6 +26,9 @@ METHODS = [
     ProbabilisticBisection,
     ThompsonPointLocation,
     HierarchicalSearch,
+    SymmetricalHierarchicalSearch,
+    AdaptiveDarySearch,
+    WuLogit,
 ]
 
 
@@ -34,18 +41,23 @@ def run(method, measure, tries):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("sign", [1, -1])
-def test_finds_a_pass_fail_threshold_on_a_log_scale(method, sign):
-    rng = random.Random(0)
-    finder = method(
-        low=1, high=1e4, target=0.5, log=True, integer=True, increasing=sign > 0, seed=0
-    )
-    found = run(finder, lambda x: rng.random() < 1 / (1 + (300 / x) ** (6 * sign)), 400)
-    assert isinstance(found, int)
-    assert found == pytest.approx(300, rel=0.25)
+def test_finds_a_pass_fail_threshold_on_a_log_scale(method, sign, salt):
+    rng = random.Random(salt)
+    problem = {"low": 1, "high": 1e4, "target": 0.5, "log": True, "integer": True}
+    found = [
+        run(
+            method(**problem, increasing=sign > 0, seed=5 * salt + seed),
+            lambda x: rng.random() < 1 / (1 + (300 / x) ** (6 * sign)),
+            300,
+        )
+        for seed in range(5)
+    ]
+    assert isinstance(found[0], int)
+    assert np.median(found) == pytest.approx(300, rel=0.25)
 
 
-def test_robbins_monro_with_the_ideal_gain_is_the_sample_mean():
-    noise = np.random.default_rng(0).normal(0, 0.1, 20)
+def test_robbins_monro_with_the_ideal_gain_is_the_sample_mean(salt):
+    noise = np.random.default_rng(salt).normal(0, 0.1, 20)
     finder, draws = RobbinsMonro(gain=0.5, decay=1, **UNIT), iter(noise)
     estimate = run(finder, lambda x: 0.5 + 2 * (x - 0.3) + next(draws), 20)
     counts = np.arange(1, 21)
@@ -70,8 +82,8 @@ def test_bisection_asks_at_the_posterior_median():
     assert finder.ask() == pytest.approx(0.5 + 0.5 * 0.3 / 0.8)
 
 
-def test_thompson_sampling_sees_through_a_wrong_direction():
-    rng, finder = random.Random(0), ThompsonPointLocation(deceptive=True, **UNIT)
+def test_thompson_sampling_sees_through_a_wrong_direction(salt):
+    rng, finder = random.Random(salt), ThompsonPointLocation(deceptive=True, **UNIT)
     assert run(finder, lambda x: (x < 0.3) == (rng.random() < 0.85), 200) == pytest.approx(
         0.3, 0.03
     )
@@ -91,6 +103,45 @@ def test_the_hierarchical_walk_stops_at_its_depth():
     assert run(HierarchicalSearch(depth=3, **UNIT), lambda x: x > 0.3, 30) == 5 / 16
 
 
+@pytest.mark.parametrize("accuracy", [0.15, 0.85])
+def test_the_symmetrical_walk_finds_the_root_and_whether_it_is_deceived(accuracy, salt):
+    rng, finder = random.Random(salt), SymmetricalHierarchicalSearch(**UNIT)
+    found = run(finder, lambda x: (x > 0.3) == (rng.random() < accuracy), 600)
+    assert found == pytest.approx(0.3, abs=0.02)
+    assert finder.deceived == (accuracy < 0.5)
+
+
+@pytest.mark.parametrize("parts", [2, 3, 5])
+@pytest.mark.parametrize("root", [0.02, 0.31, 0.64, 0.97])
+def test_each_dary_epoch_shrinks_by_the_papers_factor_and_keeps_the_root(parts, root, salt):
+    finder = AdaptiveDarySearch(parts=parts, steps=60, **UNIT | {"seed": salt})
+    for epoch in range(1, 4):
+        found = run(finder, lambda x: x > root, 60 * parts)
+        assert abs(found - root) <= 0.5 / (2 * parts / 3) ** epoch
+
+
+def test_wus_estimate_is_the_maximum_likelihood_quantile():
+    settings, passed = np.arange(1, 8) / 8, np.array([0, 0, 1, 0, 1, 1, 1])
+    finder = WuLogit(**UNIT | {"target": 0.8})
+    for setting, outcome in zip(settings, passed, strict=True):
+        finder.tell(setting, outcome)
+
+    def cost(guess):
+        odds = special.logit(0.8) + guess[1] * (settings - guess[0])
+        return np.sum(np.logaddexp(0, odds) - passed * odds)
+
+    assert finder.estimate() == pytest.approx(optimize.minimize(cost, [0.5, 5]).x[0], abs=1e-4)
+
+
+def test_wus_step_goes_to_the_estimate_unless_that_is_too_long():
+    free, held = WuLogit(max_gain=100, **UNIT), WuLogit(max_gain=0.5, **UNIT)
+    for setting, outcome in [(0.125, 0), (0.25, 1), (0.5, 0), (0.875, 1)]:
+        free.tell(setting, outcome)
+        held.tell(setting, outcome)
+    assert free.ask() == pytest.approx(free.estimate())
+    assert held.ask() == pytest.approx(0.875 - 0.5 * 0.5 / 4)
+
+
 @pytest.mark.parametrize(
     ("method", "bad"),
     [
@@ -99,6 +150,8 @@ def test_the_hierarchical_walk_stops_at_its_depth():
         (ProbabilisticBisection, {"accuracy": 0.5}),
         (ThompsonPointLocation, {"cells": 10**9}),
         (HierarchicalSearch, {"depth": 0}),
+        (AdaptiveDarySearch, {"parts": 1}),
+        (WuLogit, {"max_gain": 0}),
     ],
 )
 def test_bad_tuning_is_refused_by_name(method, bad):

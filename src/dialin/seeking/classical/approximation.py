@@ -4,11 +4,15 @@ import math
 from statistics import NormalDist
 from typing import Unpack
 
-from dialin.contract import Plain
+import numpy as np
+from scipy.special import expit, logit
+
+from dialin.contract import Plain, pack, unpack_into
 from dialin.seeking.classical.base import Problem, RootFinder
 from dialin.validate import between, fraction, positive, whole
 
 _NORMAL = NormalDist()
+_CELLS = 1024
 
 
 class _Stepper(RootFinder):
@@ -102,3 +106,60 @@ class RobbinsMonroJoseph(_Stepper):
     def _load(self, learnt: Plain) -> None:
         self._position = between("position", learnt["position"], 0, 1)
         self._variance = positive("variance", learnt["variance"])
+
+
+class WuLogit(_Stepper):
+    """Wu's (1985) logit estimate for pass/fail outcomes, where `target` is a chance of passing.
+
+    Fit a logistic curve to all outcomes by maximum likelihood, and try where it meets the target.
+    That move is written as a Robbins-Monro step, x <- x - d (y - target) / n, and d is kept from 0
+    to `max_gain`. Until passes and failures overlap there is no fit, and d is half of `max_gain`.
+    """
+
+    kind = "wu_logit"
+
+    def __init__(self, *, max_gain: float = 2.0, **problem: Unpack[Problem]):
+        super().__init__(**problem)
+        self._log_odds = logit(fraction("target", self._target))
+        self._max_gain = positive("max_gain", max_gain)
+        self._counts = np.zeros((2, _CELLS + 1))  # Failures and passes, by position.
+
+    def settings(self) -> Plain:
+        return super().settings() | {"max_gain": self._max_gain}
+
+    def _root(self) -> float:
+        root = self._fitted_root()
+        return self._position if root is None else min(max(root, 0.0), 1.0)
+
+    def _learn(self, position: float, outcome: float) -> None:
+        between("outcome", outcome, 0, 1)
+        self._counts[:, round(position * _CELLS)] += 1 - outcome, outcome
+        root, error = self._fitted_root(), (outcome - self._target) / self._counts.sum()
+        gain = self._max_gain / 2
+        if root is not None and error:
+            gain = min(max(self._sign * (position - root) / error, 0), self._max_gain)
+        self._step(position, float(gain * error))
+
+    def _fitted_root(self) -> float | None:
+        """Return where the fit meets the target, if a fit exists and runs the right way."""
+        failed, passed = (np.flatnonzero(counts) for counts in self._counts)
+        if not (len(failed) and len(passed) and failed[0] < passed[-1] and passed[0] < failed[-1]):
+            return None
+        cells = np.union1d(failed, passed)
+        passes, trials = self._counts[1, cells], self._counts[:, cells].sum(axis=0)
+        design, line = np.stack([np.ones(len(cells)), cells / _CELLS]), np.zeros(2)
+        for _ in range(50):  # Newton's method.
+            chances = expit(line @ design)
+            curvature = design * (trials * chances * (1 - chances)) @ design.T
+            step = np.linalg.lstsq(curvature, design @ (passes - trials * chances))[0]
+            line += step
+            if abs(step).max() < 1e-6:
+                break
+        return float((self._log_odds - line[0]) / line[1]) if self._sign * line[1] > 0 else None
+
+    def _dump(self) -> Plain:
+        return {"position": self._position, "counts": pack(self._counts)}
+
+    def _load(self, learnt: Plain) -> None:
+        self._position = between("position", learnt["position"], 0, 1)
+        unpack_into(self._counts, learnt["counts"])

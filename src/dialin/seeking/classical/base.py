@@ -82,3 +82,8 @@ class RootFinder(Learner[float]):
     def _points_right(self, outcome: float) -> bool:
         """Whether an outcome says that the root is at a higher setting."""
         return (outcome < self._target) == (self._sign > 0)
+
+    def _answers_ask(self, position: float, outcome: float) -> bool:
+        """Whether a try, perhaps at another setting, implies the answer at the one asked for."""
+        asked = self._knob.position(self.ask())
+        return position >= asked if self._points_right(outcome) else position <= asked

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from dialin.contract import Plain
 from dialin.seeking.classical.base import Problem, RootFinder
-from dialin.validate import one_of, whole
+from dialin.validate import flag, one_of, whole
 
 MAX_DEPTH = 40
 # The answers at an interval's left end, middle and right end. Any others lead to its parent.
@@ -41,10 +41,8 @@ class HierarchicalSearch(RootFinder):
         return (self._node + share) / (1 << self._node.bit_length() - 1) - 1
 
     def _learn(self, position: float, outcome: float) -> None:
-        """A try at another setting counts only if it implies the answer at the one asked for."""
-        right, asked = self._points_right(outcome), self._knob.position(self.ask())
-        if position >= asked if right else position <= asked:
-            self._answers += "R" if right else "L"
+        if self._answers_ask(position, outcome):
+            self._answers += "R" if self._points_right(outcome) else "L"
         if len(self._answers) == 3:
             self._move(_CHILD.get(self._answers))
             self._answers = ""
@@ -61,3 +59,31 @@ class HierarchicalSearch(RootFinder):
     def _load(self, learnt: Plain) -> None:
         self._node = whole("node", learnt["node"], 1, 2 ** (self._depth + 1) - 1)
         self._answers = one_of("answers", learnt["answers"], _UNFINISHED)
+
+
+class SymmetricalHierarchicalSearch(HierarchicalSearch):
+    """Zhang, Wang, Wang and Zhou (2017): the same walk, on the tree and on its mirror image.
+
+    In the mirror every answer is reversed, and each tree's whole range is the parent of the
+    other's. So the walk also closes in when answers are right with a chance below 0.382, as they
+    are when `increasing` is wrong.
+    """
+
+    kind = "symmetrical_hierarchical_search"
+
+    deceived = False
+    """Whether the walk is in the mirror, and so takes the answers to be mostly wrong."""
+
+    def _points_right(self, outcome: float) -> bool:
+        return super()._points_right(outcome) != self.deceived
+
+    def _move(self, child: int | None) -> None:
+        self.deceived ^= child is None and self._node == 1
+        super()._move(child)
+
+    def _dump(self) -> Plain:
+        return super()._dump() | {"deceived": self.deceived}
+
+    def _load(self, learnt: Plain) -> None:
+        super()._load(learnt)
+        self.deceived = flag("deceived", learnt["deceived"])
