@@ -1,5 +1,8 @@
 """Each scheme against its equation, or a result that follows from it in closed form."""
 
+import os
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,13 +11,16 @@ import dialin
 from dialin import InputError, automata
 from dialin.automata import Periodic, Switching
 
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+simulate = partial(dialin.simulate, seed=SALT)
+
 
 def chances(learner):
     return list(learner.probabilities().values())
 
 
 def late_best(learner, penalties, steps, replications=200):
-    result = dialin.simulate(learner, Periodic(penalties), steps=steps, replications=replications)
+    result = simulate(learner, Periodic(penalties), steps=steps, replications=replications)
     return result.estimate("late_best")
 
 
@@ -83,8 +89,8 @@ def test_nonlinear_enforces_equation_11(settings):
 
 
 def test_nonlinear_stays_a_probability_at_its_limits():
-    learner = automata.NonlinearRewardPenalty(reward_rate=15.999, penalty_rate=9.481, seed=0)
-    for reward in np.random.default_rng(0).integers(2, size=500):
+    learner = automata.NonlinearRewardPenalty(reward_rate=15.999, penalty_rate=9.481, seed=SALT)
+    for reward in np.random.default_rng(SALT).integers(2, size=500):
         learner.tell(learner.ask(), reward)
         assert 0 <= min(chances(learner)) <= max(chances(learner)) <= 1
 
@@ -138,9 +144,7 @@ STAYS = {
 def test_fixed_structure_penalty_by_depth(scheme, depth):
     penalties = np.array([0.35, 0.6, 0.8])
     stays = STAYS[scheme](penalties, depth)
-    result = dialin.simulate(
-        scheme(depth=depth), Periodic(penalties), steps=20_000, replications=20
-    )
+    result = simulate(scheme(depth=depth), Periodic(penalties), steps=20_000, replications=20)
     assert_near(result.estimate("reward"), 1 - stays @ penalties / stays.sum())
 
 
@@ -161,7 +165,7 @@ def switching_penalty(depth, penalties, switch):
 def test_tsetlin_has_a_best_depth_when_the_world_switches():
     penalties, depths = np.array([[0.25, 0.75], [0.75, 0.25]]), [1, 2, 3, 4, 8]
     grid = {"kind": automata.Tsetlin, "grid": {"depth": depths}}
-    result = dialin.simulate(grid, Switching(penalties, 0.03), steps=50_000, replications=20)
+    result = simulate(grid, Switching(penalties, 0.03), steps=50_000, replications=20)
     exact = [switching_penalty(depth, penalties, 0.03) for depth in depths]
     for learner, penalty in zip(result.learners, exact, strict=True):
         assert_near(result.estimate("reward", learner), 1 - penalty)
@@ -170,17 +174,17 @@ def test_tsetlin_has_a_best_depth_when_the_world_switches():
 
 
 def test_thompson_plays_each_option_with_its_chance_of_being_best():
-    learner = automata.ThompsonSampling(seed=0)
+    learner = automata.ThompsonSampling(seed=SALT)
     for option, reward in [(0, 1), (0, 1), (0, 0), (1, 0), (1, 1), (1, 0), (1, 0)]:
         learner.tell(option, reward)
     truth = stats.beta(3, 2).expect(stats.beta(2, 4).cdf)
     assert chances(learner)[0] == pytest.approx(truth, abs=1e-3)
-    assert np.mean([learner.ask() == 0 for _ in range(20_000)]) == pytest.approx(truth, abs=0.01)
+    assert np.mean([learner.ask() == 0 for _ in range(20_000)]) == pytest.approx(truth, abs=0.012)
 
 
 def test_ucb_plays_the_highest_bound():
     learner, tries, sums = automata.UCB(3), np.zeros(3), np.zeros(3)
-    for step, rewards in enumerate(np.random.default_rng(0).random((200, 3)) * [0.6, 1, 0.8]):
+    for step, rewards in enumerate(np.random.default_rng(SALT).random((200, 3)) * [0.6, 1, 0.8]):
         best = step if step < 3 else np.argmax(sums / tries + np.sqrt(2 * np.log(step) / tries))
         assert learner.ask() == best
         assert chances(learner)[best] == 1

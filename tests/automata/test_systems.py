@@ -1,5 +1,7 @@
 """The systems against the 1972 paper's equations, and the environments' measures."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -9,9 +11,14 @@ from dialin.automata.replications import Replications
 from dialin.automata.two_level import CANDIDATE
 from dialin.automata.world import REWARD
 
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+
 
 def test_two_level_follows_equations_2_6_7_and_12():
-    system, episode = TwoLevel(3, max_period=5, seed=1), Periodic([[0.1, 0.5, 0.9]]).start(1)
+    system, episode = (
+        TwoLevel(3, max_period=5, seed=SALT + 1),
+        Periodic([[0.1, 0.5, 0.9]]).start(SALT + 1),
+    )
     upper, lower, step = np.full(5, 1 / 5), np.full((5, 3), 1 / 3), 0
     for _ in range(200):
         system.ask()
@@ -35,8 +42,8 @@ def test_pruning_leaves_one_and_the_periods_that_divide_no_other():
 @pytest.mark.parametrize(
     "system",
     [
-        TwoLevel(list("abc"), max_period=5, pruned=True, seed=0),
-        TwoLevel(list("abc"), max_period=5, upper="ucb", lower="tsetlin", seed=0),
+        TwoLevel(list("abc"), max_period=5, pruned=True, seed=SALT),
+        TwoLevel(list("abc"), max_period=5, upper="ucb", lower="tsetlin", seed=SALT),
     ],
     ids=["pruned", "other schemes"],
 )
@@ -48,7 +55,7 @@ def test_two_level_finds_the_schedule_of_three_options(system):
 def test_a_missing_reward_lets_the_step_pass():
     rewards = np.tile(np.eye(2), (5_000, 1))
     rewards[::7] = np.nan
-    system = TwoLevel(seed=0)
+    system = TwoLevel(seed=SALT)
     assert system.play(rewards)[-6:].tolist() == [0, 1] * 3
     assert system.steps == 10_000
 
@@ -65,9 +72,9 @@ def test_known_period_gives_each_phase_its_own_automaton():
 
 
 def test_composite_reports_the_chance_of_its_next_option():
-    system = automata.Composite(seed=0)
+    system = automata.Composite(seed=SALT)
     assert system.probabilities() == pytest.approx({0: 0.5, 1: 0.5})
-    episode = problem_1().start(0)
+    episode = problem_1().start(SALT)
     for _ in range(50):
         option = system.ask()
         assert system.probabilities()[option] == 1
@@ -78,8 +85,11 @@ def test_composite_reports_the_chance_of_its_next_option():
     "system", [TwoLevel(), automata.Composite(), automata.ThompsonSampling()], ids=lambda s: s.kind
 )
 def test_the_compiled_loop_matches_the_object_step_by_step(system):
-    runs = Replications(system, problem_2(), seeds=[5, 6, 7])
-    learner, episode = system.from_settings(system.settings() | {"seed": 7}), problem_2().start(7)
+    runs = Replications(system, problem_2(), seeds=[SALT + 5, SALT + 6, SALT + 7])
+    learner, episode = (
+        system.from_settings(system.settings() | {"seed": SALT + 7}),
+        problem_2().start(SALT + 7),
+    )
     earned = 0
     for step in range(1, 500):
         option = learner.ask()
@@ -91,7 +101,7 @@ def test_the_compiled_loop_matches_the_object_step_by_step(system):
 
 
 def test_cycle_penalty_is_equation_13():
-    system = TwoLevel(max_period=2, lower=automata.RewardInaction(rate=0.5), seed=0)
+    system = TwoLevel(max_period=2, lower=automata.RewardInaction(rate=0.5), seed=SALT)
     assert system.cycle_penalty(problem_1()) == pytest.approx(0.5)
     system.tell(0, 1)
     # The first automaton now holds (0.75, 0.25), and the next step is the second phase.
@@ -112,7 +122,7 @@ def test_penalty_bounds_and_expediency():
 
 @pytest.mark.parametrize("length", [1, 4, 6, 7, 12])
 def test_expected_penalty_of_play_with_any_period(length):
-    generator = np.random.default_rng(length)
+    generator = np.random.default_rng([SALT, length])
     penalties, play = generator.random((6, 3)), generator.dirichlet([1, 1, 1], length)
     truth = np.mean([play[step % length] @ penalties[step % 6] for step in range(6 * length)])
     assert Periodic(penalties).expected_penalty(play) == pytest.approx(truth)
@@ -128,7 +138,7 @@ def test_expected_penalty_of_play_with_any_period(length):
         (lambda: Periodic([0.2]), "number of options"),
         (lambda: automata.Switching(np.eye(2), [[0.5, 0.4], [0, 1]]), "switch in row 1 must sum"),
         (lambda: automata.ManyValued([[1], [np.inf]], [[1], [1]]), "finite"),
-        (lambda: problem_1().start(0).step(2), "option must be from 0 to 1"),
+        (lambda: problem_1().start(SALT).step(2), "option must be from 0 to 1"),
         (lambda: TwoLevel(lower="two_level"), "lower.kind must be one of"),
         (lambda: TwoLevel(lower={"kind": "tsetlin", "depth": 0}), "lower: depth must be"),
         (lambda: TwoLevel(upper="nonlinear_reward_penalty"), "must be 2; got 4"),

@@ -1,3 +1,4 @@
+import os
 import random
 import re
 from pathlib import Path
@@ -8,6 +9,9 @@ from dialin import Learner
 from dialin.checks import CHECKS, CheckError, check_learner
 from dialin.randomness import resolve_seed
 from dialin.validate import finite
+
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+DICE = random.Random(SALT)
 
 
 class Sound(Learner):
@@ -55,7 +59,7 @@ def needs_the_last_ask(self, value, outcome):
 NEEDS_ASK = {"ask": remembers_the_last_ask, "tell": needs_the_last_ask}
 FAULTS = {
     "speaks_plain_data": {"_dump": lambda self: {"asks": self.asks, "told": tuple(self.told)}},
-    "repeats_with_a_seed": {"ask": lambda self: random.random()},
+    "repeats_with_a_seed": {"ask": lambda self: DICE.random()},
     "rebuilds_from_settings": {"__init__": forgets_its_seed},
     "resumes_exactly": {"_dump": lambda self: {"asks": 0, "told": self.told[:]}},
     "resumes_between_ask_and_tell": NEEDS_ASK,
@@ -70,7 +74,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("name", [check.__name__ for check in CHECKS])
 def test_each_check_catches_its_fault_and_passes_without_it(name):
-    check_learner(Sound, respond=lambda value: random.random())
+    check_learner(Sound, respond=lambda value: DICE.random())
     with pytest.raises(CheckError, match=f"(?m)^{name}: "):
         check_learner(type("Faulty", (Sound,), FAULTS[name]))
 

@@ -1,5 +1,6 @@
 """Every learner that the package defines, crossed with every check."""
 
+import os
 from functools import partial
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from dialin.checks import CHECKS, Subject
 from dialin.learners import learner_classes
 from dialin.seeking.classical import RootFinder
+
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
 
 RANGE = {"low": 0, "high": 10, "target": 0.5}
 ARGUMENTS = {
@@ -19,12 +22,16 @@ CLASSES = {
 }
 
 
+def salted(make):
+    return lambda seed: make(seed=None if seed is None else seed + 10 * SALT)
+
+
 def subject(kind):
     cls = CLASSES[kind]
     if kind == "planner":
-        return Subject(cls, respond=lambda setting: round(7 * setting) % 21 - 10)
+        return Subject(salted(cls), respond=lambda setting: round(7 * setting) % 21 - 10)
     arguments = RANGE if issubclass(cls, RootFinder) else ARGUMENTS.get(kind, {})
-    return Subject(partial(cls, **arguments))
+    return Subject(salted(partial(cls, **arguments)))
 
 
 def test_discovery_reaches_every_package():

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,10 @@ from dialin.automata import RewardInaction, TwoLevel, problem_1
 from dialin.experiments import simulate_file
 from dialin.experiments.batches import Batch
 
-EXPERIMENT = """
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+
+EXPERIMENT = f"""
+seed = {SALT}
 steps = 2e3
 replications = 6
 
@@ -41,8 +45,8 @@ def test_the_command_matches_its_python_twin(cli):
         "two_level (lower.rate=0.005)": TwoLevel(lower=RewardInaction(rate=0.005)),
         "two_level (lower.rate=0.05)": TwoLevel(lower=RewardInaction(rate=0.05)),
     }
-    twin = dialin.simulate(learners, problem_1, steps=2000, replications=6, seed=3)
-    assert cli("simulate", "e.toml", "--seed", 3, "--json").json() == twin.summary()
+    twin = dialin.simulate(learners, problem_1, steps=2000, replications=6, seed=SALT + 3)
+    assert cli("simulate", "e.toml", "--seed", SALT + 3, "--json").json() == twin.summary()
 
 
 def test_tables_and_page(cli):

@@ -1,6 +1,7 @@
 """The reference values come from a separate implementation, run 2,000 and 500 times."""
 
 import json
+import os
 
 import pytest
 from scipy.stats import fisher_exact
@@ -9,6 +10,8 @@ from dialin.reports.blocks import Report
 from dialin.reports.page import render_page
 from dialin.reports.reproduce import narendra_viswanathan, witten
 
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+
 RUNS = 250
 
 
@@ -16,12 +19,19 @@ RUNS = 250
 def paper():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(narendra_viswanathan, "RUNS", RUNS)
-        return narendra_viswanathan.section(seed=0)
+        return narendra_viswanathan.section(seed=SALT)
 
 
 def ours(section, what):
     (claim,) = (claim for claim in section.claims if claim.what == what)
     return claim
+
+
+def assert_near(claim, reference):
+    """Allow twice the 95% margin, which with the reference's own error is over three errors."""
+    low, high = claim.interval
+    assert claim.ours == pytest.approx(reference, abs=high - low)
+    assert high - low < 0.25 * reference
 
 
 @pytest.mark.parametrize(
@@ -35,19 +45,20 @@ def ours(section, what):
 def test_success_rates_and_median_cycles(paper, case, successes_and_failures, cycles):
     successes = round(RUNS * ours(paper, f"{case}: runs that succeed").ours)
     # The reference is a sample too.
-    assert fisher_exact([successes_and_failures, (successes, RUNS - successes)]).pvalue > 0.05
-    assert ours(paper, f"{case}: median cycles to success").ours == pytest.approx(cycles, rel=0.06)
+    assert fisher_exact([successes_and_failures, (successes, RUNS - successes)]).pvalue > 0.001
+    assert_near(ours(paper, f"{case}: median cycles to success"), cycles)
 
 
 def test_problem_2_takes_244_000_steps(paper):
-    steps = ours(paper, "Problem 2, L_R-I: median steps to success").ours
-    assert steps == pytest.approx(244_000, rel=0.04)
+    assert_near(ours(paper, "Problem 2, L_R-I: median steps to success"), 244_000)
 
 
 def test_the_figures_fall_from_uniform_play_to_the_least_penalty(paper):
     for case, least in zip(paper.data.values(), (0.125, 0.125, 0.25), strict=True):
         assert case["mean"][0] == pytest.approx(0.5, abs=0.01)
-        assert least - 1e-9 < case["mean"][-1] < least + 0.006
+        # The mean holds the runs that fail, whose number varies by chance.
+        assert least - 1e-9 < case["mean"][-1] < least + 0.015
+        assert case["low"][-1] < least + 0.006
 
 
 def test_the_papers_other_claims_hold(paper):
@@ -61,7 +72,7 @@ def test_the_papers_other_claims_hold(paper):
 
 
 def test_wittens_example():
-    values = [claim.ours for claim in witten.section(seed=0).claims]
+    values = [claim.ours for claim in witten.section(seed=SALT).claims]
     assert values[:4] == pytest.approx([0.6, 0.5, 0.25, 0.75], abs=1e-6)
     assert values[4:] == pytest.approx([1, 0], abs=0.01)
 

@@ -16,6 +16,9 @@ from dialin.automata import Periodic, RewardInaction, TwoLevel, problem_1, probl
 from dialin.experiments import batches
 from dialin.experiments.intervals import mean_interval, share_interval
 
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+simulate = partial(dialin.simulate, seed=SALT)
+
 SWEEP = {
     "learners": [{"kind": TwoLevel, "grid": {"max_period": [4, 8]}}, RewardInaction()],
     "environments": {"first": problem_1(), "second": problem_2()},
@@ -55,7 +58,7 @@ class Uniform(Always):
 
 
 def test_measures_and_curves_of_a_fixed_choice():
-    result = dialin.simulate(Always, problem_2(), steps=700, replications=50)
+    result = simulate(Always, problem_2(), steps=700, replications=50)
     assert result.estimate("regret") == pytest.approx((200, 200, 200))
     assert result.estimate("late_best").value == pytest.approx(3 / 7)
     assert result.estimate("reward").low < 13 / 28 < result.estimate("reward").high
@@ -65,7 +68,7 @@ def test_measures_and_curves_of_a_fixed_choice():
 
 def test_learners_meet_the_same_luck():
     learners = {"first": Always, "second": partial(Always, option=1), "either": Uniform}
-    result = dialin.simulate(learners, Periodic([0.4, 0.4]), steps=37, replications=5)
+    result = simulate(learners, Periodic([0.4, 0.4]), steps=37, replications=5)
     assert result.difference("reward", "first", "second") == (0, 0, 0)
     assert result.difference("reward", "first", "either") == (0, 0, 0)
     assert result.frame()["reward"].n_unique() > 1
@@ -74,7 +77,7 @@ def test_learners_meet_the_same_luck():
 def test_a_learner_stepped_from_python_gets_the_compiled_numbers():
     learners = {"loop": TwoLevel(), "object": lambda options, seed: TwoLevel(options, seed=seed)}
     world = automata.Switching([[0.1, 0.9], [0.8, 0.3]], switch=0.05)
-    result = dialin.simulate(learners, world, steps=500, replications=4)
+    result = simulate(learners, world, steps=500, replications=4)
     assert result.difference("regret", "loop", "object") == (0, 0, 0)
 
 
@@ -83,19 +86,19 @@ def test_a_subclass_keeps_its_own_methods():
         def ask(self):
             return 1
 
-    result = dialin.simulate(Stubborn(), Periodic([0, 1]), steps=10, replications=2)
+    result = simulate(Stubborn(), Periodic([0, 1]), steps=10, replications=2)
     assert result.estimate("regret").value == 10
 
 
 def test_the_chooser_learns_the_cycle_that_thompson_sampling_cannot():
     learners = [dialin.Chooser(["east", "west"], max_period=10), "thompson_sampling"]
-    ranking = dialin.simulate(learners, problem_2(), steps=1000, replications=4).ranking()
+    ranking = simulate(learners, problem_2(), steps=1000, replications=4).ranking()
     assert list(ranking) == ["chooser", "thompson_sampling"]
     assert ranking["thompson_sampling"].low > 50
 
 
 def test_intervals_match_scipy():
-    samples = np.random.default_rng(0).normal(size=9)
+    samples = np.random.default_rng(SALT).normal(size=9)
     student = stats.ttest_1samp(samples, 0).confidence_interval()
     assert mean_interval(samples)[1:] == pytest.approx(tuple(student))
     for successes in (0, 3, 10):
@@ -104,13 +107,13 @@ def test_intervals_match_scipy():
 
 
 def test_the_curves_band_ends_at_the_final_interval():
-    result = dialin.simulate(RewardInaction(), problem_2(), steps=1234, replications=30)
+    result = simulate(RewardInaction(), problem_2(), steps=1234, replications=30)
     _, *ends = (row[-1] for row in result.curve("regret"))
     assert ends == pytest.approx(result.estimate("regret"))
 
 
 def test_the_table_has_a_row_for_each_run_and_a_column_for_each_grid_setting():
-    frame = dialin.simulate(**SWEEP).frame()
+    frame = simulate(**SWEEP).frame()
     assert frame.columns[:5] == [
         "environment",
         "learner",
@@ -123,13 +126,13 @@ def test_the_table_has_a_row_for_each_run_and_a_column_for_each_grid_setting():
 
 @pytest.mark.usefixtures("small_batches")
 def test_any_executor_gives_the_same_numbers():
-    alone = dialin.simulate(**SWEEP, workers=1)
-    assert_same(alone, dialin.simulate(**SWEEP, workers=3))
-    assert_same(alone, dialin.simulate(**SWEEP, executor="processes", workers=1))
+    alone = simulate(**SWEEP, workers=1)
+    assert_same(alone, simulate(**SWEEP, workers=3))
+    assert_same(alone, simulate(**SWEEP, executor="processes", workers=1))
     with ThreadPoolExecutor(2) as pool:
-        assert_same(alone, dialin.simulate(**SWEEP, executor=pool))
+        assert_same(alone, simulate(**SWEEP, executor=pool))
         assert pool.submit(int).result() == 0
-    assert dialin.simulate(**SWEEP, seed=1).summary()["results"] != alone.summary()["results"]
+    assert simulate(**SWEEP, seed=SALT + 1).summary()["results"] != alone.summary()["results"]
 
 
 def test_dask_gives_the_same_numbers_though_a_worker_is_killed(monkeypatch):
@@ -137,7 +140,7 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(monkeypatch):
 
     monkeypatch.setattr(batches, "_MOST_ROWS", 2)
     sweep = SWEEP | {"steps": 100_000}
-    expected = dialin.simulate(**sweep)
+    expected = simulate(**sweep)
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **local) as cluster, Client(cluster) as client:
         living = list(client.run(os.getpid).values())
@@ -146,7 +149,7 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(monkeypatch):
             if len(living) == 2:
                 os.kill(living.pop(), signal.SIGKILL)
 
-        result = dialin.simulate(**sweep, executor=cluster.scheduler_address, progress=kill_one)
+        result = simulate(**sweep, executor=cluster.scheduler_address, progress=kill_one)
     assert len(living) == 1
     assert_same(result, expected)
 
@@ -167,30 +170,28 @@ def test_an_interrupted_sweep_resumes_and_redoes_a_torn_line(tmp_path):
 
     kept = tmp_path / "kept"
     with pytest.raises(KeyboardInterrupt):
-        dialin.simulate(**SWEEP, checkpoint=kept, progress=interrupt)
+        simulate(**SWEEP, checkpoint=kept, progress=interrupt)
     kept.write_bytes(kept.read_bytes()[:-40])
     with Counting() as pool:
-        assert_same(
-            dialin.simulate(**SWEEP, checkpoint=kept, executor=pool), dialin.simulate(**SWEEP)
-        )
+        assert_same(simulate(**SWEEP, checkpoint=kept, executor=pool), simulate(**SWEEP))
         assert pool.submitted == 18 + 1
-        dialin.simulate(**SWEEP, checkpoint=kept, executor=pool)
+        simulate(**SWEEP, checkpoint=kept, executor=pool)
         assert pool.submitted == 18 + 1
-        dialin.simulate(**SWEEP, checkpoint=kept, executor=pool, seed=1)
+        simulate(**SWEEP, checkpoint=kept, executor=pool, seed=SALT + 1)
         assert pool.submitted == 18 + 1 + 36
 
 
 def test_another_file_is_not_taken_for_a_checkpoint(tmp_path):
     (path := tmp_path / "results.csv").write_text("a,b\n")
     with pytest.raises(InputError, match="not a checkpoint"):
-        dialin.simulate(**SWEEP, checkpoint=path)
+        simulate(**SWEEP, checkpoint=path)
     assert path.read_text() == "a,b\n"
 
 
 def test_memory_does_not_grow_with_the_steps():
     def peak(steps):
         tracemalloc.start()
-        dialin.simulate(TwoLevel(), problem_1(), steps=steps, replications=20, workers=1)
+        simulate(TwoLevel(), problem_1(), steps=steps, replications=20, workers=1)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -217,4 +218,4 @@ def test_memory_does_not_grow_with_the_steps():
 )
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(InputError, match=message):
-        dialin.simulate(**SWEEP | change)
+        simulate(**SWEEP | change)
