@@ -11,6 +11,7 @@ import polars as pl
 from harness import finish, row
 
 import dialin
+from dialin.tables import read_series
 
 
 def table(rows):
@@ -32,6 +33,19 @@ def command(path):
     start = time.perf_counter()
     kilobytes = int(subprocess.check_output(arguments))
     return time.perf_counter() - start, kilobytes / 1024
+
+
+def reading(folder, rows=1_000_000):
+    """Time the reader beside Polars, which is given a clean file and checks nothing."""
+    path = Path(folder, "clean.csv")
+    table(rows).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+    seconds = []
+    for read in (read_series, lambda path: pl.read_csv(path, try_parse_dates=True)):
+        start = time.process_time()
+        read(path)
+        seconds.append(time.process_time() - start)
+    figures = "{:.1f} s (Polars: {:.1f} s)".format(*seconds)
+    row(f"CPU time to read {rows:,} rows of CSV", figures, "about 1 s", seconds[0] < 1.5)
 
 
 def speed(folder):
@@ -72,6 +86,7 @@ def coverage(logs=200, rows=1500):
 
 
 with tempfile.TemporaryDirectory() as scratch:
+    reading(scratch)
     speed(scratch)
 coverage()
 finish()

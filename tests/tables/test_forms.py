@@ -41,6 +41,7 @@ def clocks(times):
         (["2024011523", "2024011524"], [(2024, 1, 15, 23), (2024, 1, 16)]),
         ([202401152230], [(2024, 1, 15, 22, 30)]),
         ([20240115223005], [(2024, 1, 15, 22, 30, 5)]),
+        (["20240115T223005"], [(2024, 1, 15, 22, 30, 5)]),
         ([20240131], [(2024, 1, 31)]),
         ([1705356000], [(2024, 1, 15, 22)]),
         ([1705356000 * 10**9], [(2024, 1, 15, 22)]),
@@ -125,6 +126,10 @@ def test_datetimes_keep_their_wall_clock_however_they_are_held(zone):
 def test_numbers_as_they_are_spelt(cell, value):
     column = read_table({"a": [cell, "NA", "n/a", "NaN", "null", "-", "", None]}).numbers("a")
     np.testing.assert_array_equal(column, [value] + [np.nan] * 7)
+
+
+def test_a_list_in_another_column_does_not_make_thousands():
+    assert read_table({"price": ["1.459"], "pumps": ["1,2"]}).numbers("price") == [1.459]
 
 
 def test_a_comma_between_tabs_is_asked_about(tmp_path):

@@ -44,17 +44,18 @@ def decode(content: bytes, path: FilePath) -> str:
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` on success, so that a failure loses nothing."""
     target = Path(path).resolve()
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # A device or pipe is written to, never replaced.
-        return
+    # A device or pipe is written to, never replaced.
+    is_device = target.exists() and not (target.is_file() or target.is_dir())
     scratch = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
     try:
-        yield scratch
-        scratch.replace(target)
+        yield target if is_device else scratch
+        if not is_device:
+            scratch.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        if not is_device:
+            scratch.unlink(missing_ok=True)
 
 
 def write_text(path: FilePath, text: str) -> None:

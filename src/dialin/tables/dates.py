@@ -24,7 +24,7 @@ _MOMENT = re.compile(
     rf"({_FIELD}[-/. ] ?{_FIELD}(?:(?:[-/.,] ?| )(?:\d{{4}}|\d\d?))?)(?:(?:t|,? +|(?=z))(.*))?"
 )
 _CLOCK = re.compile(
-    r"(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
+    r"(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
@@ -156,7 +156,8 @@ def _lower(cell: str) -> str:
 
 def _split(cell: str) -> tuple[str, str]:
     """Return the day and the time of day."""
-    parts = _MOMENT.fullmatch(_lower(cell).rstrip(","))
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)t", r"\1-\2-\3t", _lower(cell).rstrip(","))
+    parts = _MOMENT.fullmatch(text)
     return (parts[1], parts[2] or "") if parts else ("", "")
 
 

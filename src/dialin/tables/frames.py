@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +24,10 @@ def load_arrays(database: Database, arrays: Arrays, origin: str) -> dict[str, st
     check_size(origin, rows, len(arrays))
     names = {name: f"c{index}" for index, name in enumerate(arrays)}
     numbered = {"row": np.arange(1, rows + 1)} | {names[name]: arrays[name] for name in names}
-    database.register("arrays", numbered).execute("create table cells as from arrays")
+    try:
+        database.register("arrays", numbered).execute("create table cells as from arrays")
+    except duckdb.InvalidInputException as error:
+        raise InputError(f"the columns do not make a table: {error}") from error
     database.unregister("arrays")
     return names
 
@@ -73,9 +77,10 @@ def _array(name: object, cells: Any) -> NDArray[Any]:
 
 
 def _one_type(cells: list[Any]) -> NDArray[Any]:
-    if not set(map(type, cells)) <= {str, int, type(None)}:
-        cells = list(map(_plain, cells))
     types = set(map(type, cells)) - {type(None)}
+    if not (types <= {str, int, bool} or types <= {float, int}):
+        cells = list(map(_plain, cells))
+        types = set(map(type, cells)) - {type(None)}
     if float in types and types <= {float, int, bool}:
         return np.array(cells, float)
     if len(types) > 1:

@@ -25,16 +25,16 @@ _COUNTER = re.compile(r"(?i:|index|row|unnamed: 0|no\.|nr\.?|#|(.*[\W_])?id)|.*[
 _TOTAL = re.compile(r"(?i)(.*[\W_])?(totals?|sum|summe|gesamt)([\W_].*)?")
 
 
-def reading_columns(table: Table, names: list[str]) -> list[str]:
-    """Return those that hold numbers, less ids, calendar fields and a total of the others."""
+def reading_columns(table: Table, names: list[str], *, totals: bool = False) -> list[str]:
+    """Return those that hold numbers, less ids, calendar fields and, unless asked, a total."""
     fields = _calendar_fields(table)
     numeric = [
         name
         for name in names
         if table.is_numeric(name) and name not in fields and not _COUNTER.fullmatch(name)
     ]
-    totals = list(filter(_TOTAL.fullmatch, numeric))
-    return [name for name in numeric if [name] != totals] or numeric
+    total = [] if totals else list(filter(_TOTAL.fullmatch, numeric))
+    return [name for name in numeric if [name] != total] or numeric
 
 
 def label_column(table: Table, names: list[str], slots: Ints) -> str | None:

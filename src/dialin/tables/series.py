@@ -129,16 +129,16 @@ def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]
         gaps = np.diff(table.numbers(first))
         used = [first] if gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0) else []
     times = table.times(*used) if used else _row_steps(table)
-    return _unwound(table, times) if len(used) > 1 and not times.dated else times, used
+    return _unwound(table.without(used), times) if len(
+        used
+    ) > 1 and not times.dated else times, used
 
 
 def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
     """Return a column's distinct labels, whatever their case, and each row's index among them."""
     texts, codes = factorize(table.texts(name))
     if None in texts:
-        raise InputError(
-            f"{table.place(int((codes == texts.index(None)).argmax()))}: {name!r} is empty"
-        )
+        table.column(name).refuse(codes == texts.index(None), "must hold a name")
     labels = [str(text).strip() for text in texts]
     _, merged = factorize([unicodedata.normalize("NFKC", label).lower() for label in labels])
     return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
@@ -159,14 +159,10 @@ def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) ->
 
 def _unwound(table: Table, times: Times) -> Times:
     """Count hours on where days of the week or the month come round again."""
-    days, falls = times.values // 24, np.flatnonzero(np.diff(times.values) < 0)
-    weekly = days.max() <= 7
-    lengths = np.full(len(falls), 7) if weekly else days[falls]
-    if (
-        not len(falls)
-        or days.max() > 31
-        or (days[falls] - days[falls + 1]).min() < (3 if weekly else 24)
-    ):
+    days = (times.values - times.values.min() % 24) // 24  # Hours may run from 1 to 24.
+    falls, weekly = np.flatnonzero(np.diff(times.values) < 0), days.max() <= 7
+    drops = days[falls] - days[falls + 1]
+    if not len(falls) or days.max() > 31 or drops.min() < (3 if weekly else 24):
         return times
     changes = (
         np.flatnonzero(np.diff(factorize(table.texts(name))[1]))
@@ -175,6 +171,7 @@ def _unwound(table: Table, times: Times) -> Times:
     )
     if any(np.array_equal(each, falls) for each in changes):
         return times  # One name's rows follow another's.
+    lengths = np.full(len(falls), 7) if weekly else days[falls]
     return Times(times.values + 24 * np.cumsum(np.bincount(falls + 1, lengths, len(times))))
 
 

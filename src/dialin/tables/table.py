@@ -170,10 +170,10 @@ class Table:
 
     def _decimal_mark(self, column: Column) -> str | None:
         """Settle "1,234" by its column, the user, the other columns or, last, the separator."""
-        if mark := proven_mark(column.sample) or self.decimal or self._common_mark:
-            return mark
         commas = any("," in cell for cell in column.sample)
-        return "." if self.separator == "," or (self.separator != ";" and not commas) else None
+        usual = "." if self.separator == "," or (self.separator != ";" and not commas) else None
+        others = self._common_mark if commas or self.separator != "," else None
+        return proven_mark(column.sample) or self.decimal or others or usual
 
     @cached_property
     def _common_mark(self) -> str | None:

@@ -51,4 +51,4 @@ def write_table(path: FilePath, columns: Mapping[str, Any] | Iterator[Mapping[st
         try:
             write(str(scratch), use_tmp_file=False)
         except duckdb.IOException as error:
-            raise OSError(str(error).rpartition(": ")[2]) from error
+            raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from error
