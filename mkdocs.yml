@@ -36,6 +36,7 @@ nav:
   - Deploy:
       - Studies: studies.md
       - Server: server.md
+      - Dashboard and reports: dashboard.md
   - Research:
       - Learning automata: automata.md
       - Experiments: experiments.md

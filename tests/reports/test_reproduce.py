@@ -19,7 +19,9 @@ def test_a_printed_figure_outside_our_interval_is_marked(found, more, verdict):
 
 
 def test_both_lock_examples_lock():
-    assert [claim.verdict for claim in locks.section(0).claims if claim.verdict] == ["agrees"] * 2
+    found = [claim.ours for claim in locks.section(0).claims]
+    # Each of 21 offsets is in the band at one setting, and five tries can visit five of those.
+    assert found == pytest.approx([1, 0, 1 / 21, 5 / 21, 1, 0.3])
 
 
 def test_the_report_opens_with_what_does_not_agree(monkeypatch, salt):

@@ -47,7 +47,7 @@ def test_a_shell_script_from_start_to_end(cli, store, monkeypatch):
 )
 def test_each_kind_is_created_told_and_shown(cli, settings, words, outcome):
     assert cli("new", "s", *settings.split()).err == ""
-    assert "none yet" in cli("show", "s").out
+    assert "no tickets yet" in cli("show", "s").out
     cli("ask", "s")
     assert cli("tell", "s", 1, *words.split()).err == ""
     assert Study("dialin.db", "s").history()[0].outcome == outcome

@@ -261,14 +261,14 @@ def show(
 ) -> None:
     """Show what a study has learnt or, with no name, list the studies."""
     from dialin.reports.studies import store_report, study_report
-    from dialin.studies import Study, list_studies
+    from dialin.studies import Study, list_studies, store_label
 
     if name is None:
         if export is not None:
             raise typer.BadParameter("name the study to export")
         listings = list_studies(store)
         data = [listing.to_plain() for listing in listings]
-        emit(store_report(listings), data, as_json=as_json, page=report)
+        emit(store_report(listings, store_label(store)), data, as_json=as_json, page=report)
         return
     with Study(store, name) as study:
         if export is not None:

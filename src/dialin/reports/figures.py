@@ -55,6 +55,8 @@ def figure(chart: Chart) -> Figure:
             painter.add(mark)
         drawn.layout[f"yaxis{suffix}"] = painter.up.layout(upright=True) | {"domain": domain}
     drawn.layout["xaxis"] = across.layout(upright=False) | {"anchor": painter.axis}
+    if any(isinstance(mark, Heat) for mark in chart.marks):
+        drawn.layout["xaxis"]["showgrid"] = drawn.layout["yaxis"]["showgrid"] = False
     drawn.layout["height"] = _height(chart)
     return drawn
 
@@ -105,8 +107,8 @@ class _Scale:
             layout |= {"labelalias": aliases, "range": ends[::-1] if upright else ends}
             layout |= {"minallowed": ends[0], "maxallowed": ends[1], "showgrid": False}
             layout |= {"nticks": _MOST_ROWS_NAMED + 1} if upright else {}
-        if axis.log and not upright:
-            layout["nticks"] = 5  # With more, the labels of 100,000 and 200,000 touch.
+        if axis.log:
+            layout["nticks"] = 4  # With more, labels such as 80, 90 and 100 touch.
         if axis.view:
             view = self.ends(*axis.view)
             layout["range"] = np.log10(view).tolist() if axis.log else view

@@ -1,74 +1,185 @@
-"""A study as a report: its learner's own report, then its tickets."""
+"""A study for people to read: its learner's own report, what to measure, and its tickets."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import datetime, timedelta
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from inspect import signature
+from typing import TYPE_CHECKING, Any, cast
 
+from dialin.contract import Learner, Plain
 from dialin.ground.clock import describe_period
-from dialin.reports.blocks import Block, Heading, Report, Table, Text, number
+from dialin.ground.spelling import count, exact, listing, moment, number, quantity
+from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
 from dialin.reports.lookup import find_report
-from dialin.studies import Listing, Study, Ticket
+from dialin.studies import LearnerError, Listing, Study, Ticket
 
-LATEST_TICKETS = 10
+if TYPE_CHECKING:
+    from dialin.seeking import Seeker
+
+_LATEST_TICKETS, _LONGEST_CELL = 10, 300
 _CLOCKS = {"wall": " that follows the wall clock", "steps": " that counts steps", None: ""}
 
 
-def study_report(study: Study) -> Report:
-    counts = study.counts()
-    latest = study.tickets(after=max(0, counts.asked - LATEST_TICKETS), limit=LATEST_TICKETS)
-    tally = ", ".join(f"{count:,} {status}" for status, count in asdict(counts).items() if count)
-    blocks: list[Block] = [
-        Text(f"A {study.kind}{_CLOCKS[study.clock]}. Tickets: {tally or 'none yet'}.")
-    ]
-    if conclusion := find_report(study.learner):
-        blocks += conclusion.blocks
-    if latest:
-        blocks += [Heading("Latest tickets"), _tickets(latest[::-1])]
+@dataclass(frozen=True)
+class Overview:
+    """All that a study's page needs of its learner."""
+
+    answer: Answer
+    settings: Plain
+    """The present ones, which a change may have made differ from the first."""
+    blocks: Sequence[Block] = ()
+    learner: Learner[Any] | None = None
+    """None if it cannot be built."""
+    clock: str | None = None
+    suspects: Mapping[int, str] = field(default_factory=dict)
+    """Why each of these tickets deserves a second look."""
+
+    @property
+    def finished(self) -> bool:
+        return getattr(self.learner, "done", False) is True
+
+    @property
+    def units(self) -> Mapping[str, str]:
+        return (self.learner and self.learner.units) or {}
+
+    def value(self, value: object) -> str:
+        """Spell a setting to a hundred-thousandth of its size, or of a narrower range."""
+        if isinstance(value, dict):
+            return ", ".join(f"{name} {self.value(part)}" for name, part in value.items())
+        if not isinstance(value, int | float) or (self.learner and self.learner.options):
+            return str(value)
+        low, high = self.settings.get("low"), self.settings.get("high")
+        span = abs(value) if low is None or high is None else high - low
+        return number(value, within=min(abs(value), span) / 1000)
+
+    def outcome(self, outcome: object, metric: str = "") -> str:
+        match outcome:
+            case bool():
+                return "pass" if outcome else "fail"
+            case float() | int():
+                return quantity(outcome, self.units.get(metric, ""), digits=8)
+            case [int(successes), int(trials)]:
+                return f"{successes:,} of {trials:,}"
+            case dict():
+                return ", ".join(f"{k} {self.outcome(v, k)}" for k, v in outcome.items())
+        return _plainly(outcome)
+
+    def tickets(self, tickets: Sequence[Ticket]) -> Table:
+        columns = {
+            "Ticket": [str(ticket.id) for ticket in tickets],
+            "Option" if "options" in self.settings else "Setting": [
+                self.value(ticket.value) for ticket in tickets
+            ],
+            "Outcome": [self.outcome(ticket.outcome) for ticket in tickets],
+            "Status": [self._status(ticket) for ticket in tickets],
+            "Context": [_plainly(ticket.context.get("context")) for ticket in tickets],
+            "Probability": [_share(ticket.probability) for ticket in tickets],
+            "At": [moment(ticket.asked if ticket.at is None else ticket.at) for ticket in tickets],
+        }
+        shown = {name: cells for name, cells in columns.items() if any(cells) or name == "Outcome"}
+        return Table(list(shown), list(zip(*shown.values(), strict=True)))
+
+    def settings_table(self) -> Table:
+        """List the settings that are not the learner's defaults."""
+        arguments = signature(type(self.learner)).parameters.values() if self.learner else ()
+        defaults = {argument.name: argument.default for argument in arguments}
+        rows = [
+            (name.replace("_", " "), str(value) if name == "seed" else _plainly(value))
+            for name, value in self.settings.items()
+            if value not in (None, [], defaults.get(name))
+        ]
+        return Table((), rows)
+
+    def _status(self, ticket: Ticket) -> str:
+        marks = ["corrected"] * ticket.corrected + ["suspect"] * (ticket.id in self.suspects)
+        return ", ".join([ticket.status, *marks])
+
+
+def overview(study: Study) -> Overview:
     lifetime = study.expire_after and {"seconds": study.expire_after}
     expiry = {"expire_after": lifetime, "default_outcome": study.default_outcome}
-    settings = [(k, _setting(v)) for k, v in (study.settings | expiry).items() if _is_set(v)]
-    blocks += [Heading("Settings"), Table((), settings)]
-    return Report(study.name, blocks)
+    try:
+        learner, clock, set_aside = study.learner, study.clock, study.set_aside()
+    except LearnerError as error:
+        advice = "Its tickets can still be read, corrected and exported."
+        answer = Answer("This study's learner cannot be built.", str(error), advice, "warn")
+        return Overview(answer, study.settings | expiry)
+    suspects = {ticket: f"was set aside: {why}" for ticket, why in set_aside.items()}
+    if study.kind == "seeker":
+        report, doubted = _search(cast("Seeker", learner), study.taught())
+        suspects |= dict.fromkeys(doubted, "does not fit the other outcomes. Was it mistyped?")
+    else:
+        report = find_report(learner) or Report("", [])
+    blocks = list(report.blocks)
+    answer = next((block for block in blocks if isinstance(block, Answer)), None) or Answer(
+        f"This {study.kind} has learnt from {count(study.counts().told, 'outcome')}."
+    )
+    options = {"options": list(learner.options)} if learner.options else {}
+    settings = learner.settings() | options | expiry
+    rest = [block for block in blocks if block is not answer]
+    return Overview(answer, settings, rest, learner, clock, suspects)
 
 
-def store_report(listings: Sequence[Listing]) -> Report:
-    rows = [(one.name, one.kind, f"{one.tickets:,}", _cell(one.last_used)) for one in listings]
-    table = Table(("Study", "Kind", "Tickets", "Last used"), rows)
-    return Report("Studies", [table if rows else Text("None yet. Create one with dialin new.")])
+def _search(seeker: "Seeker", taught: Sequence[int]) -> tuple[Report, list[int]]:
+    """Return a seeker's report with its tries numbered as tickets, and the doubtful tickets."""
+    from dialin.reports.seeking import seeker_report
+
+    tickets = [0] * (len(seeker.history) - len(taught)) + list(taught)
+    doubted = (
+        [tickets[index] for index in getattr(seeker.result(), "set_aside", ())] if taught else []
+    )
+    return seeker_report(seeker), list(filter(None, doubted))
 
 
-def _tickets(tickets: Sequence[Ticket]) -> Table:
-    columns: dict[str, Sequence[object]] = {
-        "Ticket": [ticket.id for ticket in tickets],
-        "At": [ticket.asked if ticket.at is None else ticket.at for ticket in tickets],
-        "Value": [ticket.value for ticket in tickets],
-        "Probability": [ticket.probability for ticket in tickets],
-        "Outcome": [ticket.outcome for ticket in tickets],
-        "Status": [ticket.status for ticket in tickets],
-    }
-    if not any(columns["Probability"]):
-        del columns["Probability"]
-    cells = ([_cell(value) for value in column] for column in columns.values())
-    return Table(list(columns), list(zip(*cells, strict=True)))
+def describe(study: Study, clock: str | None) -> str:
+    counts = asdict(study.counts())
+    asked = counts.pop("asked")
+    tally = listing(f"{how_many:,} {status}" for status, how_many in counts.items() if how_many)
+    tickets = f"{count(asked, 'ticket')}: {tally}" if asked else "no tickets yet"
+    return f"A {study.kind}{_CLOCKS[clock]}, with {tickets}."
 
 
-def _is_set(value: object) -> bool:
-    return value is not None and value is not False and value != []
+def study_report(study: Study) -> Report:
+    seen = overview(study)
+    blocks: list[Block] = [seen.answer]
+    for ticket in study.tickets(status="open", newest_first=True, limit=1):
+        blocks.append(Text(f"Ticket {ticket.id} awaits the outcome of {seen.value(ticket.value)}."))
+    blocks += [Text(f"Ticket {ticket} {why}") for ticket, why in seen.suspects.items()]
+    blocks += [*seen.blocks, Heading("Tickets"), Text(describe(study, seen.clock))]
+    if latest := study.tickets(newest_first=True, limit=_LATEST_TICKETS):
+        blocks.append(seen.tickets(latest))
+    return Report(study.name, [*blocks, Heading("Settings"), seen.settings_table()])
 
 
-def _setting(value: object) -> str:
-    if isinstance(value, dict) and list(value) == ["seconds"]:
-        return describe_period(timedelta(**value))
-    return _cell(value)
+def store_report(listings: Sequence[Listing], store: str) -> Report:
+    if not listings:
+        advice = "Create one with dialin new."
+        return Report("Studies", [Answer(f"{store} holds no studies yet.", next=advice)])
+    rows = [
+        (one.name, one.kind, f"{one.tickets:,}", moment(one.last_used) if one.last_used else "")
+        for one in listings
+    ]
+    answer = Answer(f"{store} holds {count(len(rows), 'study', 'studies')}.")
+    return Report("Studies", [answer, Table(("Study", "Kind", "Tickets", "Last used"), rows)])
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()
-    if isinstance(value, float):
-        return number(value, 6)
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_cell(part)}" for key, part in value.items())[:200]
-    if isinstance(value, list):
-        return ", ".join(map(_cell, value[:50]))[:200]
-    return "" if value is None else str(value)
+def _share(probability: float | None) -> str:
+    return "" if probability is None else quantity(probability, "%", digits=3)
+
+
+def _plainly(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float() | int():
+            return exact(value)
+        case {"seconds": seconds}:
+            return describe_period(timedelta(seconds=seconds))
+        case dict():
+            text = ", ".join(f"{key} {_plainly(part)}" for key, part in value.items())
+            return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+        case list():
+            return listing(map(_plainly, value), 50)
+    return str(value)

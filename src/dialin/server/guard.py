@@ -14,6 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dialin.errors import InputError, refusal
+from dialin.server.dashboard import refusal_page
 from dialin.server.messages import refuse
 
 MAX_BODY_BYTES = 1_000_000
@@ -51,17 +52,31 @@ class Guard:
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         if _is_from_another_site(scope["method"], headers):
-            return refuse(403, "pages on other origins may not use this server")
+            return _refuse(headers, 403, "pages on other origins may not use this server")
         if self._token is None:
             # A page could point its own name at 127.0.0.1, and so pass for this origin.
             if not _is_loopback(headers.get("host", "")):
-                return refuse(403, "without a token, this server answers only to localhost")
+                return _refuse(
+                    headers, 403, "without a token, this server answers only to localhost"
+                )
         elif scope["path"] != f"{scope['root_path']}/health" and not secrets.compare_digest(
             _offered_token(headers), self._token.encode()
         ):
             challenge = {"WWW-Authenticate": 'Basic realm="dialin"'}
-            return refuse(401, "send the token as 'Authorization: Bearer TOKEN'", challenge)
+            return _refuse(
+                headers, 401, "send the token as 'Authorization: Bearer TOKEN'", challenge
+            )
         return None
+
+
+def _refuse(
+    request: Headers, status: int, detail: str, headers: dict[str, str] | None = None
+) -> Response:
+    """A browser gets a page, and a program JSON."""
+    respond = refusal_page if "text/html" in request.get("accept", "") else refuse
+    reply = respond(status, detail)
+    reply.headers.update(headers or {})
+    return reply
 
 
 def _is_from_another_site(method: str, headers: Headers) -> bool:

@@ -23,7 +23,7 @@ def section(seed: int) -> Section:
     run = run_with_jumps(plan, steps=_STEPS, every=JUMP_EVERY, seed=seed)
     effect = model.effects[0, 0, model.sizes[0].tolist().index(4), model.locate_error(-5)]
     peak = float(model.errors[effect.argmax()])
-    moves = model.sizes[np.arange(model.settings.size), plan.policy[:, 0]]
+    moves = plan.moves[:, 0]
     last_moves, low_price_moves = moves[1], moves[:0:-1, :, model.locate(1.5, None)[1]]
     claims = [
         Claim("Fig. 2: likeliest error after a rise of 4 from -5", "0", peak, agrees=peak == 0),

@@ -1,6 +1,7 @@
 // Draws each figure from the JSON inside it. Drawing one again keeps its zoom.
 "use strict";
 
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 const CONFIG = {
   responsive: true,
   displaylogo: false,
@@ -59,11 +60,17 @@ function keepTicksWhole(plot) {
 
 async function drawChart(figure) {
   const plot = figure.querySelector(".plot");
-  const { data, layout } = JSON.parse(figure.querySelector("script").textContent);
+  const source = figure.querySelector("script").textContent;
   const hidden = [...figure.querySelectorAll(".legend input:not(:checked)")].map((box) => box.value);
+  const wanted = [source, hidden, DARK.matches].join();
+  if (plot.wanted === wanted) return;
+  plot.wanted = wanted;
+  const { data, layout } = JSON.parse(source);
+  plot.style.height = `${layout.height}px`;
   for (const mark of [...data, ...layout.shapes]) mark.visible = !hidden.includes(mark.legendgroup);
+  const uirevision = JSON.stringify([layout.xaxis.title, layout.yaxis.title]);
   const first = !plot.layout;
-  await Plotly.react(plot, data, { ...layout, template: theme(), uirevision: "kept" }, CONFIG);
+  await Plotly.react(plot, data, { ...layout, template: theme(), uirevision }, CONFIG);
   if (first) {
     plot.on("plotly_relayout", () => keepTicksWhole(plot));
     figure.addEventListener("change", () => drawChart(figure));
@@ -84,4 +91,4 @@ async function unpackLibrary(packed) {
   document.head.append(script);
 }
 
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+DARK.addEventListener("change", drawCharts);
