@@ -1,16 +1,11 @@
-import runpy
 import threading
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 
 from dialin.server import create_app, listen
 from dialin.server.running import server_for
-
-_DATABASES = runpy.run_path(str(Path(__file__).parents[1] / "databases.py"))
-postgres, new_database, any_store = map(_DATABASES.get, ("postgres", "new_database", "any_store"))
 
 
 @pytest.fixture

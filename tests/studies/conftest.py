@@ -1,15 +1,10 @@
 """Every test that takes `store` runs on SQLite and, if there is a server to use, on PostgreSQL."""
 
-import runpy
-from pathlib import Path
 
 import pytest
 
 from dialin.contract import Learner
 from dialin.validate import finite
-
-_DATABASES = runpy.run_path(str(Path(__file__).parents[1] / "databases.py"))
-postgres, new_database, any_store = map(_DATABASES.get, ("postgres", "new_database", "any_store"))
 
 
 @pytest.fixture

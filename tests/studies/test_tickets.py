@@ -140,3 +140,26 @@ def test_a_batch_is_kept_whole_or_not_at_all(study, reopen):
     assert study.learner.asks == study.counts().asked == 0
     two_asks(2)
     assert reopen().learner.told == [[1, 1], [2, 2]]
+
+
+def test_pages_and_filters_match_a_plain_list(store, diary, clock, salt, monkeypatch):
+    monkeypatch.setattr("dialin.studies.record.PAGE", 7)
+    monkeypatch.setattr("dialin.studies.tally._LISTED_OPEN", 3)
+    study, chance = Study(store, "d", diary(), expire_after=100), random.Random(salt)
+    study.ask_many(5)
+    clock(200)
+    with study.batch():
+        for ticket in study.ask_many(40):
+            if (move := chance.randrange(5)) < 3:
+                study.tell(ticket.id, 1, value=ticket.id % 2)
+            if move < 2:
+                study.correct(ticket.id, 2) if move else study.undo(ticket.id)
+    every = [study.ticket(number) for number in range(1, 46)]
+    for status in (None, "open", "told", "expired", "withdrawn"):
+        alike = [ticket for ticket in every if status in (None, ticket.status)]
+        assert getattr(study.counts(), status or "asked") == len(alike)
+        assert study.tickets(status=status) == alike
+        page = study.tickets(status=status, after=2, before=40, limit=9, newest_first=True)
+        assert page == [ticket for ticket in alike[::-1] if 2 < ticket.id < 40][:9]
+    assert study.tickets(corrected=True) == [ticket for ticket in every if ticket.outcome == 2]
+    assert study.tickets(value="0", limit=3) == [t for t in every if t.value == 0][:3]
