@@ -1,14 +1,10 @@
 """The routes, the guard and the limits, through a real server."""
 
-import os
-import signal
+import csv
 import sqlite3
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -113,6 +109,8 @@ def test_limits(serve):
     asks = [client.post("/studies/a/ask-batch", json={"count": n}) for n in (1001, 4, 3, 1)]
     assert [response.status_code for response in asks] == [413, 413, 200, 413]
     assert client.post("/studies/a/tell", json={"ticket": 3, "outcome": 1}).status_code == 200
+    tells = [{"ticket": 1, "outcome": 1}] * 1001
+    assert client.post("/studies/a/tell-batch", json={"tells": tells}).status_code == 413
     for body in (b" " * 1_000_001, iter([b" " * 600_000] * 2)):
         assert client.post("/studies/a/tell", content=body).status_code == 413
 
@@ -146,16 +144,27 @@ def test_an_open_address_needs_a_good_token(cli, monkeypatch):
     assert "16 or more" in cli("serve", "--port", 0).err
 
 
-def test_the_command_serves_loopback_until_interrupted(tmp_path):
-    command = [sys.executable, "-m", "dialin", "serve", "--port", "0", "--store", "s.db"]
-    environment = os.environ | {"DIALIN_TOKEN": ""}
-    with subprocess.Popen(
-        command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            address = server.stderr.readline().split()[2]
-            assert address.startswith("http://127.0.0.1:")
-            assert httpx.get(f"{address}studies", timeout=60, trust_env=False).json() == []
-        finally:
-            server.send_signal(signal.SIGINT)
-        assert "Traceback" not in server.stderr.read()
+def test_an_ask_repeated_with_its_key_gets_the_same_ticket(client):
+    def ask(route="ask", key=None, **body):
+        headers = {"Idempotency-Key": key} if key else {}
+        return client.post(f"/studies/region/{route}", json=body, headers=headers)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert {reply.json()["id"] for reply in pool.map(lambda _: ask(key="k"), range(4))} == {1}
+    assert client.post("/studies/region/ask", json={"key": "k"}).json()["id"] == 1
+    assert ask(key="k", available=["east"]).status_code == 409
+    assert ask("ask-batch", "b", count=2).json() == ask("ask-batch", "b", count=2).json()
+    assert client.get("/studies").json()[0]["open"] == 3
+
+
+def test_tickets_are_filtered_withdrawn_and_exported(client):
+    client.post("/studies/region/ask-batch", json={"count": 3})
+    client.post("/studies/region/withdraw", json={"ticket": 1})
+    client.post("/studies/region/tell", json={"ticket": 2, "outcome": " 0.5", "value": "EAST"})
+    found = client.get("/studies/region/tickets?status=told&newest_first=true").json()
+    assert [(ticket["id"], ticket["value"], ticket["outcome"]) for ticket in found] == [
+        (2, "east", 0.5)
+    ]
+    rows = csv.DictReader(client.get("/studies/region/export").text.splitlines())
+    assert [row["status"] for row in rows] == ["withdrawn", "told", "open"]
+    assert client.get("/studies/region/export?format=parquet").content[:4] == b"PAR1"

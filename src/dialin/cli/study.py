@@ -17,6 +17,8 @@ from dialin.cli.reading import (
     TimeFormatOption,
     TimezoneOption,
 )
+from dialin.learners import TOOLS, learner_class
+from dialin.validate import one_of
 
 DEFAULT_STORE = "dialin.db"
 
@@ -25,7 +27,6 @@ def argument(metavar: str, about: str) -> object:
     return typer.Argument(metavar=metavar, help=about, show_default=False)
 
 
-Kind = Literal["chooser", "seeker", "tracker", "planner"]
 Name = Annotated[str, argument("STUDY", "The study's name.")]
 StoreOption = Annotated[
     str,
@@ -51,7 +52,7 @@ def _typed(text: str) -> object:
 
 def new(
     name: Name,
-    kind: Annotated[Kind, argument("KIND", "Its learner.")],
+    kind: Annotated[str, argument("KIND", f"Its learner: {', '.join(TOOLS)}.")],
     options: Annotated[list[str] | None, argument("OPTION", "A chooser's options.")] = None,
     *,
     low: Annotated[float | None, option("--low", "X", "The lowest setting.")] = None,
@@ -114,10 +115,10 @@ def new(
     """
     # All other arguments have the names of the learners' own.
     settings = {key: one for key, one in locals().items() if key not in _OWN and one is not None}
-    from dialin.learners import learner_class
     from dialin.studies import Study, typed
     from dialin.studies.definition import rehearse
 
+    wall_clock = TOOLS[one_of("KIND", kind, TOOLS)].wall_clock
     if values is not None:
         settings["values"] = typed.values_from(values)
     if effort is not None:
@@ -127,14 +128,14 @@ def new(
 
         settings = read_problem(problem) | settings
     learner = learner_class(kind).from_settings(settings | typed.pairs_from("--set", more or ()))
-    rehearse(learner, wall_clock=kind == "chooser")
+    rehearse(learner, wall_clock=wall_clock)
     with Study(
         store,
         name,
         learner,
         expire_after=expire_after,
         default_outcome=typed.as_typed(default_outcome),
-        wall_clock=kind == "chooser",
+        wall_clock=wall_clock,
     ) as study:
         if as_json:
             print(json.dumps(study.summary()))
@@ -195,6 +196,9 @@ def tell(
     correct: Annotated[bool, option("--correct", None, "Replace the earlier outcome.")] = False,
     undo: Annotated[bool, option("--undo", None, "Take the ticket back.")] = False,
     table: Annotated[Path | None, option("--import", "TABLE", "Learn from earlier rows.")] = None,
+    context: Annotated[
+        list[str] | None, option("--context", "COLUMN", "Import it as a segment. Repeatable.")
+    ] = None,
     all_rows: Annotated[
         bool, option("--all-rows", None, "Import even rows that look like earlier ones.")
     ] = False,
@@ -233,7 +237,8 @@ def tell(
             rows = read_table(
                 table, day_first=day_first, decimal=decimal, sheet=sheet, time_format=time_format
             )
-            result = {"imported": (count := study.import_history(rows, all_rows=all_rows))}
+            count = study.import_history(rows, context=context or (), all_rows=all_rows)
+            result = {"imported": count}
             rest = f" The other {len(rows) - count:,} rows were here already, or have no outcome."
             print(f"Imported {count:,} outcomes.{rest * (count < len(rows))}", file=sys.stderr)
         elif ticket is None:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from pydantic_core import PydanticCustomError
 
 from dialin.errors import DialinError, InputError, LimitError
+from dialin.learners import TOOLS
 from dialin.studies import (
     ConflictError,
     Counts,
@@ -57,8 +58,7 @@ class Body(BaseModel):
 
 
 class NewStudy(Body):
-    # A planner's model may take minutes to solve, so only the server's owner creates those.
-    kind: Literal["chooser", "seeker", "tracker"]
+    kind: Literal[tuple(kind for kind, tool in TOOLS.items() if tool.quick)]  # type: ignore[valid-type]
     settings: dict[str, Any] = Field(
         description="The learner's arguments, as in Python.",
         examples=[{"options": ["east", "west"]}],

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from dialin.contract import Learner
 from dialin.errors import DialinError, LimitError
 from dialin.ground.files import FilePath
+from dialin.learners import TOOLS
 from dialin.studies import Listing, NotFoundError, Study
 from dialin.studies.definition import Lifetime, rehearse
 from dialin.studies.errors import GoneError
@@ -76,7 +77,7 @@ class OpenStudies:
     def create(
         self, name: str, learner: Learner[Any], expire_after: Lifetime | None, default_outcome: Any
     ) -> None:
-        wall_clock = learner.kind == "chooser"
+        wall_clock = TOOLS[learner.kind].wall_clock
         rehearse(learner, wall_clock=wall_clock)
         with self._creating:
             names = [listing.name for listing in self.listings()]

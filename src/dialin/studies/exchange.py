@@ -1,6 +1,7 @@
 """A study's tickets as a table, out and in again."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from dialin.tables.roles import LABEL_NAMES
 
 PAGE = 20_000
 
+_SUCCESSES = ("successes", "clicks", "conversions")
+_TRIALS = ("trials", "impressions")
 _COLUMNS = (
     "ticket",
     "status",
@@ -35,8 +38,8 @@ class Row(NamedTuple):
     probability: float | None
     context: Plain
     index_in_table: int
-    origin: str | None
-    """For a row of an export, the ticket that it was."""
+    asked: datetime | None
+    """For a row of an export, when its ticket was issued, by which it is known everywhere."""
 
 
 def write_tickets(path: FilePath, tickets: Iterable[Ticket]) -> None:
@@ -70,18 +73,25 @@ def _one_type(cells: Sequence[Any]) -> Sequence[Any]:
     return [cell if cell is None or isinstance(cell, str) else encode(cell) for cell in cells]
 
 
-def read_rows(table: Table, learner: Learner[Any], *, dated: bool) -> list[Row]:
+def read_rows(
+    table: Table, learner: Learner[Any], fields: Sequence[str], *, dated: bool
+) -> list[Row]:
     """Read the rows that have an outcome, from an export or from a log of the user's own."""
     values = _values(table, table.require(*LABEL_NAMES, "setting", "value"), learner)
-    outcomes = _cells(table, table.require("outcome", "reward"))
+    if effort := table.find("effort"):
+        pairs = zip(values, _cells(table, effort), strict=True)
+        values = [one if size is None else {"setting": one, "effort": size} for one, size in pairs]
     chances, contexts = (_cells(table, table.find(name)) for name in ("probability", "context"))
     moments = _moments(table, dated) if learner.timed else [None] * len(table)
-    columns = zip(values, outcomes, chances, contexts, moments, strict=True)
-    rows, origins = [], _origins(table)
-    for index, (value, outcome, chance, context, at) in enumerate(columns):
+    segments = {field: table.texts(table.require(field)) for field in fields}
+    columns = zip(values, _outcomes(table), chances, contexts, moments, _asked(table), strict=True)
+    rows = []
+    for index, (value, outcome, chance, context, at, asked) in enumerate(columns):
         if outcome is not None:
-            context = context if isinstance(context, dict) else {}
-            rows.append(Row(value, outcome, chance, context | {"at": at}, index, origins[index]))
+            context = (context if isinstance(context, dict) else {}) | {"at": at}
+            if segments:
+                context["context"] = {field: cells[index] for field, cells in segments.items()}
+            rows.append(Row(value, outcome, chance, context, index, asked))
     if not _is_export(table):  # A log may run newest first, and a tracker needs time's order.
         rows.sort(key=lambda row: row.context["at"] or 0)
     return rows
@@ -91,18 +101,37 @@ def _is_export(table: Table) -> bool:
     return set(_COLUMNS) <= set(table.names)
 
 
-def origin_of(ticket: float, asked: datetime) -> str:
-    return f"{ticket:.0f} {asked.timestamp():.6f}"
+def _outcomes(table: Table) -> list[Any]:
+    """Read outcomes as they are, or as counts: `clicks` of `impressions`, a `mean` of `count`."""
+    name = table.require("outcome", "reward", "mean", *_SUCCESSES)
+    outcomes, counted = (
+        _cells(table, name),
+        name not in (table.find("outcome"), table.find("reward")),
+    )
+    if not (trials := table.find(*_TRIALS) or (counted and table.find("count"))):
+        return outcomes
+    if not counted:
+        raise InputError(
+            f"{table.origin} has a column {trials!r}, so say what {name!r} is: "
+            "name it 'successes' or 'mean'"
+        )
+    is_mean = name == table.find("mean")
+    return [
+        None if k is None or n == 0 else {"mean": k, "count": n} if is_mean else [k, n]
+        for k, n in zip(outcomes, _cells(table, trials), strict=True)
+    ]
 
 
-def _origins(table: Table) -> list[str | None]:
-    if not _is_export(table):
-        return [None] * len(table)
-    try:
-        times = [datetime.fromisoformat(text or "") for text in table.texts("asked")]
-    except ValueError:
-        return [None] * len(table)  # A spreadsheet has respelt them.
-    return list(map(origin_of, table.numbers("ticket").tolist(), times))
+def _asked(table: Table) -> Sequence[datetime | None]:
+    return _as_exported(table, "asked") or [None] * len(table)
+
+
+def _as_exported(table: Table, name: str) -> list[datetime]:
+    """Read an export's times, of which only some may have a zone; none if they were respelt."""
+    with suppress(ValueError):
+        if _is_export(table):
+            return [datetime.fromisoformat(text or "") for text in table.texts(name)]
+    return []
 
 
 def _values(table: Table, name: str, learner: Learner[Any]) -> list[Any]:
@@ -136,5 +165,5 @@ def _moments(table: Table, dated: bool) -> Sequence[Any]:
         return [None] * len(table)
     if _is_export(table) and table.is_numeric("at"):
         return _cells(table, "at")  # Steps, even if they are as large as seconds since 1970.
-    moments: Sequence[float | datetime] = table.times(*names).moments()
+    moments: Sequence[float | datetime] = _as_exported(table, "at") or table.times(*names).moments()
     return moments

@@ -11,7 +11,7 @@ from typing import Any
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.studies.calls import in_units
-from dialin.studies.exchange import Row, origin_of
+from dialin.studies.exchange import Row
 from dialin.studies.spelling import moment_from, plain
 from dialin.studies.tickets import Event
 
@@ -22,23 +22,24 @@ def new_rows(rows: Sequence[Row], events: Iterable[Event], learner: Learner[Any]
     It lies in a beginning of the table that is all of an earlier import. It is an exported ticket
     that is here already. Or it has a time, and matches a ticket that no other row has matched.
     """
-    imports, origins = set(), set()
+    imports = set()
+    issued: Counter[datetime | None] = Counter()
     unmatched: Counter[object] = Counter()
-    exported = any(row.origin for row in rows)
+    exported = any(row.asked for row in rows)
     for event in events:
         detail = event.detail
         if event.action == "import":
             imports.add(detail["digest"])
         elif exported and event.action in ("ask", "record"):
-            origins.add(origin_of(event.ticket, datetime.fromtimestamp(event.time, UTC)))
-            origins.add(detail.get("origin", ""))
+            issued[datetime.fromtimestamp(detail.get("asked", event.time), UTC)] += 1
         if learner.timed and "outcome" in detail and event.action != "correct":
             unmatched[_facts(learner, detail["value"], detail["outcome"], detail["context"])] += 1
     imported, fresh = _longest_imported_beginning(rows, imports), []
     for index, row in enumerate(rows):
-        known, at = index < imported or row.origin in origins, row.context["at"]
+        known, at = index < imported or issued[row.asked] > 0, row.context["at"]
+        issued[row.asked] -= 1
         # Every study counts its steps from 0, so another's steps say nothing about these.
-        if unmatched and (isinstance(at, datetime) or (at is not None and not row.origin)):
+        if unmatched and (isinstance(at, datetime) or (at is not None and not row.asked)):
             facts = _facts(learner, row.value, row.outcome, row.context)
             if facts is not None and unmatched[facts] > 0:
                 unmatched[facts] -= 1
@@ -77,5 +78,6 @@ def _facts(learner: Learner[Any], value: Any, outcome: Any, context: Plain) -> o
 
 def _frozen(data: Any) -> object:
     if isinstance(data, dict):
-        return frozenset((key, _frozen(part)) for key, part in data.items()) or None
+        parts = ((key, _frozen(part)) for key, part in data.items() if part is not None)
+        return frozenset(parts) or None
     return tuple(map(_frozen, data)) if isinstance(data, list) else data

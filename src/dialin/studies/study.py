@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -342,25 +343,29 @@ class Study:
         with self._ledger.reading() as record:
             write_tickets(path, record.tickets())
 
-    def import_history(self, source: Any, *, all_rows: bool = False) -> int:
+    def import_history(
+        self, source: Any, *, context: Sequence[str] = (), all_rows: bool = False
+    ) -> int:
         """Learn from the rows with an outcome in a file or frame, and return how many were new.
 
         Rows that the study already holds are passed over, unless `all_rows` says that the table
-        is another log whose rows only look the same. One bad row refuses them all.
+        is another log whose rows only look the same. One bad row refuses them all. `context` names
+        the columns that hold a chooser's segments.
         """
         from dialin.studies.exchange import read_rows
         from dialin.studies.repeats import digest, new_rows
         from dialin.tables import read_table
 
+        fields = [context] if isinstance(context, str) else context
         table, learner = read_table(source), self.learner
-        rows = read_rows(table, learner, dated=self.clock == "wall")
+        rows = read_rows(table, learner, fields, dated=self.clock == "wall")
         with self._ledger.writing() as record:
             fresh = rows if all_rows else new_rows(rows, record.events(0), learner)
             if fresh:
                 record.append("import", NO_TICKET, {"digest": digest(rows)})
             for row in fresh:
                 try:
-                    self._record(record, *row[:4], origin=row.origin)
+                    self._record(record, *row[:4], asked=row.asked)
                 except InputError as error:
                     raise InputError(f"{table.place(row.index_in_table)}: {error}") from error
         return len(fresh)
@@ -407,7 +412,7 @@ class Study:
         outcome: Any,
         probability: float | None,
         context: Plain,
-        origin: str | None = None,
+        asked: datetime | None = None,
     ) -> Ticket:
         learner = self._ledger.replica(record).learner
         detail = {
@@ -417,8 +422,8 @@ class Study:
         }
         if probability is not None:
             detail["probability"] = between("probability", probability, 0, 1)
-        if origin is not None:
-            detail["origin"] = origin
+        if asked is not None:
+            detail["asked"] = asked.timestamp()
         event = self._teach(record, "record", self._ledger.next_ticket(record), detail, None)
         return ticket_from(event, event)
 

@@ -87,7 +87,7 @@ def ticket_from(first: Event, last: Event) -> Ticket:
         issued.get("proposed", issued["value"]),
         issued.get("probability"),
         dict((issued | last.detail)["context"]),
-        first.time,
+        issued.get("asked", first.time),
         last.action == "correct",
     )
 
