@@ -35,7 +35,7 @@ def test_lands_shows_progress_and_writes_a_page(seek):
     assert finished.status == 0
     assert finished.json()["setting"] == pytest.approx(40, abs=1)
     assert finished.err.count("try ") == len(finished.json()["history"]) < 30
-    assert "<img" in Path("seek.html").read_text()
+    assert "<figure" in Path("seek.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from dialin import Seeker, seek
-from dialin.reports.page import render_page
-from dialin.reports.seeking import seeker_report
+from dialin import seek
 from dialin.seeking import TOO_FAR, Verdict
 
 LOAD = {"low": 10, "high": 5000, "integer": True, "limits": ["p99 <= 200", "errors <= 1%"]}
@@ -25,7 +23,7 @@ def crashing(rate, rng):
 
 @pytest.mark.parametrize(
     ("server", "edge", "binding"),
-    [(queue, 1350, "p99 <= 200"), (shedding, 1515, "errors <= 0.01"), (crashing, 1500, TOO_FAR)],
+    [(queue, 1350, "p99 <= 200"), (shedding, 1515, "errors <= 1%"), (crashing, 1500, TOO_FAR)],
 )
 def test_answers_just_inside_the_edge(server, edge, binding):
     rng = np.random.default_rng(0)
@@ -49,10 +47,3 @@ def test_limits_that_never_or_always_hold():
     always = seek(lambda rate: {"p99": 30 + rate / 100, "errors": 0}, seed=0, **LOAD)
     assert never.verdict is Verdict.OUT_OF_REACH
     assert (always.verdict, always.setting, always.binding) == (Verdict.LANDED, 5000, None)
-
-
-def test_report_has_a_plot_for_each_limit():
-    seeker, rng = Seeker(seed=0, **LOAD), np.random.default_rng(0)
-    assert "Nothing has been measured" in render_page(seeker_report(seeker))
-    seeker.run(lambda rate: crashing(rate, rng))
-    assert render_page(seeker_report(seeker)).count("<img") == 2

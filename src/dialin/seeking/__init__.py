@@ -1,7 +1,7 @@
-"""Which setting hits the target, or just meets the limits, in a few noisy tries?"""
+"""Which setting hits the target, just meets the limits, or is best, in a few noisy tries?"""
 
-from dialin.seeking.outcomes import TOO_FAR, Limit, Try
-from dialin.seeking.result import Result, Verdict
+from dialin.seeking.outcomes import SKIP, TOO_FAR, Try
+from dialin.seeking.result import Change, Curve, Result, Verdict
 from dialin.seeking.seeker import Seeker, seek
 
-__all__ = ["TOO_FAR", "Limit", "Result", "Seeker", "Try", "Verdict", "seek"]
+__all__ = ["SKIP", "TOO_FAR", "Change", "Curve", "Result", "Seeker", "Try", "Verdict", "seek"]

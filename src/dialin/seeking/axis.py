@@ -1,12 +1,15 @@
 """The settings that a search may try, and the numbers that stand for them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import asdict
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats
 from dialin.ground.knob import Knob
@@ -62,9 +65,28 @@ class Axis:
         if self.step is not None:
             self.step = self._check_step(self.step)
             self.high = float(self.snap(self.high, -1))
+        self.ends = self.low, self.high
         self.discrete = self.step is not None or self.values is not None
         self.origin = self._find_origin()
         """The place from which sizes are measured: 0, or below the range if that holds 0."""
+
+    def settings(self) -> Plain:
+        """Return the arguments that give this axis."""
+        settings = asdict(self.knob)
+        if self.values is not None:
+            return settings | {"low": None, "high": None, "values": self.values}
+        stepped = {"step": self.step} if self.step not in (None, self.knob.integer) else {}
+        return settings | stepped | ({} if self.bounded else {"high": None})
+
+    def check(self, setting: object, control: bool = False) -> Setting:
+        """Return a setting's plain form. On a log scale, 0 may be allowed as a `control` group."""
+        if control and self._is_control(setting):
+            return 0
+        place = self.place(setting)
+        return self.setting(place) if self.discrete and self.snap(place) == place else place
+
+    def place_or_control(self, setting: Setting) -> float:
+        return self.low / 1000 if self._is_control(setting) else self.place(setting)
 
     def place(self, setting: object, name: str = "setting") -> float:
         """Check a setting. A number in the range need not be one that would be asked."""
@@ -103,13 +125,51 @@ class Axis:
             return float(self._rungs[min(max(rank, 0), len(self._rungs) - 1)])
         return float(self.snap(self.snap(place, -side) + side * (self.step or 0.0)))
 
+    def end(self, side: float) -> float:
+        return self.high if side > 0 else self.low
+
+    def gap(self, place: float) -> float:
+        """Return the distance between the allowed settings near a place."""
+        if not self.discrete:
+            return 0.0
+        return max(self.beside(place, 1) - place, place - self.beside(place, -1))
+
+    def nearest_open(
+        self, wanted: float, taken: Set[float], above: float = -math.inf, below: float = math.inf
+    ) -> float | None:
+        """Return the allowed place nearest to `wanted` that is not taken, strictly between two."""
+        found = []
+        for side in (-1, 1):
+            place, last = float(self.snap(min(max(wanted, above), below), side)), math.nan
+            while (place in taken or place == (below if side < 0 else above)) and place != last:
+                nudged = self.spread(
+                    self.share(place) + side * 0.01 * min(self._part(above, below), 1)
+                )
+                last, place = place, self.beside(place, side) if self.discrete else float(nudged)
+            if above < place < below and place not in taken:
+                found.append(place)
+        return min(found, key=lambda place: abs(place - wanted), default=None)
+
+    def share(self, place: float) -> float:
+        """Invert `spread`."""
+        if self.knob.log or not self.bounded:
+            near, far = self.low - self.origin, self.high - self.origin
+            return math.log((place - self.origin) / near) / math.log(far / near)
+        return (place - self.low) / (self.high - self.low)
+
     def spread(self, shares: ArrayLike) -> Floats:
         """Return the places at these shares of the range, on the knob's scale, unrounded."""
         parts: Floats = np.asarray(shares, float)
         if self.knob.log or not self.bounded:
             near, far = self.low - self.origin, self.high - self.origin
             return np.clip(self.origin + near * (far / near) ** parts, self.low, self.high)
-        return self.low + parts * (self.high - self.low)
+        return np.clip(self.low + parts * (self.high - self.low), self.low, self.high)
+
+    def _part(self, low: float, high: float) -> float:
+        return self.share(min(high, self.high)) - self.share(max(low, self.low))
+
+    def _is_control(self, setting: object) -> bool:
+        return self.knob.log and not self.ranked and isinstance(setting, Real) and setting == 0
 
     def _check_step(self, step: object) -> float:
         size = positive("step", step)

@@ -1,156 +1,135 @@
-"""The family of response curves, and its prior.
+"""The family of response curves. A curve is 0 at its root, where the response meets the level.
 
-A curve gives the response, in tolerances from the target, at each position of the knob in [0, 1]:
+    d = slope * (distance from the root, on a scale between linear and logarithmic)
+    f = d / sqrt(max(1 - bend * d, 0)**2 + (d / plateau)**2) + clip(sheer * d, jump down, jump up)
 
-    d = slope * (position - root, or the like on a log scale) + a cliff across the root
-    response = d / sqrt(max(1 - bend * d, 0)**2 + (d / plateau)**2)
-
-This covers lines, S-curves, power laws, a queue's 1 / (capacity - load), steps and flats. Each
-parameter is a monotone map of a standard normal "gene", so the prior is the same in any units.
-Arrays have one row for each parameter and one column for each curve.
+The plateau differs between the sides. This covers lines, power laws, S-curves, a
+queue's 1 / (capacity - load), cliffs and flats. A curve that turns takes the larger of two such
+distances, one rising and one falling.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dialin.compiled import vector_rule
-from dialin.ground.arrays import Floats
-from dialin.seeking.singles import ONE, ZERO, Single, Singles, clip, rough_exp
+import numpy as np
 
-PARAMETERS = 13
-ROOT, DIRECTION, SLOPE, BEND, CEILING, FLOOR, JUMP_UP, JUMP_DOWN, SHEER, NOISE, MISFIT = range(11)
-LOGS, RATIOS = 11, 12
-"""Whether a curve gives the logarithm of the outcome, and whether it takes that of the setting."""
-_STEEP = 1000.0
-_LEAST_JUMP = Single(2)
-"""Smaller jumps would be fitted to noise; `leaps` looks for those."""
-ZERO_ORIGIN = 1e-20
-"""Stands for a range that starts at 0, which has no logarithm."""
-FARTHEST = 1e7
-"""Responses are clipped to this many tolerances from the target."""
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.seeking.axis import Axis
+from dialin.seeking.prior import Prior, threshold
+
+PARAMETERS = 16
+FARTHEST = 1e9
+_FLATTERY_STEP = 0.03
+_SIDES = np.array([[-1], [1]], np.float32)
+_ALIKE = np.array([[0.92, 0.39], [0.92, -0.39]], np.float32)
+"""Makes two standard normals of correlation 0.7, for the two sides of a jump."""
 
 
 class Curves(NamedTuple):
+    """One column for each curve."""
+
     roots: Floats
-    """In double precision, as a tolerance may be a billionth of the range."""
-    anchors: Floats
-    """The roots on each curve's own scale of settings."""
-    shapes: Singles
-    """Plateaus are stored as 1 / height**2, and noise and misfit as variances."""
+    """The place of the crossing, and in a second row that of the other, which may be infinite."""
+    direction: Floats
+    """1 where the curve rises through its first root, and -1 where it falls."""
+    fold: Floats
+    """1 where the turn is a valley, and -1 where it is a hump."""
+    lines: Floats
+    """For each root, the coefficients that turn `Family.features` into fold * d."""
+    shapes: Floats
+    """Bend; 1 / plateau, below and above; the jump, down and up; and its steepness."""
+
+    def at(self, features: Floats) -> Floats:
+        """Return each curve (across) at each row of features (down), in single precision."""
+        # Distances need double precision, as a tolerance may be a billionth of the range.
+        lines = features @ self.lines
+        d = np.maximum(lines[0], lines[1]).clip(-FARTHEST, FARTHEST).astype(np.float32)
+        d *= self.fold
+        bend, flat_below, flat_above, down, up, sheer = self.shapes
+        room = np.maximum(1 - bend * d, 0)
+        flat = np.maximum(d * flat_above, d * flat_below)
+        curves: Floats = d / np.sqrt(room * room + flat * flat)
+        curves += np.minimum(np.maximum(d * sheer, down), up)
+        return curves
+
+    def jump_over(self, height: float) -> Bools:
+        """Return whether each curve jumps by more than this on both sides of the level."""
+        return np.asarray(np.minimum(-self.shapes[3], self.shapes[4]) > height)
+
+    def take(self, columns: Ints) -> "Curves":
+        return Curves(*(part[..., columns] for part in self))
 
 
-class Model(NamedTuple):
-    """What all curves of one metric share."""
+class Family:
+    """The curves on one axis. `rising` is the prior chance that a curve rises through its root.
 
-    rising: float
-    """The prior chance that the response rises, as a standard normal quantile."""
-    origin: float = 1.0
-    """How far below the range a setting of 0 lies, in ranges."""
-    smooth: float = 0.0
-    """The prior chance that it has no jump, likewise."""
-    relative: float = 0.0
-    """One unit of response as a share of the target; 0 where logarithms make no sense."""
-    log_odds: float = 0.0
-    """Of the target rate, between the guess and lapse rates."""
-    guess: float = 0.0
-    lapse: float = 0.0
+    Under a limit a curve is above 0 where the limit is broken, so it may only turn as a valley.
+    """
 
+    def __init__(self, axis: Axis, prior: Prior, rising: float, limit: bool) -> None:
+        self._axis, self._prior = axis, prior
+        self._span = axis.high - axis.low
+        self._breadth = min(math.log1p(self._span / (axis.low - axis.origin)) / 3, 1.0)
+        self._root = _root_law(axis, prior.outside, 1.5 * self._breadth)
+        turns = prior.turns if 0 < rising < 1 else 0.0
+        chances = rising, 1.0 if limit else 0.5, turns, prior.jumps
+        self._thresholds = np.array([[threshold(chance)] for chance in chances])
 
-@vector_rule
-def _spread(
-    genes: Floats, centre: float, width: float, tails: tuple[float, float], out: Singles
-) -> None:
-    """Map genes to a log-normal whose lower and upper tails are made heavier."""
-    lower, upper = Single(tails[0]), Single(tails[1])
-    for i in range(len(out)):
-        out[i] = genes[i]
-    for i in range(len(out)):
-        gene = out[i]
-        tail = upper if gene > ZERO else lower
-        out[i] = rough_exp(Single(centre) + gene * (Single(width) + tail * gene * gene))
+    def features(self, places: Floats, shortfalls: Floats | float = 0.0) -> Floats:
+        """A shortfall is 0 at full effort and 1 at the least."""
+        features = np.ones((len(places), 4))
+        features[:, 0] = places - self._axis.origin
+        features[:, 1], features[:, 2] = np.log(features[:, 0]), shortfalls
+        return features
 
+    def curves(
+        self, normals: Floats, gain: Floats, jump_gain: Floats | float, lift: Floats | float = 0.0
+    ) -> Curves:
+        """`lift` is how far the average lies above an ordinary run.
 
-@vector_rule
-def _compress(size: float) -> float:
-    """Return the 16th root, which does a logarithm's job, vectorises and loses no digits."""
-    return math.sqrt(math.sqrt(math.sqrt(math.sqrt(size))))
-
-
-@vector_rule
-def _place(genes: Floats, origin: float, curves: Curves) -> None:
-    """Set the roots. Where the range spans decades, they crowd toward 0, and are steeper there."""
-    roots, anchors, shapes = curves
-    # A range from exactly 0 says less about the answer's size than one from, say, 1 to a million.
-    uncrowded, inverse_reach = min(8 * origin, 1.0), 5.0 if origin > ZERO_ORIGIN else 14.0
-    for i in range(len(roots)):
-        gene = genes[ROOT, i]
-        even = 0.5 + 0.41 * gene / math.sqrt(1 + 0.28 * gene * gene)
-        share = (inverse_reach * even) ** 4
-        roots[i] = even * (uncrowded + share) / (1 + share) if even > 0 else even
-    for i in range(len(roots)):
-        anchors[i] = _compress(abs(roots[i]) + origin)
-    for i in range(len(roots)):
-        size, ratios = abs(roots[i]) + origin, (genes[RATIOS, i] > 0) & (roots[i] > 0)
-        near = 0.2 if ratios else 0.04
-        steeper = near / size if (size < near) & (roots[i] > 0) else 1.0
-        shapes[SLOPE, i] *= Single(steeper * (16 * size / anchors[i] if ratios else 1.0))
-        shapes[RATIOS, i] = ONE if ratios else ZERO
-    for i in range(len(roots)):
-        root, anchor = roots[i], anchors[i]
-        anchors[i] = anchor if shapes[RATIOS, i] > ZERO else root
-
-
-@vector_rule
-def express(genes: Floats, model: Model, curves: Curves) -> None:
-    """Turn genes into curves."""
-    roots, _, shapes = curves
-    _spread(genes[SLOPE], 3.9, 0.8, (0.12, 0.36), shapes[SLOPE])
-    _spread(genes[CEILING], -8.8, 2.4, (0.3, 0.1), shapes[CEILING])
-    _spread(genes[FLOOR], -8.8, 2.4, (0.3, 0.1), shapes[FLOOR])
-    _spread(genes[JUMP_DOWN], 0.0, 0.5, (0.0, 0.0), shapes[JUMP_DOWN])
-    _spread(genes[SHEER], 5.0, 2.5, (0.0, 4.0), shapes[SHEER])
-    _spread(genes[NOISE], 0.9, 0.9, (0.6, 0.25), shapes[NOISE])
-    _spread(genes[MISFIT], -6.0, 1.8, (0.0, 0.0), shapes[MISFIT])
-    for i in range(len(roots)):
-        shapes[SLOPE, i] *= ONE if genes[DIRECTION, i] < model.rising else -ONE
-    for i in range(len(roots)):
-        shapes[LOGS, i] = ONE if genes[LOGS, i] > -0.6 else ZERO
-    for i in range(len(roots)):
-        # On the log scale even a straight line bends, by half the relative tolerance.
-        gene, width = Single(genes[BEND, i]), Single(0.3 * abs(model.relative)) * shapes[LOGS, i]
-        shapes[BEND, i] = gene * (Single(0.003) + width + Single(0.006) * gene * gene)
-    for i in range(len(roots)):
-        size, skew = max(Single(genes[JUMP_UP, i] - model.smooth), ZERO), shapes[JUMP_DOWN, i]
-        size = _LEAST_JUMP + size * (Single(16) + Single(60) * size * size) if size else ZERO
-        shapes[JUMP_UP, i], shapes[JUMP_DOWN, i] = size * skew, -size / skew
-    for i in range(len(roots)):
-        # A very steep curve means a fine tolerance, so it bends and levels off further out.
-        fineness = min(Single(_STEEP) / abs(shapes[SLOPE, i]), ONE)
-        shapes[BEND, i] *= fineness
-        shapes[CEILING, i] *= max(fineness * fineness, Single(1e-14))
-        shapes[FLOOR, i] *= max(fineness * fineness, Single(1e-14))
-    for i in range(len(roots)):
-        shapes[NOISE, i] += Single(1e-4)
-        shapes[MISFIT, i] = clip(shapes[MISFIT, i], Single(0.25))
-    _place(genes, model.origin, curves)
+        The parameter for the root is where an ordinary run meets the level, as that is what most
+        readings show. The sampler can then add or remove slow runs and still fit those readings.
+        """
+        prior = self._prior
+        rises, valley, turns, jumps = normals[:4] < self._thresholds
+        root, window, linear, bend, flattery = normals[4:9]
+        direction, fold = 2.0 * rises - 1, 2.0 * valley - 1
+        shapes: Any = np.empty((6, len(root)), np.float32)
+        shapes[0] = bend = prior.bend(bend) / gain
+        shapes[1:3] = _SIDES / (prior.plateau(normals[11:13]) * gain)
+        down, up = prior.jump(_ALIKE @ normals[13:15]) * (jumps * jump_gain)
+        shapes[3], shapes[4], shapes[5] = -down, up, prior.sheer(normals[15])
+        logs = np.empty((2, len(root)))
+        logs[0] = np.interp(root, *self._root)
+        logs[1] = logs[0] - direction * fold * self._breadth * prior.window(window)
+        # Far from 0 a slope is for a share of the range, not of the setting.
+        slopes = prior.slope(normals[9:11]) * gain * np.maximum(2.5 / self._span * np.exp(logs), 1)
+        lift = np.maximum(lift - up, 0)
+        logs[0] -= direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)
+        sizes = np.exp(logs)
+        flattered = _FLATTERY_STEP * prior.flattery(flattery) * (slopes + 2 * gain)
+        slopes *= direction * fold
+        slopes[1] *= -1.0 * turns
+        straight = slopes * np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
+        lines = np.empty((2, 4, len(root)))
+        lines[:, 0], lines[:, 1], lines[:, 2] = straight / sizes, slopes - straight, -flattered
+        lines[:, 3] = -straight - lines[:, 1] * logs
+        lines[1, 3] -= FARTHEST * ~turns
+        roots = sizes + self._axis.origin
+        roots[1] = np.where(turns, roots[1], -np.inf * direction * fold)
+        return Curves(roots, direction, fold.astype(np.float32), lines, shapes)
 
 
-@vector_rule
-def respond(curves: Curves, origin: float, position: float, responses: Singles) -> None:
-    """Fill in every curve's response at one position."""
-    _, anchors, shapes = curves
-    compressed = _compress(position + origin)
-    for i in range(len(responses)):
-        responses[i] = (compressed if shapes[RATIOS, i] > ZERO else position) - anchors[i]
-    for i in range(len(responses)):
-        line = clip(shapes[SLOPE, i] * responses[i], Single(FARTHEST))
-        up, down = shapes[JUMP_UP, i], shapes[JUMP_DOWN, i]
-        ceiling, floor = shapes[CEILING, i], shapes[FLOOR, i]
-        cliff = line * shapes[SHEER, i]
-        cliff = up if cliff > up else cliff
-        line += down if cliff < down else cliff
-        room = ONE - shapes[BEND, i] * line
-        room = room if room > ZERO else ZERO
-        flatness = ceiling if line > ZERO else floor
-        damping = Single(math.sqrt(room * room + flatness * line * line))
-        responses[i] = clip(line / damping, Single(FARTHEST))
+def _root_law(axis: Axis, outside: float, reach: float) -> tuple[Floats, Floats]:
+    """Return normal draws and log sizes of the root: part even over the range, part by decade."""
+    low, high = axis.low - axis.origin, axis.high - axis.origin
+    logs = np.linspace(math.log(low), math.log(high), 25)
+    by_decade = np.linspace(0, 1, len(logs))
+    if not axis.bounded:
+        by_decade = 1 - (1 - by_decade) ** 2
+    # A range from exactly 0 says less about the answer's size than one from 1 to a million.
+    even = 0.0 if axis.knob.log or not axis.bounded else 0.6 if axis.low > 0 else 0.85
+    shares = even * (np.exp(logs) - low) / (high - low) + (1 - even) * by_decade
+    normals = [threshold(share) for share in outside + (1 - 2 * outside) * shares]
+    beyond = [logs[0] - 2 * reach, *logs, logs[-1] + 2 * reach]
+    return np.array([-4, *normals, 4]), np.array(beyond)

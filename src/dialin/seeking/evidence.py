@@ -31,7 +31,9 @@ class Readings(NamedTuple):
 class Evidence:
     """Every try so far. It only grows; a seeker that forgets a try starts another."""
 
-    def __init__(self, metrics: Sequence[str], exact: bool | None = None) -> None:
+    def __init__(self, metrics: Sequence[str], exact: bool | None = None, earlier: int = 0) -> None:
+        self.earlier = earlier
+        """How many of the tries are a warm start."""
         self.places: Floats = np.empty(0)
         self.efforts: Floats = np.empty(0)
         self.too_far: Bools = np.empty(0, bool)
@@ -88,8 +90,19 @@ class Evidence:
         single = any((column[:, 1] == 1).any() for column in self._columns.values())
         return self._stated is None and not self._varies and not single
 
+    def worth_repeating(self) -> Floats:
+        """Return the places at which an equal repeat would be a sign that there is no noise."""
+        if not self.may_be_exact:
+            return np.empty(0)
+        readings = [self.readings(metric) for metric in self._columns]
+        return np.asarray(
+            readings[0].places[np.min([_tie_chances(each) for each in readings], axis=0) < 1]
+        )
+
     def _coincidence(self) -> float:
-        return min(_chance_of_ties(self.readings(metric), self._ties) for metric in self._columns)
+        readings = [self.readings(metric) for metric in self._columns]
+        tied = np.isin(readings[0].tries, self._ties)
+        return min(float(_tie_chances(each)[tied].prod()) for each in readings)
 
 
 def _cell(reading: Reading) -> tuple[float, float]:
@@ -98,18 +111,16 @@ def _cell(reading: Reading) -> tuple[float, float]:
     return float(reading), isinstance(reading, bool)
 
 
-def _chance_of_ties(readings: Readings, ties: list[int]) -> float:
-    """Return how often noise would repeat these readings: often if they are coarse or clipped."""
-    values, chance = readings.values, 1.0
-    telling = np.isin(readings.tries, ties) & (values != 0)
-    for extreme in {values.min(), values.max()} if len(set(values)) > 1 else ():
+def _tie_chances(readings: Readings) -> Floats:
+    """Return how often noise would repeat each reading: often if it is coarse, or clipped."""
+    values, trials = readings.values, readings.trials
+    digits = [Decimal(f"{value:.12g}").as_tuple().exponent for value in values[-50:]]
+    grain = 10.0 ** max(min(map(int, digits), default=0), -300)
+    counted = np.sqrt(np.abs(trials * values.clip(0, 1) * (1 - values.clip(0, 1))))
+    steps = np.where(
+        trials > 0, counted, np.maximum(np.abs(values) / 3 / grain, 1.5) * (values != 0)
+    )
+    for extreme in (values.min(), values.max()) if len(set(values)) > 1 else ():
         if np.ptp(readings.places[values == extreme]) > 0:
-            telling &= values != extreme
-    if not telling.any():
-        return chance
-    digits = (Decimal(f"{value:.12g}").as_tuple().exponent for value in values[-50:])
-    grain = 10.0 ** min(int(exponent) for exponent in digits)
-    for value, trials in zip(values[telling], readings.trials[telling], strict=True):
-        steps = math.sqrt(trials * value * (1 - value)) if trials else abs(value) / grain / 3
-        chance /= max(steps, 1.0 if trials else 1.5)
-    return chance
+            steps[values == extreme] = 0
+    return np.asarray(1 / np.maximum(steps, 1))

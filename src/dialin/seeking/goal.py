@@ -18,7 +18,7 @@ class Brief:
     axis: Axis
     seed: int
     confidence: float = 0.95
-    precision: float = 0.05
+    precision: float | None = None
     find: int = 0
     """The end that is sought, or 0 if the user named none."""
     far: int = 1
@@ -30,6 +30,17 @@ class Brief:
     lapse: float = 0.0
     least_effort: float = 1.0
     """As a share of full effort."""
+    roams: bool = True
+    """Whether tries far from the likeliest answer are allowed, to check that none will do."""
+
+    def margin(self, place: float, exact: bool = False) -> float:
+        """Return how far from an edge near `place` an answer may be."""
+        axis, precision = self.axis, self.precision or (0.001 if exact else 0.05)
+        if axis.ranked:
+            return 0.0
+        span = axis.high - axis.low if axis.bounded else 1.0
+        # Near a setting of 0, a share of the setting would never be reached.
+        return precision * max(abs(place), 1e-3 * span if axis.low <= 0 else 0.0)
 
 
 class Situation(NamedTuple):
@@ -70,6 +81,10 @@ class Goal(ABC):
     @abstractmethod
     def responses(self, metric: str, places: Floats) -> Floats:
         """Return the noise-free outcome at each place (down) in equally likely worlds (across)."""
+
+    def explain(self, result: Result) -> Result:
+        """Add the findings that the verdict does not need, such as what was set aside."""
+        return result
 
     def check(self, outcome: Outcome) -> None:  # noqa: B027
         """Raise `InputError` for a well-formed outcome that this goal cannot use."""

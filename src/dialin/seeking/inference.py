@@ -1,12 +1,11 @@
 """A posterior over any model's worlds, by sequential Monte Carlo (Chopin, 2002).
 
 A model's parameters are standard normal, and the model maps them to whatever it needs, so one
-sampler with no tuning serves all. The particles follow prior * likelihood ** 0.6 and are weighted
-by the rest. That flatter law keeps particles in the tails and in minor modes, where risk lies.
+sampler with no tuning serves all. Evidence reweights the particles. When too few count, they are
+resampled and moved by Metropolis steps, in single precision for speed.
 """
 
-from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from dialin.ground.arrays import Floats, Ints
 
 Worlds = TypeVar("Worlds")
 
-_FLATTENING = 0.6
 _FEWEST_EFFECTIVE = 0.5
 _MOST_STAGES = 40
 
@@ -35,13 +33,35 @@ class Model(Protocol[Worlds]):
         """Return the second of those alone, which is cheap if rows are independent."""
 
 
+class _Gaussian(NamedTuple):
+    """A little wider than the particles, to propose moves from."""
+
+    mean: Floats
+    deviations: Floats
+    colour: Floats
+    whiten: Floats
+
+    @classmethod
+    def fit(cls, normals: Floats, weights: Floats) -> "_Gaussian":
+        mean = (normals @ weights)[:, None]
+        centred = normals - mean
+        covariance = (centred * weights) @ centred.T
+        variances = covariance.diagonal() + 1e-14
+        colour = np.linalg.cholesky(0.7 * covariance + np.diag(0.4 * variances))
+        deviations = np.sqrt(np.minimum(1.7 * variances, np.maximum(variances, 1)))[:, None]
+        parts: list[Any] = [mean, deviations, colour, np.linalg.inv(colour)]
+        return cls(*(part.astype(np.float32) for part in parts))
+
+
 class Posterior(Generic[Worlds]):
     """Weighted worlds. They depend only on the model, the seed and the rows in their order."""
 
     def __init__(self, model: Model[Worlds], seed: int, size: int = 512, moves: int = 6) -> None:
         self.model, self.size, self._moves = model, size, moves
         self._rng = np.random.default_rng(seed)
-        self._normals = self._rng.standard_normal((model.parameters, size))
+        # Drawing noise costs as much as using it, so moves take slices of one stock.
+        self._stock: Any = self._rng.standard_normal((model.parameters, 4 * size), np.float32)
+        self._normals: Any = self._stock[:, :size]
         self._fits = np.zeros(size)
         """The log-likelihood of the rows absorbed."""
         self._log_weights = np.zeros(size)
@@ -54,28 +74,29 @@ class Posterior(Generic[Worlds]):
         while self.absorbed < len(rows):
             self.absorbed += 1
             self._absorb(rows[: self.absorbed])
-            for stale in ("weights", "draws"):
-                vars(self).pop(stale, None)
 
-    @cached_property
+    @property
     def weights(self) -> Floats:
-        return _normalise(self._log_weights + (1 - _FLATTENING) * self._fits)
+        return _normalise(self._log_weights)
 
-    @cached_property
+    @property
     def draws(self) -> Ints:
         """Columns of `worlds` with equal weight, shuffled so that two posteriors pair freely."""
-        return _systematic(self.weights, 0.5)[self._shuffle]
+        return self.sample(self.size)
+
+    def sample(self, count: int) -> Ints:
+        """Return at most `size` such columns."""
+        return _systematic(self.weights, 0.5, count)[self._shuffle[self._shuffle < count]]
 
     def _absorb(self, rows: Floats) -> None:
-        """Temper the last row in, in stages that each leave half of the particles effective."""
-        latest = self.model.log_predictive(self.worlds, rows)
-        power = 0.0
+        """Temper the last row in, in stages that each leave enough of the particles effective."""
+        latest, power = self.model.log_predictive(self.worlds, rows), 0.0
         for stage in range(_MOST_STAGES, 0, -1):
-            rest = _FLATTENING - power
+            rest = 1 - power
             rise = self._bearable(latest, rest) if stage > 1 else rest
             self._log_weights += rise * latest
             power += rise
-            if _effective(self._log_weights) < _FEWEST_EFFECTIVE or rise < rest:
+            if rise < rest or _effective(self._log_weights) < _FEWEST_EFFECTIVE:
                 latest = self._rejuvenate(rows, latest, power)
             if rise == rest:
                 break
@@ -89,36 +110,52 @@ class Posterior(Generic[Worlds]):
         return rise
 
     def _rejuvenate(self, rows: Floats, latest: Floats, power: float) -> Floats:
-        """Resample, then take Metropolis steps. Return the last row's new log-likelihoods."""
-        kept = _systematic(_normalise(self._log_weights), self._rng.random())
-        normals, fits, latest = self._normals[:, kept], self._fits[kept], latest[kept]
+        """Resample, then move. Return the last row's log-likelihood in the new worlds."""
+        weights = self.weights
+        gaussian = _Gaussian.fit(self._normals, weights)
+        kept = _systematic(weights, self._rng.random(), self.size)
+        normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
+        proposers = self._turn, self._redraw_likely, self._redraw
         for move in range(self._moves):
-            proposed, log_odds = (self._redraw if move % 3 == 1 else self._differ)(normals)
+            proposed, log_odds = proposers[move % len(proposers)](normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
-            log_odds += _FLATTENING * (new_fits - fits) + power * (new_latest - latest)
-            taken = log_odds > -self._rng.standard_exponential(self.size)
+            gain = new_fits - fits + power * (new_latest - latest) + log_odds
+            taken = gain > -self._rng.standard_exponential(self.size)
             normals = np.where(taken, proposed, normals)
             fits, latest = np.where(taken, new_fits, fits), np.where(taken, new_latest, latest)
         self._normals, self._fits, self._log_weights = normals, fits, np.zeros(self.size)
         self.worlds = self.model.worlds(normals)
         return latest
 
-    def _differ(self, normals: Floats) -> tuple[Floats, Floats]:
-        """Step along the difference of two particles (ter Braak, 2006), in some parameters."""
-        rng = self._rng
-        others = normals.take(rng.permutation(self.size), axis=1)
-        step = others - np.roll(others, 1, axis=1)
-        step *= rng.random(normals.shape, np.float32) < rng.uniform(0.15, 0.8, self.size)
-        proposed = normals + step * rng.uniform(0.1, 0.9, self.size)
-        return proposed, 0.5 * (normals**2 - proposed**2).sum(axis=0)
+    def _turn(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
+        """Move every parameter by a Crank-Nicolson step, which leaves the Gaussian as it is."""
+        white, step = gaussian.whiten @ (normals - gaussian.mean), self._uniform(0.15, 1)
+        moved = np.sqrt(1 - step**2) * white + step * self._noise()
+        proposed = gaussian.mean + gaussian.colour @ moved
+        return proposed, _energy(normals) - _energy(proposed) + _energy(moved) - _energy(white)
 
-    def _redraw(self, normals: Floats) -> tuple[Floats, Floats]:
-        """Draw some parameters afresh from the prior, which finds modes that were lost."""
-        rng = self._rng
-        chosen = rng.random(normals.shape, np.float32) < rng.uniform(0.05, 0.4, self.size)
-        proposed = normals.copy()
-        proposed[chosen] = rng.standard_normal(np.count_nonzero(chosen))
-        return proposed, np.zeros(self.size)
+    def _redraw_likely(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
+        """Draw some parameters afresh, each from about where the particles are."""
+        white = (normals - gaussian.mean) / gaussian.deviations
+        moved = np.where(self._noise() < self._uniform(-1.3, 0), self._noise(), white)
+        proposed = gaussian.mean + gaussian.deviations * moved
+        return proposed, _energy(normals) - _energy(proposed) + _energy(moved) - _energy(white)
+
+    def _redraw(self, normals: Floats, _: _Gaussian) -> tuple[Floats, Floats]:
+        """Draw a few afresh from the prior, which finds modes that were lost."""
+        chosen = self._noise() < self._uniform(-1.6, -0.3)
+        return np.where(chosen, self._noise(), normals), np.zeros(self.size)
+
+    def _noise(self) -> Any:
+        first = self._rng.integers(self.size, 3 * self.size)
+        return self._stock[self._rng.permutation(len(self._stock)), first : first + self.size]
+
+    def _uniform(self, low: float, high: float) -> Any:
+        return low + (high - low) * self._rng.random(self.size, np.float32)
+
+
+def _energy(normals: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", normals, normals) / 2)
 
 
 def _normalise(log_weights: Floats) -> Floats:
@@ -132,6 +169,6 @@ def _effective(log_weights: Floats) -> float:
     return float(1 / (weights @ weights) / len(weights))
 
 
-def _systematic(weights: Floats, offset: float) -> Ints:
-    marks = (np.arange(len(weights)) + offset) / len(weights)
+def _systematic(weights: Floats, offset: float, count: int) -> Ints:
+    marks = (np.arange(count) + offset) / count
     return np.minimum(weights.cumsum().searchsorted(marks), len(weights) - 1)

@@ -1,104 +1,299 @@
-"""How well each curve explains the readings.
+"""How readings scatter about a curve: one model for numbers, and one for passes and failures.
 
-Every reading is trusted less the further it is from the target (the curve's misfit), and may be
-an outlier, whose likelihood is the same for all curves.
+In both, the curve is the average over all runs, slow ones included. A stall or a wild reading
+is as likely in one world as in another, so it is no part of any average.
 """
 
-import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.compiled import vector_rule
-from dialin.ground.arrays import Floats
-from dialin.seeking.curves import LOGS, MISFIT, NOISE, Curves, Model, respond
-from dialin.seeking.singles import ONE, ZERO, Single, Singles, rough_exp, rough_log
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.seeking import curves
+from dialin.seeking.axis import Axis
+from dialin.seeking.curves import FARTHEST, Curves, Family
+from dialin.seeking.evidence import Readings
+from dialin.seeking.prior import Law, Prior, threshold
 
-LOGIT_UNIT = 0.35
-"""The log-odds in one unit of response, for pass/fail outcomes."""
-
-NUMBER, SIDE, COUNT = 0.0, 1.0, 2.0
-POINT_COLUMNS = 6
-"""A point is a row: kind, position, its likelihood as an outlier, then three values by kind.
-
-- NUMBER: the response, the same on the log scale, and the Jacobian between the two.
-- SIDE: only that the response was above (+1) or below (-1) the second value.
-- COUNT: successes, trials, and the highest log-likelihood that any rate gives them.
-"""
-
-
-@vector_rule
-def _number(point: Floats, model: Model, shapes: Singles, values: Singles) -> None:
-    """Student's t with 31 degrees of freedom: all but normal, and free of exponentials."""
-    raw, logged, jacobian = Single(point[3]), Single(point[4]), Single(point[5])
-    # The mean of a logarithm lies below the logarithm of the mean, which is what is sought.
-    bias = Single(0.5 * model.relative)
-    # Far from the root a curve may be wrong in all but its sign, which still guides a bisection.
-    sign_only = Single(4 * point[2])
-    for i in range(len(values)):
-        response, noise, logs = values[i], shapes[NOISE, i], shapes[LOGS, i] > ZERO
-        error = (logged + bias * noise if logs else raw) - response
-        variance = Single(31) * (noise + shapes[MISFIT, i] * response * response)
-        total = variance + error * error
-        inverse = ONE / (variance * total)
-        density = variance * variance * inverse
-        density = density if density > Single(0.1) else Single(0.1)
-        for _ in range(4):
-            density *= density
-        peak = Single(2.2) * Single(math.sqrt(total * inverse))
-        far = (response * raw > ZERO) & (response * response > Single(25) * (noise + ONE))
-        values[i] = density * peak * (jacobian if logs else ONE) + (sign_only if far else ZERO)
+_ROWS_AT_ONCE = 32
+"""Keeps the arrays of one pass in the processor's cache."""
+_LOGISTIC = 1.7
+"""The logistic law with this steepness is within 0.01 of the standard normal."""
+_VISIBLE = 0.05
+"""On a log scale, the share of the level below which a reading may show as 0."""
+_OFFSETS = np.array([-1.4, 0, 1.4, 0], np.float32)
+_BINS = np.array([0.08, 0.27, 0.5, 0.73, 0.92])
 
 
-@vector_rule
-def _side(point: Floats, shapes: Singles, values: Singles) -> None:
-    sharpness, threshold = Single(1.7 * point[3]), Single(point[4])
-    for i in range(len(values)):
-        shortfall = (threshold - values[i]) / Single(math.sqrt(shapes[NOISE, i]))
-        values[i] = ONE / (ONE + rough_exp(sharpness * shortfall))
+class Worlds(NamedTuple):
+    """One column for each world."""
+
+    curves: Curves
+    curved: Bools
+    """Whether the curve is that of the logarithm, or of the log-odds."""
+    noise: Floats
+    misfit: Floats
+    slow_share: Floats
+    slow_size: Floats
+    averaging: Floats
+    shift: Floats
+    """How far an ordinary run lies from the curve, for all runs to average to it."""
+
+    def take(self, columns: Ints) -> "Worlds":
+        parts: list[Any] = [part[columns] for part in self[1:]]
+        return Worlds(self.curves.take(columns), *parts)
 
 
-@vector_rule
-def _rates(model: Model, response: Single) -> tuple[Single, Single]:
-    """Return the chances of passing and of failing."""
-    odds = rough_exp(Single(model.log_odds) + Single(LOGIT_UNIT) * response)
-    failing = Single(1 - model.guess - model.lapse) / (ONE + odds)
-    return Single(model.guess) + odds * failing, Single(model.lapse) + failing
+@dataclass(frozen=True)
+class CurveModel(ABC):
+    """A row of evidence is the curve's four features, 1 / effort, and then the reading."""
+
+    axis: Axis
+    prior: Prior
+    rising: float
+    limit: bool
+    least_effort: float
+
+    parameters = curves.PARAMETERS + 8
+
+    @abstractmethod
+    def rows(self, readings: Readings) -> Floats: ...
+
+    @abstractmethod
+    def means(self, worlds: Worlds, places: Floats) -> Floats:
+        """Return the average outcome at full effort, at each place (down) in each world."""
+
+    @abstractmethod
+    def forecast(self, worlds: Worlds, places: Floats, efforts: Floats, trials: float) -> Floats:
+        """Return the chance of each of a few ranges of outcome, by try, range and world."""
+
+    @abstractmethod
+    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+        """Return each reading's density as a run of each world, and as a stall or wild value."""
+
+    @abstractmethod
+    def worlds(self, normals: Floats) -> Worlds: ...
+
+    def log_predictive(self, worlds: Worlds, rows: Floats) -> Floats:
+        return self.log_likelihood(worlds, rows[-1:])[1]
+
+    def log_likelihood(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+        total = np.zeros(len(worlds.noise))
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            logs = np.log(np.add(*self.densities(worlds, rows[first : first + _ROWS_AT_ONCE])))
+            total += logs.sum(axis=0)
+        return total - logs[-1], logs[-1].astype(float)
+
+    @cached_property
+    def family(self) -> Family:
+        return Family(self.axis, self.prior, self.rising, self.limit)
+
+    def _design(self, places: Floats, efforts: Floats) -> Floats:
+        shortfalls = (1 / efforts - 1) / max(1 / self.least_effort - 1, 1e-9)
+        return np.column_stack([self.family.features(places, shortfalls), 1 / efforts])
+
+    def _scatter(self, normals: Floats) -> tuple[Bools, Floats]:
+        """Return `Worlds.curved`, and in rows the fields after it but for the shift."""
+        prior = self.prior
+        curved, slow, noise, misfit, share, size, averaging = normals[curves.PARAMETERS + 1 :]
+        fields: Any = np.empty((6, len(noise)), np.float32)
+        fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
+        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow))
+        fields[3], fields[4], fields[5] = prior.slow_size(size), prior.averaging(averaging), 0
+        return curved < threshold(prior.curved), fields
+
+    def _noise(self, worlds: Worlds, design: Floats) -> Floats:
+        """Return the variance between runs."""
+        if self.least_effort == 1:
+            return worlds.noise**2
+        return worlds.noise**2 * np.exp(np.log(design[:, 4:5], dtype=np.float32) * worlds.averaging)
+
+    def _stalls(self, readings: Readings) -> Floats:
+        return self.prior.stalls / (np.arange(len(readings.values)) + 3.0)
 
 
-@vector_rule
-def _count(point: Floats, model: Model, shapes: Singles, values: Singles) -> None:
-    """Binomial, widened by misfit and by noise between batches as in quasi-likelihood."""
-    successes, trials, best = point[3], point[4], point[5]
-    if trials == 1:
-        for i in range(len(values)):
-            passing, failing = _rates(model, values[i])
-            values[i] = passing if successes else failing
-        return
-    information = LOGIT_UNIT**2 * successes * (trials - successes) / trials
-    for i in range(len(values)):
-        passing, failing = _rates(model, values[i])
-        rate = np.float64(passing) / (np.float64(passing) + failing)
-        fit = successes * math.log(rate) + (trials - successes) * math.log(1 - rate)
-        width = 1 + information * (shapes[NOISE, i] / 32 + shapes[MISFIT, i] * values[i] ** 2)
-        values[i] = rough_exp(Single((fit - best) / width)) / math.sqrt(width)
+@dataclass(frozen=True)
+class NumberModel(CurveModel):
+    """Normal noise on the outcome or on its logarithm. Outcome = level + unit * response."""
+
+    level: float
+    unit: float
+    rest: float | None
+    """The value that the outcome never passes, such as 0 for a time, if there is one."""
+    clipped: bool
+    """Whether it lies flat there, as a count of errors does."""
+    gain: Law
+
+    @cached_property
+    def _ratio(self) -> float:
+        """One unit as a share of the level's distance from rest."""
+        return 0.0 if self.rest is None else self.unit / (self.level - self.rest)
+
+    def worlds(self, normals: Floats) -> Worlds:
+        curved, fields = self._scatter(normals)
+        noise, _, share, size, _, shift = fields
+        gain, ratio = self.gain(normals[curves.PARAMETERS]), self._ratio
+        curved &= bool(ratio)
+        if self.limit:
+            gain = np.where(curved & (gain > 1), np.sqrt(gain), gain)
+            noise *= gain
+            size *= np.minimum(gain, 1)
+        shift -= share * size
+        if self.clipped:
+            # Invert mean = softness * log(1 + exp(latent / softness)), the mean of a clipped run.
+            softness = np.maximum(abs(ratio) * noise / _LOGISTIC, 0.02)
+            shift += softness * np.log(-np.expm1(-1 / softness)) / ratio
+        if ratio:
+            np.copyto(noise, np.minimum(noise, 1.5 / abs(ratio)), where=curved)
+            slowed = np.log1p(share * np.expm1(np.minimum(ratio * size, 20))) / ratio
+            np.copyto(shift, -slowed - ratio / 2 * noise**2, where=curved)
+        shapes = self.family.curves(normals, gain, gain if self.limit else 1.0, -shift)
+        return Worlds(shapes, curved, *fields)
+
+    def rows(self, readings: Readings) -> Floats:
+        values, trials, ratio = readings.values, readings.trials, self._ratio
+        with np.errstate(over="ignore"):
+            plain = ((values - self.level) / self.unit).clip(-FARTHEST, FARTHEST)
+        resting = (values == self.rest) & self.clipped
+        size = np.where(resting, _VISIBLE, np.maximum(1 + ratio * plain, 1e-9))
+        logged = np.log(size) / ratio if ratio else plain
+        counted = np.where(trials > 0, values * (1 - values), 0) / np.maximum(trials, 1)
+        sampling = counted / self.unit / self.unit
+        anywhere = np.where(resting, 1.0, 1 / (16 * (np.abs(plain) + 0.5)))
+        stalled = self._stalls(readings) * (0.3 * anywhere + (plain > 0) / (4 * (abs(plain) + 1)))
+        side_only = self.prior.side_only * ~resting / (5 * (np.abs(plain) + 0.25))
+        columns = plain, logged, 1 / size, sampling, resting, side_only
+        design = self._design(readings.places, readings.efforts)
+        return np.column_stack([design, *columns, self.prior.wild * anywhere + stalled])
+
+    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+        columns = rows[:, 5:].T.astype(np.float32)[:, :, None]
+        plain, logged, stretch, sampling, resting, side_only, stray = columns
+        curve, curved = worlds.curves.at(rows[:, :4]), worlds.curved.astype(np.float32)
+        straight = 1 - curved
+        stretch = straight + curved * stretch
+        noise = self._noise(worlds, rows)
+        reading = plain * straight + logged * curved
+        # Misfit goes by the reading, not the curve: else repeats would draw the root to themselves.
+        variance = noise + np.square(worlds.misfit * reading)
+        if sampling.any():
+            variance += sampling * stretch * stretch
+        sharpness = 1 / np.sqrt(variance)
+        curve += worlds.shift
+        ordinary = (reading - curve) * sharpness
+        slow, share = ordinary - worlds.slow_size * sharpness, worlds.slow_share
+        density = ((1 - share) * _bell(ordinary) + share * _bell(slow)) * (sharpness * stretch)
+        if (flat := np.flatnonzero(resting)).size:
+            side = _LOGISTIC if self._ratio > 0 else -_LOGISTIC
+            density[flat] = (1 - share) * _logistic(side * ordinary[flat])
+            density[flat] += share * _logistic(side * slow[flat])
+        distant = np.sign(plain) * curve > 5 * np.sqrt(noise) + worlds.slow_size / 2
+        return density + distant * side_only, stray
+
+    def means(self, worlds: Worlds, places: Floats) -> Floats:
+        curve, ratio = worlds.curves.at(self.family.features(places)).astype(float), self._ratio
+        if ratio:
+            grown = np.expm1(np.minimum(ratio * curve, 50)) / ratio
+            curve = np.where(worlds.curved, grown, np.maximum(ratio * curve, -1) / ratio)
+        return np.asarray(self.level + self.unit * curve)
+
+    def forecast(self, worlds: Worlds, places: Floats, efforts: Floats, trials: float) -> Floats:
+        design = self._design(places, efforts)
+        curve = worlds.curves.at(design[:, :4])
+        sampling = self.level * (1 - self.level) / (trials * self.unit**2) if trials else 0.0
+        variance = self._noise(worlds, design) + np.square(worlds.misfit * curve) + sampling
+        floor = -1 / self._ratio if self.clipped and self._ratio > 0 else -np.inf
+        return _ranges(curve + worlds.shift, np.sqrt(variance), floor)
 
 
-@vector_rule
-def score(points: Floats, model: Model, curves: Curves, values: Singles, scores: Floats) -> None:
-    """Fill in each curve's log-likelihood. `values` is scratch: responses, then likelihoods."""
-    for i in range(len(scores)):
-        scores[i] = 0.0
-    for index in range(len(points)):
-        point = points[index]
-        respond(curves, model.origin, point[1], values)
-        if point[0] == NUMBER:
-            _number(point, model, curves.shapes, values)
-        elif point[0] == SIDE:
-            _side(point, curves.shapes, values)
-        else:
-            _count(point, model, curves.shapes, values)
-        outlier = Single(point[2])
-        for i in range(len(scores)):
-            values[i] = rough_log(outlier + values[i])
-        for i in range(len(scores)):
-            scores[i] += values[i]
+@dataclass(frozen=True)
+class RateModel(CurveModel):
+    """Binomial trials whose rate varies between runs, as in quasi-likelihood (Wedderburn, 1974).
+
+    The rate follows the curve in log-odds, or straight until it reaches 0 or 1.
+    """
+
+    level: float
+    flipped: bool
+    """Whether the rate, the level and the two ends are those of failing, not of passing."""
+    least: float = 0.0
+    most: float = 1.0
+
+    def worlds(self, normals: Floats) -> Worlds:
+        curved, fields = self._scatter(normals)
+        shapes = self.family.curves(normals, self.prior.gain(normals[curves.PARAMETERS]), 1.0)
+        return Worlds(shapes, curved & (self.least < self.level), *fields)
+
+    def rows(self, readings: Readings) -> Floats:
+        trials = np.maximum(readings.trials, 1)
+        rate = 1 - readings.values if self.flipped else readings.values
+        best = sum(part * np.log(np.maximum(part, 1e-300)) for part in (rate, 1 - rate))
+        # A wild single trial passes at the level, so that it does not move the crossing.
+        single = np.abs(1 - rate - max(self.level, 1e-3))
+        batch = np.sqrt(1 + 6 * trials * rate * (1 - rate)) / (trials + 1)
+        stalls = self._stalls(readings) * (rate > self.level) * (self.level > 0)
+        stray = self.prior.wild * np.where(trials == 1, single, batch) + stalls * 2 * batch
+        design = self._design(readings.places, readings.efforts)
+        return np.column_stack([design, rate, trials, best, stray])
+
+    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+        seen, trials, best, stray = rows[:, 5:].T[:, :, None]
+        rates = self._rates(worlds, rows[:, :4])
+        if trials.max() == 1:
+            return np.abs((1 - seen).astype(np.float32) - rates), stray.astype(np.float32)
+        share, factor = worlds.slow_share, np.exp(worlds.slow_size)
+        spread = 1 + (trials - 1) * self._variation(worlds, rows, rates, seen)
+        ordinary, density = rates / (1 + share * (factor - 1)), np.zeros(rates.shape)
+        for weight, rate in ((1 - share, ordinary), (share, ordinary * factor)):
+            inside = rate.clip(1e-7, 1 - 1e-7)
+            fit = seen * np.log(inside) + (1 - seen) * np.log(1 - inside)
+            density += weight * np.exp((trials * (fit - best) / spread).clip(-40, 0), dtype="f")
+        return density / np.sqrt(spread), stray
+
+    def means(self, worlds: Worlds, places: Floats) -> Floats:
+        rates = self._rates(worlds, self.family.features(places)).astype(float)
+        return 1 - rates if self.flipped else rates
+
+    def forecast(self, worlds: Worlds, places: Floats, efforts: Floats, trials: float) -> Floats:
+        design = self._design(places, efforts)
+        rates = self._rates(worlds, design[:, :4])
+        if trials <= 1:
+            rates += self.prior.wild * (self.level - rates)
+            return np.stack([rates, 1 - rates], axis=1)
+        spread = 1 + (trials - 1) * self._variation(worlds, design, rates, rates)
+        deviation = np.sqrt((rates * (1 - rates) * spread + 0.1 / trials) / trials)
+        return _ranges(rates, deviation, 0.5 / trials)
+
+    def _rates(self, worlds: Worlds, features: Floats) -> Floats:
+        curve, width = worlds.curves.at(features), self.most - self.least
+        share = (self.level - self.least) / width
+        rates = (share + curve / 2).clip(0, 1)
+        if share:
+            odds = _logistic(float(np.log(share / (1 - share))) + 2 * curve)
+            rates += worlds.curved * (odds - rates)
+        return np.asarray(self.least + width * rates)
+
+    def _variation(self, worlds: Worlds, design: Floats, rates: Floats, seen: Floats) -> Floats:
+        """Return the correlation between the trials of one run."""
+        binomial = rates * (1 - rates) + 1e-6
+        misfit = np.square(worlds.misfit * (seen - self.level))
+        return np.minimum(4 * self._noise(worlds, design) * binomial + misfit / binomial, 0.2)
+
+
+def _bell(errors: Floats) -> Floats:
+    return 0.3989 * np.exp(np.maximum(-0.5 * errors * errors, -40))
+
+
+def _logistic(values: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-values.clip(-30, 30))))
+
+
+def _ranges(means: Floats, deviations: Floats, floor: float) -> Floats:
+    """Cut each try's outcomes into ranges. Those below `floor` cannot be told apart."""
+    samples = means + deviations * np.resize(_OFFSETS, means.shape[1])
+    cuts = np.maximum(np.sort(samples)[:, (_BINS * means.shape[1]).astype(int)], floor)
+    below = _logistic((cuts[:, :, None] - means[:, None]) * (_LOGISTIC / deviations[:, None]))
+    return np.diff(below, axis=1, prepend=np.float32(0), append=np.float32(1))

@@ -1,132 +1,244 @@
 """The goal of finding the highest, or lowest, setting that meets every limit."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dialin.ground.arrays import Floats
-from dialin.ground.knob import Knob
-from dialin.seeking.gauge import Aim, Gauge
-from dialin.seeking.goals import NOT_MONOTONE, Goal, short_of_certain
-from dialin.seeking.outcomes import TOO_FAR, Limit
-from dialin.seeking.result import Result, Verdict, ask_for_more, tries_to_narrow
-from dialin.seeking.sampler import SIZE
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.ground.goals import Limit
+from dialin.ground.spelling import chance, count
+from dialin.seeking import policy, wording
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Brief, Goal, Proposal, Situation
+from dialin.seeking.outcomes import TOO_FAR
+from dialin.seeking.policy import quantiles
+from dialin.seeking.response import CRASHES, DRAWS, Aim, Response
+from dialin.seeking.result import Result, Verdict
 
-_EVEN = np.full(SIZE, 1 / SIZE)
-_PRUDENCE = 4.0
-"""Risks count this many times over, as a sample holds too few of the curves in its tail."""
-_FINEST = 1e-3
-"""The share of the range that is precise enough for an edge near a setting of 0."""
+_WORSENS = 0.95
+"""The prior chance that a limit gets harder to meet toward the end that is sought."""
+_RARE_CRASH = 0.05
+"""The share of tries that go too far at the boundary."""
+_CLEAN_RUNS = 10
+"""How many runs confirm a limit that allows no failure."""
+_HARM = 2.0
+"""What an answer that breaks a limit loses, where one at the edge gains 1."""
+
+
+class Constraints:
+    """Where some limits hold and tries do not go too far. Metrics are independent."""
+
+    def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
+        self._evidence, self.limits = evidence, list(limits)
+        aims = [_aim(limit, brief) for limit in limits]
+        aims.append(Aim(CRASHES, _RARE_CRASH, float(brief.far > 0), 1))
+        self._responses = [Response(aim, brief, evidence, 1 + n) for n, aim in enumerate(aims)]
+
+    @property
+    def responses(self) -> list[Response]:
+        """One for each limit, and one for crashes once there has been any."""
+        active = self._responses if self._evidence.too_far.any() else self._responses[:-1]
+        return [response.refresh() for response in active]
+
+    def spans(self) -> tuple[Floats, Floats]:
+        """Return the places from which and up to which each response (down) holds."""
+        everywhere = np.full(DRAWS, -np.inf), np.full(DRAWS, np.inf)
+        spans = np.array([response.span() for response in self.responses] or [everywhere])
+        return spans[:, 0], spans[:, 1]
+
+    def hold(self, places: Floats) -> Bools:
+        """Return whether all hold, at each place (down) in each world (across)."""
+        starts, ends = self.spans()
+        return np.asarray(
+            (starts.max(axis=0) <= places[:, None]) & (places[:, None] <= ends.min(axis=0))
+        )
+
+    def passed(self) -> Bools:
+        """Return whether each try met every limit."""
+        passed = ~(self._evidence.too_far | self._evidence.skipped)
+        for limit in self.limits:
+            readings = self._evidence.readings(limit.metric)
+            passed[readings.tries] &= limit.holds(readings.values)  # type: ignore[arg-type]
+        return passed
+
+
+class _Belief(NamedTuple):
+    """In depth, which is the place signed so that deeper is nearer the end that is sought."""
+
+    edges: Floats
+    """The deepest allowed setting that meets the limits, or NaN, in each world."""
+    depths: Floats
+    """The answers worth considering, in order."""
+    safe: Floats
+    near: Floats
+    """The chance, for each of those, that no much deeper setting meets the limits."""
+    worth: Floats
 
 
 class LimitsGoal(Goal):
-    """Works in depth: position measured toward the `sought` end, which is 1 (high) or -1 (low)."""
+    """Lands on a setting that is surely safe and surely near the edge, and was seen to pass."""
 
-    def __init__(
-        self,
-        knob: Knob,
-        aims: list[Aim],
-        confidence: float,
-        far: int,
-        seed: int,
-        sought: int,
-        precision: float,
-    ) -> None:
-        super().__init__(knob, aims, confidence, far, seed)
-        self._sought, self._precision = sought, precision
+    def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
+        super().__init__(brief, evidence)
+        self._constraints = Constraints(brief, evidence, limits)
+        self._side = brief.find or 1
+        self._shallowest, self._deepest = sorted(self._side * end for end in self.axis.ends)
+        self._believed: tuple[int, _Belief] | None = None
 
-    def crossings(self) -> tuple[Floats, Floats]:
-        starts, ends = self._spans()
-        edges = np.where(starts.max(axis=0) > 1, -1.0, ends.min(axis=0))
-        return self._mirror(np.minimum(edges, 2.0)), _EVEN
+    def propose(self, situation: Situation) -> Proposal:
+        belief, side = self._belief(), self._side
+        if not situation.in_flight:
+            if self._seems_infeasible(belief) and (place := self._second_look()) is not None:
+                return Proposal(place)
+            sure = self._sure(belief)
+            last = min(situation.tries_left, situation.effort_left - 1) <= 1
+            if sure.any() and not (sure & self._confirmed(belief.depths)).any():
+                return Proposal(side * belief.depths[sure][belief.safe[sure].argmax()])
+            if last and self.brief.least_effort < 1 and not self._witnesses().size:
+                return Proposal(side * belief.depths[belief.worth.mean(axis=1).argmax()])
+        answers = side * belief.edges
+        doubtful = np.isnan(answers).mean() > 0.3 and len(self.evidence) > 0
+        also = [self._closest(), side * self._shallowest] if doubtful else []
+        responses = self._constraints.responses
+        proposal = policy.choose_try(self.brief, situation, responses, answers, belief.worth, also)
+        if situation.in_flight:
+            return proposal
+        return policy.test_for_noise(self.evidence, proposal, answers)
 
     def conclude(self) -> Result:
+        belief, axis, side = self._belief(), self.axis, self._side
         starts, ends = self._spans()
-        start, end = starts.max(axis=0), ends.min(axis=0)
-        setting, confidence = self._safe_setting(start, end)
-        interval = self._interval(*self.crossings())
-        index = int(np.bincount(ends.argmin(axis=0)).argmax())
-        binding = self._name(index) if np.median(end) <= 1 else None
-        vagueness = self._vagueness(setting, end)
-        feasible = np.mean((start <= np.minimum(end, 1)) & (end >= 0))
-        verdict, message = self._judge(setting, confidence, vagueness, float(feasible))
-        more = None
-        if verdict is Verdict.NEEDS_MORE:
-            edge = float(self._mirror(np.clip(np.median(end), 0, 1)))
-            worth = self.gauges[index].worth(edge) if index < len(self.gauges) else 0.0
-            more = tries_to_narrow(vagueness, worth)
-            message = ask_for_more(more)
-        return Result(setting, interval, confidence, verdict, message, more, binding)
+        found = ~np.isnan(belief.edges)
+        edges = ends.min(axis=0)[found] if found.mean() >= 0.5 else np.full(1, -np.inf)
+        interval = wording.interval(axis, side * edges, self.brief.confidence)
+        if self._seems_infeasible(belief) and self._second_look() is None:
+            closest = self._closest()
+            held = float(self._constraints.hold(np.array([closest])).mean())
+            message = wording.none_meets(axis.setting(closest))
+            binding = self._name(np.bincount((ends - starts.clip(self._shallowest)).argmin(axis=0)))
+            verdict = Verdict.OUT_OF_REACH
+            return Result(axis.setting(closest), interval, held, verdict, message, None, binding)
+        binding = None
+        if np.median(edges) < self._deepest:
+            binding = self._name(np.bincount(ends.argmin(axis=0)))
+        landed = self._sure(belief) & self._confirmed(belief.depths)
+        if landed.any():
+            best = np.flatnonzero(landed)[belief.safe[landed].argmax()]
+            verdict, more = Verdict.LANDED, None
+            message = wording.meets(axis, side, side * belief.depths[best])
+        else:
+            reached = (side * self.evidence.places).max(initial=belief.depths[0])
+            best = np.where(belief.depths <= reached, belief.worth.mean(axis=1), -np.inf).argmax()
+            verdict, (more, message) = Verdict.NEEDS_MORE, self._ask_for_more(belief)
+        setting, safe = axis.setting(side * belief.depths[best]), float(belief.safe[best])
+        return Result(setting, interval, safe, verdict, message, more, binding)
 
-    def _judge(
-        self, setting: float, confidence: float, vagueness: float, feasible: float
-    ) -> tuple[Verdict, str]:
-        if self._turns_back():
-            return Verdict.NOT_MONOTONE, NOT_MONOTONE
-        middle = float(np.clip(np.median(self.crossings()[0]), 0, 1))
-        if 1 - feasible >= self.confidence and self._tried_near(middle) >= 2:
-            return Verdict.OUT_OF_REACH, "No setting in this range meets the limits."
-        if confidence < self.confidence or vagueness > 1:
-            return Verdict.NEEDS_MORE, ""
-        if middle == (self._sought > 0) and self._tried_near(middle) < 2:
-            return Verdict.NEEDS_MORE, ""
-        if self._depth(setting) < 1:
-            which = "highest" if self._sought > 0 else "lowest"
-            return Verdict.LANDED, f"Landed: {setting:.6g} is the {which} safe setting."
-        return Verdict.LANDED, f"The limits still hold at {setting:.6g}, the end of the range."
+    def explain(self, result: Result) -> Result:
+        responses = self._constraints.responses
+        result = wording.with_findings(result, responses)
+        if result.verdict is not Verdict.OUT_OF_REACH and any(r.unprovable for r in responses):
+            depth = self._side * self.axis.place(result.setting)
+            runs = int(np.sum(self._witnesses() >= depth))
+            missed = 1 - (1 - self.brief.confidence) ** (1 / runs) if runs else 1.0
+            note = (
+                f"No sample can prove that nothing ever fails. After {count(runs, 'clean run')} at "
+                f"or past this setting, failures in up to {chance(missed)} of runs could be missed."
+            )
+            return replace(result, notes=(*result.notes, note), details={"could_miss": missed})
+        return result
+
+    def responses(self, metric: str, places: Floats) -> Floats:
+        return next(r for r in self._constraints.responses if r.aim.metric == metric).means(places)
 
     def _spans(self) -> tuple[Floats, Floats]:
-        """Sample the depths from which and up to which each limit, and the wall, is met."""
-        samples = [self._sample(gauge, 2 * index + 1) for index, gauge in enumerate(self.gauges)]
-        samples.append((self._walls(), np.full(SIZE, self.far == self._sought)))
-        roots, worsens = (np.array(column) for column in zip(*samples, strict=True))
-        depths = self._mirror(roots)
-        return np.where(worsens, -np.inf, depths), np.where(worsens, depths, np.inf)
+        starts, ends = self._constraints.spans()
+        return (starts, ends) if self._side > 0 else (-ends, -starts)
 
-    def _sample(self, gauge: Gauge, stride: int) -> tuple[Floats, Floats]:
-        """Draw roots of equal weight, in an order of the gauge's own so that they pair freely."""
-        draws = (np.arange(SIZE) * stride * 75 % SIZE + 0.5) / SIZE
-        picks = gauge.weights.cumsum().searchsorted(draws)
-        worsens = gauge.rises[picks] == (gauge.aim.safe_side * self._sought < 0)
-        return gauge.curves.roots[picks], worsens
+    def _allowed(self, depths: Floats) -> Floats:
+        """Round depths to allowed settings, on the safe side."""
+        return self._side * self.axis.snap(self._side * depths, -self._side)
 
-    def _safe_setting(self, start: Floats, end: Floats) -> tuple[float, float]:
-        """Return the deepest setting that is safe enough, or else the safest."""
-        reached = self._mirror(self.highest if self._sought > 0 else self.lowest)
-        depths = np.clip(np.sort(end) - 1e-12, 0, reached)
-        if self.knob.integer:
-            depths = np.array([self._depth(self._allowed(depth)) for depth in np.unique(depths)])
-        possible = start <= end
-        begun = np.sort(start[possible]).searchsorted(depths, side="right")
-        chances = short_of_certain((begun - np.sort(end[possible]).searchsorted(depths)) / SIZE)
-        chances = np.maximum(chances**_PRUDENCE, chances - 0.1)
-        best = np.flatnonzero(chances >= min(self.confidence, chances.max()))[-1]
-        return self._allowed(depths[best]), float(chances[best])
+    def _belief(self) -> _Belief:
+        if self._believed is None or self._believed[0] != len(self.evidence):
+            self._believed = len(self.evidence), self._weigh_answers()
+        return self._believed[1]
 
-    def _vagueness(self, setting: float, end: Floats) -> float:
-        """Return how far the best setting may lie from `setting`, in units of the precision."""
-        deepest = self._allowed(float(np.quantile(np.clip(end, 0, 1), self.confidence)))
-        span = self.knob.high - self.knob.low
-        floor = _FINEST * span * self._precision if self.knob.low <= 0 else 0.0
-        return abs(deepest - setting) / max(self._precision * abs(setting), floor)
+    def _weigh_answers(self) -> _Belief:
+        starts, ends = self._spans()
+        start, end = starts.max(axis=0), ends.min(axis=0)
+        edges = self._allowed(end)
+        found = (start <= edges) & (edges <= end)
+        likely = edges[found] if found.any() else np.full(1, self._shallowest)
+        marks = quantiles(likely, np.linspace(0, 1, 24) ** 2)
+        top = float(quantiles(likely, [self.brief.confidence])[0])
+        inside = top - self.brief.margin(top) * np.array([0.93, 0.7])
+        witnesses = self._witnesses()
+        nearest = witnesses[np.abs(witnesses - inside[0]).argsort()[:4]]
+        depths = np.unique(self._allowed(np.concatenate([marks, inside, nearest])))
+        measurable = ~np.isin(self._side * depths, self.evidence.places[self.evidence.skipped])
+        depths = depths[measurable] if measurable.any() else depths
+        safe = (start <= depths[:, None]) & (depths[:, None] <= end)
+        margins = np.array([self.brief.margin(depth) for depth in depths])[:, None]
+        shortfalls = (edges - depths[:, None]) * found / np.maximum(margins, 1e-300)
+        # An answer keeps most of its worth for two margins of precision, and then loses it slowly.
+        worth = 1 / (1 + np.square(shortfalls.clip(0, 1e6) / 2.5) ** 1.5)
+        worth = np.where(safe, 0.9 * worth + 0.1 / (1 + shortfalls.clip(0, 1e6) / 20), -_HARM)
+        chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
+        near = (shortfalls <= 1).mean(axis=1)
+        return _Belief(np.where(found, edges, np.nan), depths, chances, near, worth)
 
-    def _allowed(self, depth: float) -> float:
-        """Return the setting at a depth, rounded to the safe side."""
-        setting = self.setting_at(float(self._mirror(depth)))
-        if self.knob.integer:
-            slack = 1e-9 * math.sqrt(max(abs(setting), 1))
-            return self._sought * math.floor(self._sought * setting + slack)
-        return setting
+    def _sure(self, belief: _Belief) -> Bools:
+        return np.minimum(belief.safe, belief.near) >= self.brief.confidence
 
-    def _depth(self, setting: float) -> float:
-        return float(self._mirror(self.knob.position(setting)))
+    def _witnesses(self) -> Floats:
+        """Return the depths of the tries that met every limit at full effort."""
+        full = self._constraints.passed() & (self.evidence.efforts == 1)
+        return np.asarray(self._side * self.evidence.places[full])
 
-    def _mirror(self, positions: Floats | float) -> Floats:
-        """Turn positions into depths, or back."""
-        return np.asarray(positions if self._sought > 0 else 1 - positions)
+    def _confirmed(self, depths: Floats) -> Bools:
+        unprovable = any(response.unprovable for response in self._constraints.responses)
+        witnesses = np.sort(self._witnesses())
+        return len(witnesses) - witnesses.searchsorted(depths) >= (_CLEAN_RUNS if unprovable else 1)
 
-    def _name(self, index: int) -> str:
-        if index == len(self.aims):
-            return TOO_FAR
-        aim = self.aims[index]
-        return str(Limit(aim.metric, aim.safe_side < 0, aim.level))
+    def _seems_infeasible(self, belief: _Belief) -> bool:
+        return bool(np.isnan(belief.edges).mean() >= self.brief.confidence)
+
+    def _second_look(self) -> float | None:
+        """Return what is to be tried before giving up: the safe end, and the closest try again."""
+        end = policy.unchecked_end(self.brief, self.evidence, [self._side * self._shallowest])
+        if end is not None:
+            return end
+        closest = self._closest()
+        return closest if np.sum(self.evidence.places == closest) < 2 else None
+
+    def _closest(self) -> float:
+        """Return the tried place whose worst metric is, on average, nearest to its limit."""
+        places = np.unique(self.evidence.places[~self.evidence.skipped])
+        if not len(places):
+            return self._side * self._shallowest
+        places = places[:: self._side * (1 + len(places) // 64)]
+        curves = [
+            r.worlds.curves.at(r.model.family.features(places)) for r in self._constraints.responses
+        ]
+        return float(places[np.median(np.max(curves, axis=0), axis=1).argmin()])
+
+    def _ask_for_more(self, belief: _Belief) -> tuple[int | None, str]:
+        edges = belief.edges[~np.isnan(belief.edges)]
+        if len(edges) < DRAWS / 2:
+            return policy.ask_for_more(4, 0, "")
+        low, high = quantiles(edges, [1 - self.brief.confidence, self.brief.confidence])
+        factor = (high - low) / max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
+        useful = policy.tries_among(self.evidence, self._side * edges)
+        return policy.ask_for_more(factor, useful, "ask for less precision, or cut the noise")
+
+    def _name(self, votes: Ints) -> str | None:
+        return [*map(str, self._constraints.limits), TOO_FAR][votes.argmax()]
+
+
+def _aim(limit: Limit, brief: Brief) -> Aim:
+    rising = _WORSENS if limit.at_most == (brief.find >= 0) else 1 - _WORSENS
+    if brief.increasing is not None:
+        rising = float(brief.increasing)
+    return Aim(limit.metric, limit.level, rising, 1 if limit.at_most else -1)

@@ -1,16 +1,65 @@
 """A seeker's arguments, checked, and the goal that they describe."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from dialin.errors import InputError, refusal
-from dialin.ground.goals import parse_band
-from dialin.seeking.gauge import Aim
-from dialin.seeking.outcomes import Limit
-from dialin.validate import between, finite, flag, whole
+from dialin.ground.goals import Band, Limit, parse_band, parse_limits
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.exact import ExactLimitsGoal, ExactTargetGoal
+from dialin.seeking.goal import Brief, Goal
+from dialin.seeking.limits import LimitsGoal
+from dialin.seeking.target import TargetGoal
+from dialin.validate import between, positive
 
-MAX_LIMITS = 50
-_WORSENS = 0.95
-"""The prior chance that a limit gets harder to meet toward the end that is sought."""
+SIDES = {"highest": 1, "lowest": -1, "below": 1, "above": -1, "high": 1, "low": -1, None: 0}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What is sought: a band, limits, or a feature of the response such as its "max"."""
+
+    band: Band | None
+    limits: list[Limit]
+    feature: str | None
+    tolerance: object
+    metric: str
+
+    @property
+    def units(self) -> dict[str, str]:
+        own = (
+            {self.metric: self.band.unit if self.band else ""} if self.band or self.feature else {}
+        )
+        return own | {limit.metric: limit.unit for limit in self.limits}
+
+    def goals(self, brief: Brief, evidence: Evidence) -> tuple[Goal, Goal]:
+        """Return the goal for noisy measurements, and that for exact ones."""
+        if self.band:
+            arguments = brief, evidence, self.band, self.metric
+            return TargetGoal(*arguments), ExactTargetGoal(*arguments)
+        if self.feature:
+            raise InputError(f"target={self.feature!r} is not offered")
+        limited = brief, evidence, self.limits
+        return LimitsGoal(*limited), ExactLimitsGoal(*limited)
+
+
+def parse_wish(
+    target: object, tolerance: object, limits: str | Sequence[str] | None, metric: object
+) -> Wish:
+    if not (metric is None or (isinstance(metric, str) and metric and target is not None)):
+        raise refusal("metric", metric, "the name of the metric that the target is on")
+    bounds = [] if limits is None else parse_limits(limits)
+    if isinstance(target, str) and target in ("max", "min", "change"):
+        return Wish(None, bounds, target, tolerance, metric or "")
+    if bounds and not (target is None and tolerance is None):
+        raise InputError("give a target and a tolerance, or limits, but not both")
+    if not bounds and (target is None or tolerance is None):
+        raise InputError("give a target and a tolerance, or limits such as 'p99 <= 200'")
+    return Wish(
+        None if bounds else parse_band(target, tolerance), bounds, None, tolerance, metric or ""
+    )
 
 
 def check_rates(guess: float, lapse: float) -> tuple[float, float]:
@@ -20,34 +69,35 @@ def check_rates(guess: float, lapse: float) -> tuple[float, float]:
     return rates
 
 
-def target_aim(
-    target: object, tolerance: object, increasing: bool | None, rates: tuple[float, float]
-) -> Aim:
-    if target is None or tolerance is None:
-        raise InputError("give a target and a tolerance, or limits such as 'p99 <= 200'")
-    level = finite("target", target)
-    rising = 0.5 if increasing is None else float(flag("increasing", increasing))
-    aim = Aim("", level, parse_band(level, tolerance).tolerance, 0.0, rising, *rates)
-    if any(rates):
-        aim.check(True)
-    return aim
+class Effort(NamedTuple):
+    """The least and the full effort of a try, and the total allowed, in the user's own unit."""
+
+    least: float = 1
+    full: float = 1
+    budget: float = math.inf
+
+    def amount(self, share: float, left: float) -> float:
+        """Turn a share of full effort into an amount, which is whole if both ends are."""
+        amount = min(share * self.full, left + 1e-9 * self.full)
+        if isinstance(self.least, int) and isinstance(self.full, int):
+            return max(min(round(amount), math.floor(min(left + 1e-9, self.full))), self.least)
+        return self.full if amount >= self.full else max(float(f"{amount:.3g}"), self.least)
+
+    def check(self, amount: Any) -> float:
+        checked = between("effort", amount, self.least, self.full)
+        return amount if isinstance(amount, int) else checked
 
 
-def parse_limits(limits: str | Sequence[str]) -> list[Limit]:
-    texts = [limits] if isinstance(limits, str) else limits
-    if not isinstance(texts, Sequence):
-        raise refusal("limits", limits, "a list of texts such as 'p99 <= 200'")
-    whole("the number of limits", len(texts), least=1, limit=MAX_LIMITS)
-    parsed = [Limit.parse(text) for text in texts]
-    if len({bool(limit.metric) for limit in parsed}) > 1:
-        raise refusal("limits", limits, "all on named metrics, or all on the bare outcome")
-    return parsed
-
-
-def limit_aim(
-    limit: Limit, sought: int, increasing: bool | None, rates: tuple[float, float]
-) -> Aim:
-    rising = _WORSENS if limit.at_most == (sought > 0) else 1 - _WORSENS
-    if increasing is not None:
-        rising = float(flag("increasing", increasing))
-    return Aim(limit.metric, limit.level, None, -1.0 if limit.at_most else 1.0, rising, *rates)
+def check_effort(effort: Any, budget: object) -> Effort:
+    if effort is None:
+        if budget is not None:
+            raise InputError("a budget is a total of effort, so give effort too, or else use tries")
+        return Effort()
+    if not (isinstance(effort, tuple | list) and len(effort) == 2):
+        raise refusal("effort", effort, "the least and the full effort of a try, such as (1, 10)")
+    least, full = (end if type(end) is int else positive("effort", end) for end in effort)
+    between("the least effort", least, 1e-9 * positive("effort", full), full)
+    total = math.inf if budget is None else positive("budget", budget)
+    if total < full:
+        raise refusal("budget", budget, f"enough for one try at full effort, {full:g}")
+    return Effort(least, full, total)

@@ -1,9 +1,7 @@
 """What a measurement can be, and what users may ask of it. Every form is plain JSON."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -21,39 +19,29 @@ Reading = float | bool | dict[str, int]
 
 Outcome = Reading | dict[str, Reading] | str
 
-_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*"
-_LIMIT = re.compile(r"([^<>=]*)([<>])=?" + _NUMBER)
-
 
 class Try(NamedTuple):
-    setting: float
+    setting: Any
     outcome: Outcome
 
+    @property
+    def effort(self) -> None:
+        return None
 
-@dataclass(frozen=True)
-class Limit:
-    """A bound on one metric. `metric` is empty when the outcome is a single reading."""
 
-    metric: str
-    at_most: bool
-    level: float
+class TryWithEffort(NamedTuple):
+    setting: Any
+    outcome: Outcome
+    effort: float
 
-    @classmethod
-    def parse(cls, text: object) -> Self:
-        """Read `"p99 <= 200"`, `"errors < 1%"` or `">= 0.8"`."""
-        if not (match := isinstance(text, str) and _LIMIT.fullmatch(text)):
-            raise refusal("a limit", text, "text such as 'p99 <= 200' or 'power >= 80%'")
-        level = finite("a limit's level", float(match[3])) / (100 if match[4] else 1)
-        return cls(match[1].strip(), match[2] == "<", level)
 
-    def __str__(self) -> str:
-        return f"{self.metric} {'<=' if self.at_most else '>='} {self.level:.12g}".strip()
+Told = Try | TryWithEffort
 
 
 def check_outcome(outcome: Any, metrics: Sequence[str] = ()) -> Outcome:
     """Return an outcome's plain form, keeping only the `metrics` that are needed."""
-    if isinstance(outcome, str) and outcome == TOO_FAR:
-        return TOO_FAR
+    if isinstance(outcome, str) and outcome in (TOO_FAR, SKIP):
+        return outcome
     if not metrics:
         return _check_reading("outcome", outcome)
     if not isinstance(outcome, Mapping):
@@ -64,7 +52,7 @@ def check_outcome(outcome: Any, metrics: Sequence[str] = ()) -> Outcome:
 
 
 def reading_of(outcome: Any, metric: str) -> Reading:
-    """Pick one metric out of a checked outcome that is not `TOO_FAR`."""
+    """Pick one metric out of a checked outcome that is not `TOO_FAR` or `SKIP`."""
     reading: Reading = outcome[metric] if metric else outcome
     return reading
 

@@ -1,80 +1,78 @@
-"""Where to measure next."""
+"""From a goal's proposal to a try that the user allows, and the tries that are in flight."""
 
-import math
 from dataclasses import dataclass, field
 
-from dialin.seeking.goals import Goal
-from dialin.seeking.sampler import quantile
+import numpy as np
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
-_CAUTION = 0.5
-_CREEP = 0.125
+from dialin.seeking.axis import Axis
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Proposal
+
+_GROWTH = 8.0
+"""With no upper bound, no try is more than this many times the largest so far."""
+_CREEP, _CREEP_RATIO = 0.125, 2.0
+"""An approach goes past what was measured by at most this share of the range, and this factor."""
 
 
 @dataclass
 class Prober:
-    """Asks near the median of the answer, where a try halves what is unknown.
+    """`approach` is 1 to creep up from below, -1 to creep down from above, or 0."""
 
-    `approach` is 1 to creep up from below, -1 to creep down from above, and 0 to jump freely.
-    """
-
+    axis: Axis
     start: float | None
     approach: int
-    in_flight: list[float] = field(default_factory=list)
+    in_flight: list[Proposal] = field(default_factory=list)
     previous: float | None = None
-    """The setting last asked or told, from which the largest step is measured."""
+    """The place last asked or told, from which the largest step is measured."""
 
-    def ask(self, goal: Goal) -> float:
-        knob = goal.knob
+    def ask(self, proposal: Proposal, evidence: Evidence) -> Proposal:
+        axis = self.axis
+        low, high = self._reach(evidence)
+        wanted = float(axis.snap(proposal.place))
         if self.previous is None and self.start is not None:
-            wanted = self.start
-        else:
-            wanted = goal.setting_at(self._position(goal))
-            if knob.integer:
-                # Rounding by turns tries both neighbours of a crossing that lies between them.
-                turn = (len(goal.positions) + len(self.in_flight)) * _GOLDEN % 1
-                wanted = math.floor(wanted + 0.1 + 0.8 * turn)
-        setting = knob.nearest(wanted, self.previous)
-        self.previous = float(setting)
-        self.in_flight.append(self.previous)
-        return setting
+            wanted = float(axis.snap(self.start))
+        elif not low <= wanted <= high:
+            wanted = float(axis.snap(high, -1) if wanted > high else axis.snap(low, 1))
+        skipped = set(evidence.places[evidence.skipped])
+        open_place = axis.nearest_open(wanted, skipped)
+        self.previous = wanted if open_place is None else open_place
+        self.in_flight.append(Proposal(self.previous, proposal.effort))
+        return self.in_flight[-1]
 
-    def settle(self, setting: float) -> None:
-        """Close the ask nearest to a setting told, which may differ from the one asked."""
+    def settle(self, place: float) -> None:
+        """Close the ask nearest to a place told, which may differ from the one asked."""
         if self.in_flight:
-            self.in_flight.remove(min(self.in_flight, key=lambda asked: abs(asked - setting)))
+            self.in_flight.remove(min(self.in_flight, key=lambda asked: abs(asked.place - place)))
         if not self.in_flight:
-            self.previous = float(setting)
+            self.previous = place
 
-    def withdraw(self, setting: float) -> None:
-        if setting in self.in_flight:
-            self.in_flight.remove(setting)
+    def withdraw(self, place: float) -> None:
+        if asks := [asked for asked in self.in_flight if asked.place == place]:
+            self.in_flight.remove(asks[-1])
 
-    def _position(self, goal: Goal) -> float:
-        # Tries in flight take other quantiles, so that each tells something new.
-        share = (0.5 + len(self.in_flight) * _GOLDEN) % 1
+    def _reach(self, evidence: Evidence) -> tuple[float, float]:
+        axis, (low, high) = self.axis, self.axis.ends
         if self.approach:
-            return self._creep(goal, share)
-        if not goal.positions:
-            return share
-        position = _between_roots(goal, share)
-        if 0 < position < 1 or self.in_flight or (elsewhere := goal.second_look()) is None:
-            return position
-        return elsewhere
+            frontier = self._creep(evidence)
+            low, high = (low, frontier) if self.approach > 0 else (frontier, high)
+        if not axis.bounded:
+            tried = [evidence.places.max(initial=-np.inf), *(ask.place for ask in self.in_flight)]
+            base = min(axis.low, 0.0)
+            grown = base + _GROWTH * (max(tried) - base)
+            high = min(high, max(grown, axis.low if axis.low > 0 else axis.low + 1))
+            high = max(high, axis.beside(max(tried), 1)) if len(evidence) else high
+        if self.previous is not None and (step := axis.knob.max_step) is not None:
+            low, high = (
+                min(max(end, self.previous - step), self.previous + step) for end in (low, high)
+            )
+        return low, high
 
-    def _creep(self, goal: Goal, share: float) -> float:
-        """Stay on the near side of the answer, and never far beyond what has been measured."""
-        side = self.approach
-        origin = (1 - side) / 2 if self.start is None else goal.knob.position(self.start)
-        if not goal.positions:
-            return origin
-        frontier = goal.highest if side > 0 else goal.lowest
-        position = _between_roots(goal, 0.5 + side * (_CAUTION * share - 0.5))
-        return side * min(side * position, side * frontier + _CREEP)
-
-
-def _between_roots(goal: Goal, share: float) -> float:
-    """At one curve's very root, that curve would predict the target however wrong its slope."""
-    roots, weights = goal.crossings()
-    below, above = (quantile(roots, weights, share * 0.94 + gap) for gap in (0.001, 0.059))
-    return (below + above) / 2
+    def _creep(self, evidence: Evidence) -> float:
+        axis, side = self.axis, self.approach
+        if not len(evidence):
+            return axis.end(-side) if self.start is None else self.start
+        frontier = side * float((side * evidence.places).max())
+        reach = float(axis.spread(axis.share(frontier) + side * _CREEP))
+        if axis.low > 0 and not axis.ranked:
+            reach = side * min(side * reach, side * frontier * _CREEP_RATIO**side)
+        return side * max(side * reach, side * axis.beside(frontier, side))

@@ -1,12 +1,11 @@
 """What a search concludes."""
 
-import math
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from dialin.contract import Plain
-from dialin.seeking.outcomes import Try
+from dialin.seeking.outcomes import Told
 
 
 class Verdict(StrEnum):
@@ -45,17 +44,17 @@ class Change:
 
 @dataclass(frozen=True)
 class Result:
-    setting: float
+    setting: Any
     """The best setting to use. Under limits, it lies on the safe side of the edge."""
-    interval: tuple[float, float]
-    """Where the response crosses the target, or where the limits stop holding."""
+    interval: tuple[Any, Any]
+    """Where the response crosses the target or a limit. An end outside the range is None."""
     confidence: float
     """The chance that the noise-free response at `setting` is in the band, or meets the limits."""
     verdict: Verdict
     message: str
     """The verdict as a sentence."""
     more_tries: int | None = None
-    """About how many further tries would land, when the verdict is `NEEDS_MORE`."""
+    """About how many further tries would land, when the verdict is `NEEDS_MORE` and any would."""
     binding: str | None = None
     """The limit most likely to set the edge."""
     response: float | None = None
@@ -74,7 +73,7 @@ class Result:
     """Whether the measurements were taken to be free of noise."""
     effort_used: float | None = None
     tries_used: int = 0
-    history: tuple[Try, ...] = field(default=(), repr=False)
+    history: tuple[Told, ...] = field(default=(), repr=False)
     """Every measurement, those of the warm start first."""
     settings: Plain = field(default_factory=dict, repr=False, compare=False)
     """The seeker's arguments, with the seed that repeats the search."""
@@ -90,14 +89,10 @@ class Result:
         }
 
 
-def tries_to_narrow(factor: float, worth: float) -> int:
-    """Estimate the tries that narrow an uncertainty `factor` times, from one `worth` so many tries.
+class Curve(NamedTuple):
+    """The fitted response at some settings, and its 90% band. It is NaN where nothing is known."""
 
-    Halving takes one try while noise is small; after that, width falls as 1 / sqrt(tries).
-    """
-    factor = min(max(factor, 1), 1e6)
-    return max(1, math.ceil(math.log2(factor) + worth * (factor**2 - 1)))
-
-
-def ask_for_more(tries: int) -> str:
-    return f"Needs about {tries:,} more {'try' if tries == 1 else 'tries'}."
+    settings: list[Any]
+    low: list[float]
+    middle: list[float]
+    high: list[float]

@@ -1,152 +1,171 @@
 """The goal of landing within a tolerance of a target."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
 
+from dialin.errors import InputError
 from dialin.ground.arrays import Bools, Floats
-from dialin.ground.knob import Knob
-from dialin.seeking.gauge import Aim
-from dialin.seeking.goals import NOT_MONOTONE, Goal, short_of_certain
-from dialin.seeking.leaps import leap_evidence
-from dialin.seeking.outcomes import as_number
-from dialin.seeking.result import Result, Verdict, ask_for_more, tries_to_narrow
-from dialin.seeking.sampler import quantile
-from dialin.seeking.scales import NumberScale
+from dialin.ground.goals import Band
+from dialin.seeking import policy, wording
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Brief, Goal, Proposal, Situation
+from dialin.seeking.limits import Constraints
+from dialin.seeking.outcomes import Outcome, reading_of
+from dialin.seeking.policy import quantiles
+from dialin.seeking.response import DRAWS, TOLERANCES_IN_A_UNIT, Aim, Response
+from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
-_NARROW = 1e-4
-_LEAP_HINTED, _LEAP_SHOWN = 2.0, 10.0
-"""The evidence for a leap that puts off a landing, and that noise alone all but never gives."""
-_CALIBRATION = (
-    (0, 0.4, 0.65, 0.75, 0.81, 0.86, 0.93, 0.96, 0.995, 1),
-    (0, 0.42, 0.75, 0.845, 0.89, 0.905, 0.925, 0.95, 0.99, 1),
-)
-"""Posterior chance against hit rate in simulation: too modest in the middle, bold at the top."""
+_CENTRAL = np.array([0.5, 0.43, 0.57])
+"""Tries to either side would say more about a smooth curve, but would never show a jump."""
+_SHEER = 1e-4
+"""A response that crosses the band within this share of the setting is said to jump."""
 
 
 class TargetGoal(Goal):
-    """`roams` allows tries far from the likeliest answer, to check that it is out of reach."""
+    """Answers with the setting that most worlds put in the band."""
 
-    def __init__(
-        self, knob: Knob, aim: Aim, confidence: float, far: int, seed: int, roams: bool
-    ) -> None:
-        super().__init__(knob, [aim], confidence, far, seed)
-        self._roams = roams
+    def __init__(self, brief: Brief, evidence: Evidence, band: Band, metric: str = "") -> None:
+        super().__init__(brief, evidence)
+        self._band, self._metric = band, metric
+        rising = 0.5 if brief.increasing is None else float(brief.increasing)
+        aim = Aim(metric, band.level, rising, tolerance=band.tolerance)
+        self._response = Response(aim, brief, evidence)
+        self._crashes = Constraints(brief, evidence, [])
+        if brief.guess or brief.lapse:
+            self._check_rate()
 
-    def second_look(self) -> float | None:
-        """An outlier or a turn may have pointed to the wrong end: try the widest gap."""
-        if not self._roams or self._walled or not self._seems_beyond(self.crossings()[1]):
-            return None
-        if not self._ends_agree():
-            return float(self.positions.count(1) < self.positions.count(0))
-        tried = np.unique(self.positions)
-        widest = np.diff(tried).argmax()
-        return float(tried[widest : widest + 2].mean())
+    def check(self, outcome: Outcome) -> None:
+        if not (isinstance(outcome, str) or isinstance(reading_of(outcome, self._metric), float)):
+            self._check_rate()
 
-    def crossings(self) -> tuple[Floats, Floats]:
-        """Keep to the likelier direction: between two rival roots lies nothing worth a try."""
-        gauge = self.gauges[0]
-        rising = gauge.weights * gauge.rises
-        return self._reachable_roots(), rising if rising.sum() > 0.4 else gauge.weights - rising
+    def propose(self, situation: Situation) -> Proposal:
+        if not len(self.evidence) and not situation.in_flight and not self.brief.approach:
+            return Proposal(float(self.axis.spread(0.5)), self.brief.least_effort)
+        answers, reachable = self._crossings()
+        giving_up = not situation.in_flight and self._seems_beyond(reachable)
+        if giving_up and (place := self._second_look(answers)) is not None:
+            return Proposal(place)
+        responses = [self._response, *self._crashes.responses]
+        worth = self._in_band(self._candidates(answers)).astype(float)
+        proposal = policy.choose_try(self.brief, situation, responses, answers, worth, (), _CENTRAL)
+        if situation.in_flight:
+            return proposal
+        if self.brief.least_effort < 1 and worth.mean(axis=1).max() >= self.brief.confidence:
+            return proposal._replace(effort=1.0)
+        return policy.test_for_noise(self.evidence, proposal, answers)
 
     def conclude(self) -> Result:
-        setting, confidence = self._best_setting()
-        leap = self._leap_evidence(setting)
-        confidence *= math.exp(-min(max(leap - _LEAP_SHOWN, 0) / 2, 6))
-        interval = self._interval(self.gauges[0].curves.roots, self.gauges[0].weights)
-        verdict, message = self._judge(setting, confidence, leap)
-        more = None
+        answers, reachable = self._crossings()
+        places = self._candidates(answers)
+        chances = (self._in_band(places).sum(axis=1) + 0.5) / (DRAWS + 1)
+        # The middle of the near-best settings is steadier than the best of a noisy sample.
+        good = np.flatnonzero(chances >= chances.max() - 0.15 * min(1 - chances.max(), 0.2))
+        place, confidence = places[good[len(good) // 2]], float(chances[good[len(good) // 2]])
+        interval = wording.interval(self.axis, self._roots(), self.brief.confidence)
+        verdict, more = self._judge(confidence, answers, reachable), None
+        if verdict in (Verdict.OUT_OF_REACH, Verdict.NOT_MONOTONE):
+            place = self._closest(place)
+        setting = self.axis.setting(place)
         if verdict is Verdict.NEEDS_MORE:
-            chances = np.interp([self.confidence, confidence], *_CALIBRATION[::-1])
-            wanted, have = (NormalDist().inv_cdf((1 + chance) / 2) for chance in chances)
-            more = tries_to_narrow(wanted / have, self.gauges[0].worth(self.knob.position(setting)))
-            message = ask_for_more(more)
+            wanted, have = (
+                NormalDist().inv_cdf((1 + p) / 2) for p in (self.brief.confidence, confidence)
+            )
+            useful = policy.tries_among(self.evidence, answers)
+            remedy = "widen the tolerance, or cut the noise"
+            more, message = policy.ask_for_more(wanted / have, useful, remedy)
+        else:
+            message = wording.on_target(verdict, setting, bool(self.evidence.too_far.any()))
         return Result(setting, interval, confidence, verdict, message, more)
 
-    def _judge(self, setting: float, confidence: float, leap: float) -> tuple[Verdict, str]:
-        if len(self.positions) < _FEWEST_TRIES:
-            return Verdict.NEEDS_MORE, ""
-        if confidence >= self.confidence and leap < _LEAP_HINTED:
-            return Verdict.LANDED, f"Landed: {setting:.6g} is within tolerance of the target."
-        if self._turns_back():
-            return Verdict.NOT_MONOTONE, NOT_MONOTONE
-        if self._seems_beyond(self.gauges[0].weights) and (
-            not self._roams or self._walled or self._ends_agree()
-        ):
-            walled = self._reachable_roots() != self.gauges[0].curves.roots
-            blocked = self.gauges[0].weights @ walled > 0.5
-            where = "before tries go too far" if blocked else "in this range"
-            return Verdict.OUT_OF_REACH, f"The target is out of reach {where}."
-        if self._skips_band(setting) if self.knob.integer else self._leaps(confidence, leap):
-            return Verdict.JUMPS, f"The response jumps over the band near {setting:.6g}."
-        return Verdict.NEEDS_MORE, ""
+    def explain(self, result: Result) -> Result:
+        return wording.with_findings(result, [self._response, *self._crashes.responses])
 
-    def _seems_beyond(self, weights: Floats) -> bool:
-        """Whether the band lies past the wall or an end, judged from two tries there."""
-        if self._tried_near(min(max(quantile(*self.crossings(), 0.5), 0.0), 1.0)) < 2:
+    def responses(self, metric: str, places: Floats) -> Floats:
+        return self._response.means(places)
+
+    def _judge(self, confidence: float, answers: Floats, reachable: Bools) -> Verdict:
+        sure, axis = self.brief.confidence, self.axis
+        readings = self._response.readings
+        if len(self.evidence) < _FEWEST_TRIES:
+            return Verdict.NEEDS_MORE
+        if confidence >= sure and (readings.efforts == 1).any():
+            return Verdict.LANDED
+        if self._seems_beyond(reachable) and self._second_look(answers) is None:
+            return Verdict.NOT_MONOTONE if self._turns() else Verdict.OUT_OF_REACH
+        low, high = quantiles(answers, [(1 - sure) / 2, (1 + sure) / 2])
+        pinned = high - low <= max(_SHEER * min(abs(high), axis.high - axis.low), axis.gap(high))
+        jumps = self._response.worlds.curves.jump_over(1 / TOLERANCES_IN_A_UNIT)
+        if pinned and reachable.mean() >= sure and (axis.gap(high) or jumps.mean() >= 0.5):
+            beside = axis.snap([low, high], -1), axis.snap([low, high], 1)
+            if self._in_band(np.concatenate(beside)).mean(axis=1).max() <= 1 - sure:
+                return Verdict.JUMPS
+        return Verdict.NEEDS_MORE
+
+    def _roots(self) -> Floats:
+        """Return each world's crossing. Of two, it is the one nearer to where most worlds cross."""
+        curves = self._response.refresh().worlds.curves
+        first, second = curves.roots
+        middle = float(quantiles(first, [0.5])[0].clip(*self.axis.ends))
+        return np.asarray(np.where(np.abs(second - middle) < np.abs(first - middle), second, first))
+
+    def _crossings(self) -> tuple[Floats, Bools]:
+        """Return how near each world can come to its crossing, and whether it gets there."""
+        roots, curves = self._roots(), self._response.worlds.curves
+        starts, ends = self._crashes.spans()
+        answers = roots.clip(starts[0], ends[0]).clip(*self.axis.ends)
+        crosses = curves.direction * curves.fold * (curves.roots[0] - curves.roots[1]) > 0
+        return answers, (answers == roots) & crosses
+
+    def _candidates(self, answers: Floats) -> Floats:
+        low, high = quantiles(answers, [0.02, 0.98])
+        even = np.linspace(low, high, 17 if high - low < 0.2 * abs(high) else 0)
+        places = np.unique(
+            self.axis.snap(np.append(quantiles(answers, np.linspace(0.02, 0.98, 17)), even))
+        )
+        measurable = ~np.isin(places, self.evidence.places[self.evidence.skipped])
+        return places[measurable] if measurable.any() else places
+
+    def _in_band(self, places: Floats) -> Bools:
+        close = np.abs(self._response.means(places) - self._band.level) <= self._band.tolerance
+        return close & self._crashes.hold(places)
+
+    def _seems_beyond(self, reachable: Bools) -> bool:
+        if reachable.mean() > 1 - self.brief.confidence:
             return False
-        missed = ~self._in_band(np.array([0.0, 1.0])).any(axis=0)
-        return bool(weights @ (~self._crosses(0, 1) & missed) >= self.confidence * weights.sum())
+        grazes = self._in_band(np.append(self.axis.ends, self._closest(self.axis.low))).any(axis=0)
+        return bool((reachable | grazes).mean() <= 1 - self.brief.confidence)
 
-    def _crosses(self, low: float, high: float) -> Bools:
-        roots = self.gauges[0].curves.roots
-        reachable: Bools = self._reachable_roots() == roots
-        return reachable & (roots >= low) & (roots <= high)
+    def _second_look(self, answers: Floats) -> float | None:
+        """Return what is to be tried before giving up: the closest try again, and both ends."""
+        if self.evidence.too_far.any():
+            return None
+        closest = self._closest(answers[0])
+        if np.sum(self.evidence.places == closest) < 2 and len(self.evidence) < 10:
+            return closest
+        return policy.unchecked_end(self.brief, self.evidence, self.axis.ends)
 
-    def _ends_agree(self) -> bool:
-        """Whether both ends are tried, and the target does not lie between their readings."""
-        gauge = self.gauges[0]
-        places = np.array(gauge.positions)
-        errors = np.array([as_number(reading) for reading in gauge.readings]) - gauge.aim.level
-        low, high = (errors[places == end] for end in (0, 1))
-        return bool(low.size and high.size and low.mean() * high.mean() > 0)
+    def _closest(self, otherwise: float) -> float:
+        """Return the measured place where the response is, on average, nearest to the target."""
+        places = np.unique(self._response.readings.places)
+        if not len(places):
+            return otherwise
+        places = places[:: 1 + len(places) // 64]
+        misses = np.abs(np.median(self._response.means(places), axis=1) - self._band.level)
+        return float(places[misses.argmin()])
 
-    def _reachable_roots(self) -> Floats:
-        roots = self.gauges[0].curves.roots
-        if not self._walled:
-            return roots
-        return self.far * np.minimum(self.far * roots, self.far * self._walls())
+    def _turns(self) -> bool:
+        """Whether the response is surely nearer the target inside the range than at its ends."""
+        places = np.append(self.axis.ends, self._closest(self.axis.low))
+        *ends, closest = np.abs(self._response.means(places) - self._band.level)
+        inside = closest + self._band.tolerance < np.min(ends, axis=0)
+        return bool(inside.mean() >= self.brief.confidence and not self.evidence.too_far.any())
 
-    def _in_band(self, positions: Floats) -> Bools:
-        gauge = self.gauges[0]
-        close = np.abs(gauge.outcomes(positions) - gauge.aim.level) <= (gauge.aim.tolerance or 0)
-        return close & (self.far * positions[:, None] < self.far * self._walls())
-
-    def _best_setting(self) -> tuple[float, float]:
-        crossings, weights = self.crossings()
-        low, high = (min(max(quantile(crossings, weights, q), 0.0), 1.0) for q in (0.02, 0.98))
-        reach = (high - low) * np.linspace(0, 1, 33)
-        settings = [self.knob.nearest(self.setting_at(low + step)) for step in reach]
-        positions = np.array([self.knob.position(setting) for setting in settings])
-        chances = self._in_band(positions) @ self.gauges[0].weights
-        chances = np.interp(short_of_certain(chances), *_CALIBRATION)
-        # The middle of the near-best settings is steadier than the best of a noisy sample.
-        good = np.flatnonzero(chances >= chances.max() - 0.15 * min(1 - chances.max(), 0.2) - 1e-9)
-        best = good[len(good) // 2]
-        if self._walled and chances[best] < 0.05 and (worked := self.gauges[0].positions):
-            # With no hope of the band, give the nearest setting that is known to work.
-            furthest = max(worked) if self.far > 0 else min(worked)
-            return self.knob.nearest(self.setting_at(furthest)), float(chances[best])
-        return settings[best], float(chances[best])
-
-    def _skips_band(self, setting: float) -> bool:
-        """Whether the band falls between two neighbouring whole settings."""
-        sides = [self.knob.nearest(setting + step) for step in (-1, 0, 1)]
-        positions = np.array([self.knob.position(side) for side in sides])
-        skips = self._crosses(positions[0], positions[-1]) & ~self._in_band(positions).any(axis=0)
-        return bool(self.gauges[0].weights @ skips >= self.confidence)
-
-    def _leaps(self, confidence: float, leap: float) -> bool:
-        """Whether the crossing is pinned down, yet the readings beside it stay out of the band."""
-        low, high = (quantile(*self.crossings(), share) for share in (0.02, 0.98))
-        if confidence > 0.3 or not 0 < low <= high < 1 or not self._crosses(low, high).any():
-            return False
-        counted = not isinstance(self.gauges[0].scale, NumberScale)
-        return high - low < _NARROW * min(1, 100 * high) and (counted or leap > _LEAP_HINTED)
-
-    def _leap_evidence(self, setting: float) -> float:
-        if not isinstance(self.gauges[0].scale, NumberScale):
-            return 0.0
-        return leap_evidence(self.gauges[0], self.knob.position(setting))
+    def _check_rate(self) -> None:
+        guess, top, level = self.brief.guess, 1 - self.brief.lapse, self._band.level
+        if not guess < level < top:
+            raise InputError(
+                f"for pass/fail outcomes, target must be a rate above {guess:g} and below "
+                f"{top:g}; got {level:g}"
+            )

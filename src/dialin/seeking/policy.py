@@ -1,0 +1,125 @@
+"""What a try is worth, and which to make.
+
+A forecast gives the chance of each range of outcome, by candidate try, range and world. While
+many tries are left, the best is the one that says most about the answer for its effort. Near the
+deadline there is no time to use what is learnt indirectly, so it is the one that most raises the
+chance of a right answer.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.spelling import count
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Brief, Proposal, Situation
+from dialin.seeking.response import Response
+
+ENDGAME = 3
+"""With this many tries left, or fewer, each is chosen for the chance of a right answer."""
+_QUANTILES = np.array([0.5, 0.4, 0.6, 0.27, 0.73, 0.12, 0.88])
+_CAUTIOUS = np.array([0.3, 0.2, 0.1, 0.03])
+_ANSWER_BINS = 10
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_HOPELESS = 1000
+
+
+def information(forecast: Floats, answers: Ints) -> Floats:
+    """Return each try's mutual information with the answer, given as a bin for each world."""
+    members = np.eye(answers.max() + 1, dtype=np.float32)[answers]
+    joint = (forecast @ members).clip(1e-9) / len(answers)
+    apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
+    gains: Floats = (joint * np.log(joint / apart)).sum(axis=(1, 2))
+    return gains
+
+
+def improvement(forecast: Floats, worth: Floats) -> Floats:
+    """Return how much each try raises the best answer's `worth`, given by answer and world."""
+    after = (forecast @ worth.T.astype(np.float32)).max(axis=2).sum(axis=1)
+    gains: Floats = (after - worth.sum(axis=1).max()) / worth.shape[1]
+    return gains
+
+
+def quantiles(samples: Floats, shares: Floats | Sequence[float]) -> Floats:
+    return np.asarray(
+        np.sort(samples)[(np.asarray(shares) * (len(samples) - 1)).round().astype(int)]
+    )
+
+
+def choose_try(
+    brief: Brief,
+    situation: Situation,
+    responses: Sequence[Response],
+    answers: Floats,
+    worth: Floats,
+    also: Sequence[float] = (),
+    shares: Floats = _QUANTILES,
+) -> Proposal:
+    """Choose among quantiles of the answer's place, which is NaN in a world that has none."""
+    axis, found = brief.axis, answers[~np.isnan(answers)]
+    shares = 0.5 + brief.approach * (_CAUTIOUS - 0.5) if brief.approach else shares
+    if situation.in_flight:
+        # Tries in flight take other quantiles, so that each tells something new.
+        turn = (0.5 + len(situation.in_flight) * _GOLDEN) % 1
+        share = 0.5 + brief.approach * (0.3 * turn - 0.5) if brief.approach else 0.05 + 0.9 * turn
+        shares, also = np.array([share]), ()
+    found = found if len(found) else axis.spread([0.0, 0.5, 1.0])
+    # At one world's very root, that world would predict the level however wrong its slope.
+    middles = (quantiles(found, shares - 0.015) + quantiles(found, shares + 0.015)) / 2
+    places = np.array(list(dict.fromkeys(axis.snap(np.append(middles, also)))))
+    levels = _efforts(brief, situation)
+    places, efforts = np.tile(places, len(levels)), np.repeat(levels, len(places))
+    forecasts = [response.forecast(places, efforts) for response in responses]
+    cuts = np.unique(quantiles(found, np.arange(1, _ANSWER_BINS) / _ANSWER_BINS))
+    bins = np.where(np.isnan(answers), 0, 1 + cuts.searchsorted(answers))
+    gains = np.sum([information(forecast, bins) for forecast in forecasts], axis=0)
+    if min(situation.tries_left, situation.effort_left / levels[0]) <= ENDGAME:
+        gains = 0.05 * gains + np.sum([improvement(each, worth) for each in forecasts], axis=0)
+    # A short try also uses up one of the tries, which matters more as they run out.
+    best = np.argmax(gains / (efforts + min(1.0, 4 / max(situation.tries_left, 1)) ** 2))
+    return Proposal(float(places[best]), float(efforts[best]))
+
+
+def test_for_noise(evidence: Evidence, proposal: Proposal, answers: Floats) -> Proposal:
+    """Repeat a try that lies among the likely answers: it is as good, and may show no noise."""
+    repeats, found = evidence.worth_repeating(), answers[~np.isnan(answers)]
+    if not (len(repeats) and len(found)):
+        return proposal
+    nearest = float(repeats[np.abs(repeats - proposal.place).argmin()])
+    low, high = quantiles(found, [0.05, 0.95])
+    close = abs(nearest - proposal.place) <= 0.12 * min(abs(nearest), np.ptp(evidence.places))
+    return (
+        Proposal(nearest) if close and (low <= nearest <= high or len(evidence) > 4) else proposal
+    )
+
+
+def unchecked_end(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> float | None:
+    """Return an end to try before giving up, as no curve can be trusted that far from its data."""
+    untried = [end for end in ends if end not in evidence.places]
+    return untried[0] if untried and brief.roams and brief.axis.bounded else None
+
+
+def ask_for_more(factor: float, useful: int, remedy: str) -> tuple[int | None, str]:
+    """Estimate the tries that narrow by `factor` what took `useful` tries, and say so.
+
+    Halving takes one try while noise is small; after that, width falls as 1 / sqrt(tries).
+    """
+    factor = min(max(factor, 1.0), 1e6)
+    more = max(1, math.ceil(math.log2(factor) + useful * (factor**2 - 1)))
+    if more > max(_HOPELESS, 10 * useful):
+        return None, f"More tries are unlikely to settle this: {remedy}."
+    return more, f"Needs about {count(more, 'more try', 'more tries')}."
+
+
+def tries_among(evidence: Evidence, answers: Floats) -> int:
+    """Count the tries, beyond the first two, that were too near the answer to show its side."""
+    low, high = quantiles(answers, [0.02, 0.98])
+    return max(int(np.sum((evidence.places >= low) & (evidence.places <= high))) - 2, 0)
+
+
+def _efforts(brief: Brief, situation: Situation) -> Floats:
+    least = brief.least_effort
+    levels = np.geomspace(least, 1, 1 + math.ceil(-math.log(least, 12)))
+    return levels[levels <= max(situation.effort_left + 1e-9, least)]

@@ -1,0 +1,189 @@
+"""One metric: the model that suits its readings, and the posterior under that model."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.spelling import chance, number
+from dialin.seeking import prior
+from dialin.seeking.evidence import Evidence, Readings
+from dialin.seeking.goal import Brief
+from dialin.seeking.inference import Posterior
+from dialin.seeking.likelihood import CurveModel, NumberModel, RateModel, Worlds
+from dialin.seeking.outcomes import TOO_FAR
+from dialin.seeking.prior import Law
+
+DRAWS = 512
+_PARTICLES, _MOVES = 1024, 3
+CRASHES = TOO_FAR
+"""The name of the metric that is 1 for a try that went too far."""
+TOLERANCES_IN_A_UNIT = 10
+
+
+@dataclass(frozen=True)
+class Aim:
+    """The level that a metric should cross, and what is known of the metric beforehand."""
+
+    metric: str
+    level: float
+    rising: float
+    """The prior chance that the metric rises with the setting."""
+    breaks: int = 0
+    """The side of the level, 1 or -1, on which a limit is broken. It is 0 for a target."""
+    tolerance: float = 0.0
+
+
+class Response:
+    """Fits readings when first needed, in order, so that the fit depends on nothing else."""
+
+    def __init__(self, aim: Aim, brief: Brief, evidence: Evidence, stream: int = 0) -> None:
+        self.aim, self._brief, self._evidence = aim, brief, evidence
+        self._seed = brief.seed + stream
+        self._posterior: Posterior[Worlds] | None = None
+        self._seen = -1
+
+    def refresh(self) -> "Response":
+        """Bring `readings`, `model` and `worlds`, which are equally likely, up to date."""
+        if self._seen == len(self._evidence):
+            return self
+        self.readings = self._read()
+        self.unprovable = self._is_unprovable(self.readings)
+        """Whether the limit allows no failure at all, so that a run only passes or fails."""
+        modelled = self.readings
+        if self.unprovable:
+            clean = modelled.values == self.aim.level
+            passed = clean if self.aim.breaks < 0 else ~clean
+            modelled = modelled._replace(values=1.0 * passed, trials=np.ones(len(clean)))
+        model = self._choose_model(modelled)
+        if self._posterior is None or model != self.model:
+            self.model: CurveModel = model
+            self._posterior = Posterior(model, self._seed, _PARTICLES, _MOVES)
+        self._rows = self.model.rows(modelled)
+        self._trials = float(modelled.trials[-1]) if len(modelled.trials) else 0.0
+        # A sweep in its own order would drag the posterior along, at a great cost in moves.
+        earlier = int(self.readings.tries.searchsorted(self._evidence.earlier))
+        self._posterior.update(np.vstack([self._rows[_shuffle(earlier)], self._rows[earlier:]]))
+        self.worlds = self._posterior.worlds.take(self._posterior.sample(DRAWS))
+        self._seen = len(self._evidence)
+        return self
+
+    def means(self, places: Floats) -> Floats:
+        return self.refresh().model.means(self.worlds, places)
+
+    def forecast(self, places: Floats, efforts: Floats) -> Floats:
+        return self.refresh().model.forecast(self.worlds, places, efforts, self._trials)
+
+    def span(self) -> tuple[Floats, Floats]:
+        """Return the places from which and up to which a limit holds, in each world."""
+        curves = self.refresh().worlds.curves
+        rises, (first, second) = curves.direction > 0, curves.roots
+        return np.where(rises, second, first), np.where(rises, first, second)
+
+    def set_aside(self) -> Ints:
+        """Return the tries whose readings are more likely stalls or wild values than not."""
+        some = self.refresh().worlds.take(np.arange(64))
+        density, stray = self.model.densities(some, self._rows) if len(self._rows) else (0, 1)
+        doubts = np.atleast_2d(stray / (density + stray)).mean(axis=1)[: len(self._rows)]
+        return np.asarray(self.readings.tries[doubts > 0.5])
+
+    def slow_runs(self) -> str | None:
+        """Describe the slow runs, if there surely are some."""
+        worlds = self.refresh().worlds
+        slow = worlds.slow_share > 0
+        if slow.mean() < 0.9:
+            return None
+        share, name = float(np.median(worlds.slow_share[slow])), self.aim.metric or "the outcome"
+        return (
+            f"In about {chance(share)} of runs {name} is far "
+            f"{'lower' if self.aim.breaks < 0 else 'higher'} than in the rest. They recur, so they "
+            f"count in the average that is held against {number(self.aim.level)}."
+        )
+
+    def _read(self) -> Readings:
+        evidence = self._evidence
+        if self.aim.metric != CRASHES:
+            return evidence.readings(self.aim.metric)
+        tries = np.flatnonzero(~evidence.skipped)
+        crashed = evidence.too_far[tries].astype(float)
+        places, efforts = evidence.places[tries], evidence.efforts[tries]
+        return Readings(tries, places, efforts, crashed, np.ones(len(tries)))
+
+    def _is_unprovable(self, readings: Readings) -> bool:
+        aim = self.aim
+        at_rest = (aim.breaks, aim.level) in {(1, 0), (-1, 1), (-1, 100)}
+        inside = aim.breaks * (readings.values - aim.level)
+        return at_rest and bool(
+            (inside >= 0).all() and ((inside == 0) | readings.trials.all()).any()
+        )
+
+    def _choose_model(self, readings: Readings) -> CurveModel:
+        aim, brief = self.aim, self._brief
+        rising = 1 - aim.rising if aim.breaks < 0 else aim.rising
+        shared = rising, bool(aim.breaks), brief.least_effort
+        if not self._counts_trials(readings):
+            law = prior.LIMIT if aim.breaks else prior.TARGET
+            unit, rest, clipped, gain = _scale(aim, readings)
+            return NumberModel(brief.axis, law, *shared, aim.level, unit, rest, clipped, gain)
+        law = prior.RATE_LIMIT if aim.breaks else prior.RATE_TARGET
+        if aim.metric == CRASHES:
+            return RateModel(brief.axis, prior.CRASH, *shared, aim.level, False)
+        if self.unprovable:
+            return RateModel(brief.axis, law, *shared, 0.0, aim.breaks < 0)
+        if aim.breaks < 0:
+            ends = brief.lapse, 1 - brief.guess
+            return RateModel(brief.axis, law, *shared, 1 - aim.level, True, *ends)
+        return RateModel(brief.axis, law, *shared, aim.level, False, brief.guess, 1 - brief.lapse)
+
+    def _counts_trials(self, readings: Readings) -> bool:
+        """Whether readings are so few trials that they cannot be taken as numbers."""
+        aim, brief, trials = self.aim, self._brief, readings.trials
+        if self.unprovable or aim.metric == CRASHES:
+            return True
+        if not (len(trials) and brief.guess < aim.level < 1 - brief.lapse):
+            return False
+        # Under a limit such as "errors <= 1%", a bare 0 is a measured rate and not a single trial.
+        bits = (not aim.breaks or 0.1 <= aim.level <= 0.9) & np.isin(readings.values, (0, 1))
+        rarer = min(aim.level, 1 - aim.level)
+        many = trials[0] * rarer >= (30 if rarer <= 0.1 else 200)
+        return bool(((trials > 0) | bits).all() and (brief.guess or brief.lapse or not many))
+
+
+def _scale(aim: Aim, readings: Readings) -> tuple[float, float | None, bool, Law]:
+    """Return the unit, rest, clipping and gain of a `NumberModel`."""
+    values, level, counted = readings.values, aim.level, bool(readings.trials.any())
+    # "At least 99%" rests at 100%, as "at most 1%" rests at 0.
+    tops = [top for top in (1.0, 100.0) if aim.breaks < 0 and 0.9 * top <= level < top]
+    rest = 1.0 if counted and 0.5 < level < 1 else 0.0
+    rest = tops[0] if tops and (values <= tops[0]).all() else rest
+    height = abs(level - rest)
+    unit = TOLERANCES_IN_A_UNIT * aim.tolerance or aim.breaks * height
+    if not unit:
+        unit = aim.breaks * next((abs(value) for value in values if value), 1.0)
+    if height < 0.15 * abs(unit) or ((values - rest) * (level - rest) < 0).any():
+        return unit, None, False, _gain(aim, 0.0, False)
+    near_rest = counted or bool(tops) or height <= 0.1 or bool((values == rest).any())
+    clipped = counted or bool((values == rest).any())
+    return unit, rest, clipped, _gain(aim, height, near_rest and clipped)
+
+
+@cache
+def _gain(aim: Aim, height: float, clipped: bool) -> Law:
+    if not aim.breaks:
+        # A fine tolerance makes the response steep, in tolerances.
+        fine = max(height / (TOLERANCES_IN_A_UNIT * aim.tolerance), 1.0)
+        return Law({1e-4: 0.01, 0.03: 1, 0.5: 1, 0.85: fine, 0.95: 2 * fine, 0.9999: 1e9 * fine})
+    if clipped:
+        # What lies flat at 0 and then takes off soon dwarfs a limit set just above 0.
+        steep = 1 / height if height < 0.1 else 10.0
+        return Law(
+            {1e-4: 1e-3, 0.02: 1, 0.3: 1, 0.7: steep / 2, 0.95: 2 * steep, 0.9999: 1e4 * steep}
+        )
+    return prior.LIMIT.gain
+
+
+@cache
+def _shuffle(count: int) -> Ints:
+    return np.argsort(np.arange(count) * (math.sqrt(5) - 1) / 2 % 1)

@@ -1,0 +1,65 @@
+"""Conclusions in the user's terms, the same whether or not there was noise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dialin.ground.arrays import Floats
+from dialin.ground.spelling import count, listing, number
+from dialin.seeking.axis import Axis, Setting
+from dialin.seeking.policy import quantiles
+from dialin.seeking.response import Response
+from dialin.seeking.result import Result, Verdict
+
+
+def spell(setting: Setting) -> str:
+    if isinstance(setting, float):
+        return number(setting, 6)
+    return f"{setting:,}" if isinstance(setting, int) else str(setting)
+
+
+def interval(axis: Axis, crossings: Floats, confidence: float) -> tuple[Setting, Setting]:
+    """Return the central interval, with None for an end that lies outside the range."""
+    ends = quantiles(crossings, [(1 - confidence) / 2, (1 + confidence) / 2])
+    low, high = (
+        None
+        if not axis.low <= end <= axis.high
+        else axis.setting(float(axis.snap(end, side)))
+        if axis.values
+        else float(end)
+        for end, side in zip(ends, (-1, 1), strict=True)
+    )
+    return low, high
+
+
+def meets(axis: Axis, side: int, place: float) -> str:
+    setting = spell(axis.setting(place))
+    if place == axis.end(side):
+        return f"The limits still hold at {setting}, the end of the range, so no edge was found."
+    return f"Landed: {setting} is the {'highest' if side > 0 else 'lowest'} safe setting."
+
+
+def none_meets(closest: Setting) -> str:
+    return f"No setting in this range meets the limits; {spell(closest)} comes closest."
+
+
+def on_target(verdict: Verdict, setting: Setting, crashes: bool) -> str:
+    where, at = "before tries go too far" if crashes else "in this range", spell(setting)
+    return {
+        Verdict.LANDED: f"Landed: {at} is within tolerance of the target.",
+        Verdict.OUT_OF_REACH: f"The target is out of reach {where}; {at} comes closest.",
+        Verdict.JUMPS: f"The response jumps over the band near {at}.",
+        Verdict.NOT_MONOTONE: f"The response turns back near {at}, short of the target.",
+    }[verdict]
+
+
+def with_findings(result: Result, responses: Sequence[Response]) -> Result:
+    """Add what was set aside, and the slow runs that were not."""
+    aside = np.unique(np.concatenate([response.set_aside() for response in responses])).tolist()
+    notes = [note for response in responses if (note := response.slow_runs())]
+    if aside:
+        settings = listing(spell(result.history[index].setting) for index in aside)
+        what = count(len(aside), "reading")
+        notes.append(f"Set aside {what} that the others do not bear out, at {settings}.")
+    return replace(result, set_aside=tuple(aside), notes=tuple(notes))
