@@ -5,20 +5,26 @@ lowest such setting. The seeker and the rival spend 10 tries. The rival is the b
 an even sweep with smoothing and a Gaussian process with expected improvement, on a plain or a log
 scale. A change is hit by the very first value after it. There the rival is Bayesian bisection
 that is told both levels and the noise, so it is near the limit. Both stop at 95%.
+
+The unusual rows have no rival. They stop when sure, and must seldom be sure and wrong.
 """
 
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from scipy import stats
 
 import dialin
+from dialin.seeking.changes import model as steps
+from dialin.seeking.peaks import model as curves
 from quality.bars import WRONG, at_least, at_most, means
 from quality.boards.limits import scatter, throughput
+from quality.boards.peaks_unusual import UNUSUAL, Problem
 
 Rng = np.random.Generator
 TRIES = 10
@@ -190,16 +196,32 @@ def told_bisection(p: Change) -> tuple[bool, int]:
 
 PEAKS = {row.__name__: row for row in (peak, collapse, knee, valley, revenue)}
 ROWS = PEAKS | {row.__name__: row for row in (slowdown, flakiness)}
-OWN_ROWS = {}
+OWN_ROWS = {row.__name__: row for row in UNUSUAL}
 RUNS = 200
-PARTS = {}
+
+
+def without(model, **changes):
+    return lambda: mock.patch.object(model, "PRIOR", replace(model.PRIOR, **changes))
+
+
+PARTS = {
+    "second-peak": without(curves, second_peak=(0, 0)),
+    "cliff": without(curves, cliff=0),
+    "jaggedness": without(curves, jaggedness=1e-9),
+    "misfit": without(curves, misfit=1e-9),
+    "wild-readings": without(curves, strays=0),
+    "unusual-noise": without(steps, noises=steps.PRIOR.noises[:1]),
+}
 
 
 def run(draw, salt, index):
     def problem():
         return draw(np.random.default_rng([salt, index]))
 
-    if isinstance(problem(), Change):
+    if isinstance(p := problem(), Problem):
+        result = dialin.seek(p.measure, seed=index, **p.options)
+        return figures(result, p.right(result)) | {"rivals": [(np.nan, np.nan)]}
+    if isinstance(p, Change):
         tuned, budget = [told_bisection(problem())], {}
     else:
         tunings = itertools.product((False, True), (0.1, 0.25, 0.6), (False, True))
@@ -207,26 +229,28 @@ def run(draw, salt, index):
         budget = {"tries": TRIES, "stop_early": False}
     p = problem()
     result = dialin.seek(p.measure, seed=index, **p.options, **budget)
-    hit = p.hit(result.setting)
-    return {
-        WRONG: result.verdict != "needs more tries" and not hit,
-        "hits": hit,
-        "claimed": result.confidence,
-        "tries": result.tries_used,
-        "rivals": tuned,
-    }
+    return figures(result, p.hit(result.setting)) | {"rivals": tuned}
+
+
+def figures(result, hit):
+    sure = result.verdict != "needs more tries"
+    ours = {"hits": hit, "claimed": result.confidence, "sure": sure, "tries": result.tries_used}
+    return {WRONG: sure and not hit} | ours
 
 
 def score(draw, runs):
     hits, tries = max(map(tuple, runs["rivals"].mean(axis=0)))
-    ours = {key: runs[key].mean() for key in (WRONG, "hits", "claimed", "tries")}
+    ours = {key: runs[key].mean() for key in (WRONG, "hits", "claimed", "sure", "tries")}
     return ours | {"rival hits": hits, "rival tries": tries}
 
 
 def bars(table):
     for name, row in table.items():
+        if name in OWN_ROWS:
+            yield at_most(WRONG, row[WRONG], 0.08, name)
+            continue
         yield at_most("claimed", row["claimed"], row["hits"] + 0.05, name)
-        if isinstance((ROWS | OWN_ROWS)[name](np.random.default_rng(0)), Peak):
+        if name in PEAKS:
             yield at_least("hits", row["hits"], row["rival hits"] - 0.03, name)
         else:
             yield at_least("hits", row["hits"], 0.92, name)

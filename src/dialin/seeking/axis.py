@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Floats, Ints
 from dialin.ground.knob import Knob
 from dialin.validate import finite, flag, positive, whole
 
@@ -156,6 +156,19 @@ class Axis:
             near, far = self.low - self.origin, self.high - self.origin
             return math.log((place - self.origin) / near) / math.log(far / near)
         return (place - self.low) / (self.high - self.low)
+
+    def ranks(self, places: ArrayLike) -> Ints:
+        """On a discrete axis, return how many allowed places lie below the nearest to each."""
+        allowed = self.snap(places)
+        if self._rungs is not None:
+            return np.asarray(self._rungs.searchsorted(allowed))
+        return np.asarray(np.rint((allowed - self.low) / (self.step or 1)), np.int64)
+
+    def at_ranks(self, ranks: ArrayLike) -> Floats:
+        """Invert `ranks`."""
+        if self._rungs is not None:
+            return np.asarray(self._rungs[np.asarray(ranks)])
+        return self.snap(self.low + np.multiply(ranks, self.step or 1))
 
     def spread(self, shares: ArrayLike) -> Floats:
         """Return the places at these shares of the range, on the knob's scale, unrounded."""

@@ -101,7 +101,7 @@ class Seeker(Learner[Any]):
             confidence=between("confidence", confidence, 0.5, 0.99),
             precision=None if precision is None else fraction("precision", precision),
             find=sought,
-            far=far or side or sought or 1,
+            far=far or side or (1 if wish.feature else sought) or 1,
             approach=side,
             increasing=None if increasing is None else flag("increasing", increasing),
             guess=guess,

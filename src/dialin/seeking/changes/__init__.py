@@ -1,0 +1,5 @@
+"""At which value does a number or a pass rate step?"""
+
+from dialin.seeking.changes.goal import ChangeGoal
+
+__all__ = ["ChangeGoal"]

@@ -1,0 +1,32 @@
+"""Measure where the outcome says most about which settings are good enough."""
+
+import numpy as np
+
+from dialin.ground.arrays import Bools, Floats
+
+_EDGES = np.array([-np.inf, -1.2, -0.5, 0, 0.5, 1.2, np.inf], np.float32)[:, None]
+"""Outcomes are told apart in bins, which part at these standard deviations from their mean."""
+
+
+def forecast(heights: Floats, variances: Floats) -> Floats:
+    """Return the chance of each bin, by try, bin and world."""
+    centred = heights - heights.mean(axis=1, keepdims=True)
+    spread = np.sqrt((centred**2 + variances).mean(axis=1, keepdims=True))
+    means, sds = (
+        np.asarray(part / spread, np.float32)[:, None] for part in (centred, variances**0.5)
+    )
+    below = np.tanh((_EDGES - means) * (0.85 / sds))  # Near the normal law, and quicker.
+    return np.asarray((below[:, 1:] - below[:, :-1]) / 2)
+
+
+def gains(chances: Floats, good: Bools) -> Floats:
+    """Return how far each try would move the chances that settings are good, in mean square.
+
+    `chances` is a forecast, and `good` is by setting and world. Likely settings count for more.
+    """
+    tries, bins, worlds = chances.shape
+    likely = good.mean(axis=1)
+    surprises = (good - likely[:, None]).astype(np.float32)
+    shifts = (chances.reshape(-1, worlds) @ surprises.T).reshape(tries, bins, -1)
+    moved = (shifts**2 / (chances.sum(axis=2, keepdims=True) + 1)).sum(axis=1)
+    return np.asarray(moved @ (likely + 0.01) / worlds)
