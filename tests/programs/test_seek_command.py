@@ -119,6 +119,8 @@ def test_a_finished_search_is_measured_anew_unless_continued(seek):
     [
         (["--continue"], "no search to continue"),
         (["--timeout", 0], "--timeout"),
+        (["--budget", 60], "unless --effort"),
+        (["--effort", "1,10"], "{effort}"),
         (["--placeholder", "@"], "where the setting goes"),
         (["--start", 101], "start"),
         (["--store", "measure.sh"], "measure.sh"),
@@ -179,3 +181,58 @@ def test_declaring_the_unit_that_was_assumed_resumes(seek):
 def test_warm_up_runs_are_not_measurements(seek):
     history = seek(*TARGET, "--tries", 2, "--warmup", 2).json()["history"]
     assert runs() == [tried["setting"] for tried in history for _ in range(3)]
+
+
+def test_a_change_of_unit_is_still_refused_on_resuming(seek):
+    Path("measure.sh").write_text("[ -f seen ] && echo 1.2s || echo 900ms; touch seen")
+    for _ in range(2):
+        assert "changed from ms to s" in seek(*RANGE, "--limit", "<=1000").err
+
+
+def test_an_exact_search_with_no_upper_bound_runs_no_setting_twice(seek):
+    options = "--low", 8, "--step", 8, "--exact", "--limit", "<=10000", "--json"
+    assert seek(*options).json()["setting"] == 3328
+    assert len(runs()) == len(set(runs()))
+
+
+def test_values_reach_the_command_as_typed_and_status_125_skips_one(seek):
+    script = "case {} in 3.9) echo 1;; 3.10) echo 2;; 3.11) exit 125;; *) echo 9;; esac"
+    options = "--values", "3.9,3.10,3.11,3.12,3.13", "--exact", "--limit", "<=5", "--json"
+    assert seek(*options, command=["sh", "-c", script]).json()["setting"] == "3.10"
+
+
+def test_effort_is_filled_in_and_kept_within_its_budget(seek):
+    command = "sh", "-c", "echo {effort} >> runs; echo {}"
+    options = "--effort", "1,10", "--budget", 25, "--all-tries", "--jobs", 3
+    result = seek(*RANGE, "--limit", "<=40", *options, command=command).json()
+    assert sorted(runs()) == sorted(tried["effort"] for tried in result["history"])
+    assert min(runs()) < 10
+    assert sum(runs()) == result["effort_used"] <= 25
+
+
+def test_a_search_that_ran_out_of_time_is_finished_but_can_be_continued(seek):
+    options = *TARGET, "--budget", "1ms"
+    for _ in range(2):
+        finished = seek(*options)
+        assert (finished.status, finished.json()["tries_used"]) == (3, 1)
+    assert "Resuming after try 1" in seek(*TARGET, "--budget", "10m", "--continue").err
+
+
+def test_the_setting_column_of_a_warm_start_is_not_guessed(seek):
+    Path("earlier.csv").write_text("latency,rate\n30,10\n60,20\n")
+    finished = seek(*TARGET, "--warm-start", "earlier.csv")
+    assert finished.status == 2
+    assert "latency" in finished.err
+
+
+def test_a_search_loads_no_compiler_and_no_table_engine(tmp_path):
+    line = ["seek", *map(str, TARGET), "--store", tmp_path / "s.db", "--", *LINE]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "dialin", *line],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
+    assert "numpy" in loaded
+    assert not loaded & {"numba", "duckdb", "scipy.stats", "scipy.optimize", "plotly", "sqlalchemy"}

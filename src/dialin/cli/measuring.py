@@ -1,7 +1,7 @@
 """What `seek` and `bisect` share: the options that say what to read, and the run of a search."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from dialin.cli.output import option, progress
 
@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from dialin.programs.probe import Probe
     from dialin.programs.resuming import Saved
     from dialin.programs.searching import Deadline, Subject
+    from dialin.reports.readings import Wording
+    from dialin.seeking import Seeker
 
 EXIT_STATUS = {
     "landed": 0,
@@ -70,29 +72,31 @@ def seconds(flag: str, text: str | None) -> float | None:
 
 def search(
     saved: "Saved", subject: "Subject", probe: "Probe", deadline: "Deadline", **how: Any
-) -> None:
+) -> "Seeker":
     """Run a search, and show each try as it arrives, so that a misreading shows at once."""
     from dialin.ground.spelling import chance
     from dialin.programs.searching import measurements
-    from dialin.reports.readings import spell_outcome, spell_setting
+    from dialin.reports.readings import Wording, spell_outcome
 
     if saved.has_twin:
         say("The same search is running elsewhere. This one is separate; each may slow the other.")
     if saved.carried:
         say(f"Resuming after try {saved.carried}; --fresh starts again.")
-    remarked = 0
+    saved.recall_units(probe)
+    remarked, seeker = 0, None
     try:
         with progress("Measuring") as advance:
             for setting, effort, outcome, seeker in measurements(
                 saved.study, subject, deadline, **how
             ):
-                best = seeker.result()
+                saved.keep_units(probe)
+                best, words = seeker.result(), Wording().suiting(seeker)
                 advance(seeker.tries_used, seeker.tries)
-                at = spell_setting(setting) + (f" at effort {effort:g}" if effort else "")
+                at = words.spell(setting) + (f" at effort {effort:g}" if effort else "")
                 say(
                     f"try {seeker.tries_used}/{seeker.tries}: {at} -> "
                     f"{spell_outcome(outcome, probe.units)}  "
-                    f"(best {spell_setting(best.setting)}, confidence {chance(best.confidence)})"
+                    f"(best {words.spell(best.setting)}, confidence {chance(best.confidence)})"
                 )
                 for remark in probe.remarks[remarked:]:
                     say(remark)
@@ -102,6 +106,15 @@ def search(
         raise
     if deadline.reached:
         say("The budget has no time for another try.")
+    return seeker or cast("Seeker", saved.study.learner)
+
+
+def wording(probe: "Probe", setting: str) -> "Wording":
+    from dialin.reports.readings import Wording
+
+    recipe = probe.recipe
+    outcome = "run time" if recipe.time else recipe.field
+    return Wording(setting, outcome or "outcome", probe.units, is_command=True)
 
 
 def say(text: str) -> None:

@@ -11,8 +11,11 @@ from dialin.errors import InputError
 from dialin.ground.quantities import UNITS, Quantity, parse_quantity
 from dialin.programs.labels import stated_unit
 
-_DOCUMENT_START = re.compile(r'^(?:[^\n{"]{0,200}(?=\{\s*")|(?=\[\s*[-\d{\["]))', re.MULTILINE)
-_LABELLED = re.compile(r"[^\W\d]\w*\s*[:=]\s*\d")
+# An object may follow a log line's prefix, but such a prefix as `[5]` is no list.
+_DOCUMENT_START = re.compile(
+    r'^(?:[^\n{"]{0,200}(?=\{\s*")|(?=\[\s*[-\d{\["])(?!.*\] +\S))', re.MULTILINE
+)
+_LABELLED = re.compile(r"[^\W\d]\w{0,9}\)? ?[:=] *+\d")
 _NTH = re.compile(r"(.+)#([1-9]\d*|last)")
 _CHANGING = re.compile(
     r"[,:=]|\d\.\d+\s"
@@ -87,10 +90,8 @@ def split_json(text: str) -> tuple[list[Field], str]:
         try:
             document, end = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError):
-            broken += text[start] == "{"
+            broken += 1
             continue
-        if isinstance(document, list) and text[end : end + 80].partition("\n")[0].strip():
-            continue  # A log line's prefix, such as [5].
         leaves = list(_leaves(document, (), ""))
         messages = [leaf.text for leaf in leaves if _LABELLED.search(leaf.text)]
         fields += leaves

@@ -35,9 +35,12 @@ def fingerprint(
         for name, conversion in conversions.items()
         if conversion.declared not in ("", FRACTION if units[name] == "%" else units[name])
     }
-    recipe = _ordered(asdict(probe.recipe) | {"unit": declared}, _RECIPE)
+    recipe = _ordered(
+        asdict(probe.recipe) | {"unit": declared or None, "warmup": probe.recipe.warmup or None},
+        _RECIPE,
+    )
     search = [_ordered(options, _SEARCH), earlier, stop_early]
-    measurement = [recipe, units, str(Path.cwd()), _programs(probe.recipe.command)]
+    measurement = [recipe, units, str(Path.cwd()), program_stamps(probe.recipe.command)]
     return hashlib.sha256(json.dumps([search, measurement]).encode()).hexdigest()[:12]
 
 
@@ -47,11 +50,11 @@ def words_of(command: Sequence[str]) -> list[str]:
 
 
 def _ordered(options: Plain, first: str) -> Plain:
-    given = {name: options[name] for name in sorted(options) if options[name]}
+    given = {name: options[name] for name in sorted(options) if options[name] is not None}
     return {name: options.get(name) for name in first.split()} | given
 
 
-def _programs(command: Sequence[str]) -> list[tuple[str, int, int]]:
+def program_stamps(command: Sequence[str]) -> list[tuple[str, int, int]]:
     """An edited script measures something else. Other files may be the command's own output."""
     paths = [
         word if Path(word).suffix.lower() in SCRIPTS else shutil.which(word)

@@ -1,6 +1,7 @@
 """The unit that a label states: `clat_ns`, `durationMs`, `Latency (ms)`, `bits_per_second`."""
 
 import re
+from functools import lru_cache
 
 from dialin.ground.quantities import UNITS
 
@@ -23,7 +24,7 @@ _OTHER_MEANINGS = {"min", "m", "h", "d", "w", "B", "second", "minute", "hour", "
 
 def bracketed_unit(text: str) -> str:
     units = (_SPELLINGS.get(word, word) for word in reversed(_BRACKETED.findall(text)))
-    return next((unit for unit in units if unit in UNITS - {"min"}), "")
+    return next((unit for unit in units if unit in UNITS and unit != "min"), "")
 
 
 def without_unit(label: str) -> str:
@@ -31,6 +32,7 @@ def without_unit(label: str) -> str:
     return _BRACKETED.sub("", label).strip() if bracketed_unit(label) else label
 
 
+@lru_cache(maxsize=4096)
 def stated_unit(label: str) -> str:
     """Return the unit in brackets in a label, or that ends it, or else ""."""
     if unit := bracketed_unit(label):
@@ -42,5 +44,5 @@ def stated_unit(label: str) -> str:
         return unit if unit in UNITS else "/s"
     *_, before, last = "", "", *(word.lower() for word in _WORD.findall(label))
     unit = _SPELLINGS.get(last, last)
-    stated = unit in UNITS - _OTHER_MEANINGS and before != "per"
+    stated = unit in UNITS and unit not in _OTHER_MEANINGS and before != "per"
     return unit if stated and not re.search(r"\d%?$", label) else ""

@@ -63,8 +63,19 @@ class Recipe:
         if self.out_of is not None:
             whole("--out-of", self.out_of, 1)
 
-    def mentions(self, marker: str) -> bool:
-        return bool(marker) and any(marker in word for word in self.command)
+    def require_markers(self, *, has_effort: bool) -> None:
+        line = shlex.join(self.command)
+        if not self.placeholder or not any(self.placeholder in word for word in self.command):
+            allowed = f"given after --, with {self.placeholder} where the setting goes"
+            raise refusal("the command", line, allowed)
+        if has_effort != (EFFORT in line) and self.placeholder != EFFORT:
+            raise InputError(f"give both --effort and {EFFORT} in the command, or neither")
+
+    def setting_name(self) -> str:
+        """Return what the command calls its setting: `rate` in `--rate {}` or `rate={}`."""
+        before = " ".join(self.command).partition(self.placeholder)[0]
+        named = re.search(r"(?:(?<!\S)--?([a-z][\w-]+)[ =]|([a-z][\w-]+)=)$", before[-100:], re.I)
+        return (named[1] or named[2]) if named else "setting"
 
     def arguments(self, setting: float | str, effort: float | None = None) -> list[str]:
         """Fill in both markers at once, so that a setting's own text is never taken for one."""

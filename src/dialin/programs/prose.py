@@ -10,7 +10,7 @@ from dialin.programs.labels import bracketed_unit, stated_unit, without_unit
 
 _FILLER = " \t.:=|['"
 _RULES = " -=+|:─"
-_LONGEST_LABEL = 100
+_LONGEST_LABEL, _LONGEST_HEADING = 100, 500
 _PART_OF_LABEL = re.compile(r"\)?\s?[:=](?!\s*$)|(?:st|nd|rd|th|xx)\b")
 _BREAK = re.compile(r"[,;|]\s*|\s{2,}|[\]:]\s+|\.{2,}:?")
 _WORD_START = re.compile(r"(?<![\w./-])\S")
@@ -38,7 +38,8 @@ def text_fields(text: str, about: str = "") -> Iterator[Field]:
             if about in line or about in heading:
                 yield from _line_fields(line, heading, title)
         elif line.strip(_RULES) or not line.strip():
-            title, heading, previous = previous, line, line
+            title, heading = previous, line[:_LONGEST_HEADING]
+            previous = heading
 
 
 def field_at(line: str, match: re.Match[str]) -> Field:

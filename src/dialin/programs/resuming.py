@@ -1,6 +1,7 @@
 """Find the study that a search saves to: its own unfinished one, or else a new one."""
 
 import hashlib
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,8 @@ import filelock
 import platformdirs
 
 from dialin.errors import InputError
+from dialin.ground.files import write_text
+from dialin.programs.probe import Probe
 from dialin.seeking import Seeker
 from dialin.studies import NotFoundError, Study, study_names
 
@@ -21,6 +24,17 @@ class Saved(NamedTuple):
     """How many measurements come from an earlier run."""
     has_twin: bool
     """Whether the same search is running in another process, in a study of its own."""
+    units_file: Path
+
+    def keep_units(self, probe: Probe) -> None:
+        """A study holds bare numbers. Resumed at 1.2s, it must know that they were in ms."""
+        if any(conversion.is_assumed for conversion in probe.conversions.values()):
+            write_text(self.units_file, json.dumps(probe.units))
+
+    def recall_units(self, probe: Probe) -> None:
+        if self.carried and self.units_file.exists():
+            for name, unit in json.loads(self.units_file.read_text()).items():
+                probe.conversions[name].unit = unit
 
 
 def default_store() -> str:
@@ -43,10 +57,7 @@ def open_search(
 
 
 def is_over(seeker: Seeker, stop_early: bool) -> bool:
-    """However sure a warm start makes it, a search ends only after a try of its own."""
-    return bool(seeker.tries_used) and (
-        seeker.done if stop_early else seeker.tries_used >= seeker.tries
-    )
+    return seeker.done if stop_early or seeker.result().exact else seeker.spent
 
 
 def _choose(
@@ -58,20 +69,25 @@ def _choose(
     if extend and has_twin:
         raise InputError("this search is still running in another process")
     if extend and not runs:
-        raise InputError("there is no search to continue: only --tries may differ from the last")
-    told = []
+        raise InputError("there is no search to continue: only --tries and --budget may differ")
+    beside = default_store() if "://" in store else store
+    told, units_file = [], Path(f"{beside}.{name}.units")
     if runs and not fresh and not has_twin:
         with Study(store, latest) as study:
             earlier = cast(Seeker, study.learner)
             if extend or not (is_over(earlier, stop_early) or _ran_out_of_time(study)):
                 told = study.history()
-                if earlier.tries == seeker.tries:
-                    return Saved(Study(store, latest), len(told), has_twin)
+                if _allowance(earlier) == _allowance(seeker):
+                    return Saved(Study(store, latest), len(told), has_twin, units_file)
     study = Study(store, f"{name}-{max(runs, default=0) + 1}", seeker)
     with study.batch():
         for ticket in told:
             study.record(ticket.value, ticket.outcome)
-    return Saved(study, len(told), has_twin)
+    return Saved(study, len(told), has_twin, units_file)
+
+
+def _allowance(seeker: Seeker) -> tuple[int, float | None]:
+    return seeker.tries, seeker.settings().get("budget")
 
 
 def _ran_out_of_time(study: Study) -> bool:

@@ -69,8 +69,11 @@ def measurements(
     # The runner closes first: the pool would otherwise wait for the commands to end themselves.
     with ThreadPoolExecutor(jobs) as pool, closing(Runner(subject.environment)) as runner:
         while True:
-            room = 0 if is_over(seeker, stop_early) else seeker.tries - seeker.tries_used
-            while len(flying) < min(jobs, room) and not deadline.reached:
+            while len(flying) < jobs and not deadline.reached:
+                if is_over(seeker, stop_early) or not _has_room(
+                    seeker, [t for t, _ in flying.values()]
+                ):
+                    break
                 waiting = waiting or [study.ask(**subject.costs(), **deadline.hints(jobs))]
                 setting, effort = _parts(waiting[0])
                 if deadline.admits(effort):
@@ -85,11 +88,21 @@ def measurements(
             if study.counts().told != seeker.tries_used:  # No lock reaches another machine.
                 raise ConflictError(f"another process is measuring for study {study.name!r}")
             study.tell(ticket.id, outcome)
-            seeker = cast(Seeker, study.learner)
+            seeker.tell(ticket.value, outcome)  # A new copy would be fitted from the start.
             deadline.note(effort, time.monotonic() - started)
             yield Measured(setting, effort, outcome, seeker)
     for ticket in waiting:
         study.withdraw(ticket.id)
+
+
+def _has_room(seeker: Seeker, flying: list[Ticket]) -> bool:
+    """Tries that are running count against the tries and the budget already."""
+    settings = seeker.settings()
+    if "budget" in settings:
+        promised = (seeker.effort_used or 0) + sum(_parts(ticket)[1] or 0 for ticket in flying)
+        if flying and promised + settings["effort"][0] > settings["budget"]:
+            return False
+    return seeker.tries_used + len(flying) < seeker.tries
 
 
 def _parts(ticket: Ticket) -> tuple[Any, float | None]:

@@ -12,8 +12,8 @@ from dialin.programs import history
 from dialin.programs.probe import NOT_RUNNABLE, SKIP_STATUS, MeasurementError, Probe
 from dialin.programs.running import Run, Runner
 from dialin.programs.worktree import Worktree
+from dialin.seeking import SKIP
 
-SKIP = "skip"
 _MOST_SKIPS_AT_FIRST = 5
 
 

@@ -93,7 +93,7 @@ def conversions(levels: Mapping[str, str | None], declared: Sequence[str]) -> di
     """Match each `--unit UNIT` or `--unit NAME=UNIT` to the metrics of a goal."""
     units = {name.strip(): unit.strip() for name, _, unit in (t.rpartition("=") for t in declared)}
     for name, unit in units.items():
-        if unit not in UNITS | {FRACTION}:
+        if unit not in {*UNITS, FRACTION}:
             raise refusal("--unit", unit, f"a unit such as ms, s, kB, Mbit/s, % or {FRACTION}")
         if name not in levels and (name or len(levels) > 1):
             raise refusal("--unit", name or unit, f"NAME=UNIT, for a name in {list(levels)}")

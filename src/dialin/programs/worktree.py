@@ -87,7 +87,7 @@ class Worktree:
 @contextmanager
 def worktree(name: str, commands: Sequence[str], *, fresh: bool) -> Iterator[Worktree]:
     """Leave nothing behind, but for the builds of a search that was interrupted."""
-    home = platformdirs.user_cache_path("dialin") / name
+    home = platformdirs.user_state_path("dialin") / "worktrees" / name
     home.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(home / "lock").acquire(blocking=False)

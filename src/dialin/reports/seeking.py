@@ -1,26 +1,184 @@
 """A search: its answer, and the measurements and fitted curves behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Any
 
-from dialin.ground.spelling import chance
-from dialin.reports.blocks import Answer, Block, Report, Table
-from dialin.reports.charts import Axis, Band, Chart, Line, Mark
-from dialin.seeking import Result, Seeker
+from dialin.ground.spelling import band, chance, count, exact, interval, listing
+from dialin.reports.blocks import Answer, Block, Report, Table, Text
+from dialin.reports.changes import change_blocks
+from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Rule, Span
+from dialin.reports.readings import (
+    Wording,
+    measured_points,
+    numbers_read,
+    tries_table,
+    try_names,
+)
+from dialin.seeking import Result, Seeker, Verdict
+
+_EXTREMES = {"max": "highest", "min": "lowest"}
+_NARROW = 0.25
+"""An answer whose interval is within this share of its size and of the range gets a closer view."""
+_ADVICE = {
+    Verdict.OUT_OF_REACH: "Widen the range, or ask for less.",
+    Verdict.JUMPS: "Widen the tolerance, or give a limit in place of the target.",
+    Verdict.NOT_MONOTONE: "Narrow the range to one side of the turn.",
+}
 
 
-def seeker_report(seeker: Seeker, units: Mapping[str, str] | None = None) -> Report:
-    """`units` gives each metric's unit, with "" as the name of a bare outcome."""
+def seeker_report(
+    seeker: Seeker, wording: Wording | None = None, *, tickets: Sequence[int] | None = None
+) -> Report:
+    """In a study, `tickets` has the ticket of each measurement, or 0 for a warm start."""
+    wording = (wording or Wording()).suiting(seeker)
     if not seeker.history:
-        return Report("Seek", [Answer("Nothing has been measured yet.")])
+        answer = Answer("Nothing has been measured yet.", next="Measure the first setting.")
+        return Report("Seek", [answer])
     result = seeker.result()
-    blocks: list[Block] = [Answer(result.message, sure=f"Confidence {chance(result.confidence)}.")]
-    for metric, unit in (units or seeker.units).items():
-        settings, low, middle, high = seeker.curve(metric)
-        marks: list[Mark] = [Band(settings, low, high, "fit, 90%"), Line(settings, middle)]
-        blocks.append(Chart(metric or "Outcome", Axis("setting"), Axis(metric, unit=unit), marks))
-    rows = [[str(told.setting), str(told.outcome)] for told in seeker.history[-200:]]
-    return Report("Seek", [*blocks, Table(["Setting", "Outcome"], rows, page_only=True)])
+    if result.settings["target"] == "change":
+        return Report("Seek", change_blocks(seeker, wording, tickets))
+    blocks: list[Block] = [_answer(seeker, wording), *map(Text, result.notes)]
+    blocks += [Table([], _facts(seeker, wording)), *_charts(seeker, wording, tickets)]
+    return Report("Seek", blocks + ([tries_table(result, wording)] if tickets is None else []))
 
 
 def result_report(result: Result) -> Report:
     return seeker_report(Seeker.from_result(result))
+
+
+def _answer(seeker: Seeker, wording: Wording) -> Answer:
+    result, goal = seeker.result(), _goal(seeker, wording)
+    at, tries = wording.at(result.setting), count(result.tries_used, "try", "tries")
+    if advice := _ADVICE.get(result.verdict):
+        missed = f"No {wording.setting} was found that keeps {goal}."
+        return Answer(missed, result.message, advice, "warn")
+    sure = f"The chance that it does so is {chance(result.confidence)}, after {tries}."
+    if result.verdict is not Verdict.LANDED:
+        likeliest = f"So far, {at} is the best bet to keep {goal}."
+        return Answer(likeliest, sure, wording.more(result, is_spent=seeker.spent))
+    if result.exact:
+        sure = f"The measurements have no noise, and it took {tries}."
+    has_target = result.settings["target"] is not None
+    end = None if seeker.band else result.settings["find"] or (None if has_target else "highest")
+    found = f"Use {at}: it {f'is the {end} that ' if end else ''}keeps {goal}."
+    if not has_target and None in result.interval:
+        return Answer(found, sure, "No edge was found: widen the range to go further.", "good")
+    return Answer(found, sure, "Measure again if the system changes.", "good")
+
+
+def _goal(seeker: Seeker, wording: Wording) -> str:
+    settings = seeker.settings()
+    metric = settings.get("metric", "")
+    name, unit, parts = metric or f"the {wording.outcome}", wording.units.get(metric, ""), []
+    if seeker.band:
+        parts.append(f"{name} at {band(seeker.band.level, seeker.band.tolerance, unit)}")
+    if extreme := _EXTREMES.get(settings["target"]):
+        parts.append(f"{name} within {settings['tolerance'] or '3%'} of its {extreme}")
+    for limit in seeker.limits:
+        level = exact(limit.level, wording.units.get(limit.metric, ""))
+        side = "at or under" if limit.at_most else "at or above"
+        parts.append(f"{limit.metric or f'the {wording.outcome}'} {side} {level}")
+    return listing(parts)
+
+
+def _facts(seeker: Seeker, wording: Wording) -> list[list[str]]:
+    result, settings = seeker.result(), seeker.settings()
+    where = "Crosses the target" if seeker.band else "Limits stop holding"
+    if settings["target"] in _EXTREMES:
+        where = "Levels off" if settings["find"] else "Peak"
+    level = "" if result.exact else f" ({settings['confidence']:.0%} interval)"
+    metric = settings.get("metric", "")
+    facts = {
+        where: _spell_interval(*result.interval, wording) + level * any(result.interval),
+        f"Expected {wording.name(metric)}": result.response is not None
+        and wording.amount(result.response, metric),
+        "Set by": len(seeker.limits) > 1 and result.binding,
+        "Tries": f"{seeker.tries_used:,} of {seeker.tries:,}",
+        "Effort": result.effort_used and wording.spell(result.effort_used),
+    }
+    return [[label, str(fact)] for label, fact in facts.items() if fact]
+
+
+def _spell_interval(low: Any, high: Any, wording: Wording) -> str:
+    if low is None and high is None:
+        return "not found in the range"
+    if low is None or high is None:
+        side, end = ("above", low) if high is None else ("below", high)
+        return f"{side} {wording.spell(end)}, perhaps beyond the range"
+    if low == high or isinstance(low, str) or isinstance(high, str):
+        return " to ".join(dict.fromkeys(map(wording.spell, (low, high))))
+    return interval(*sorted((low, high)))
+
+
+def _charts(seeker: Seeker, wording: Wording, tickets: Sequence[int] | None) -> list[Chart]:
+    result = seeker.result()
+    names = try_names(result, tickets)
+    metrics = [name for name in seeker.metrics or [""] if numbers_read(result.history, name)]
+    charts = [_chart(seeker, wording, metric, names, None) for metric in metrics]
+    if metrics and not seeker.axis.values and None not in result.interval:
+        low, high = min(*result.interval, result.setting), max(*result.interval, result.setting)
+        if 0 < (width := high - low) < _NARROW * min(abs(high), seeker.axis.high - seeker.axis.low):
+            near = max(low - 3 * width, seeker.axis.low), min(high + 3 * width, seeker.axis.high)
+            binding = [limit.metric for limit in seeker.limits if str(limit) == result.binding]
+            charts.insert(1, _chart(seeker, wording, [*binding, *metrics][0], names, near))
+    return charts
+
+
+def _chart(
+    seeker: Seeker,
+    wording: Wording,
+    metric: str,
+    names: list[str],
+    near: tuple[float, float] | None,
+) -> Chart:
+    result, axis = seeker.result(), seeker.axis
+    ranks = {value: rank for rank, value in enumerate(axis.values or ())}
+
+    def place(setting: Any) -> float:
+        return float(ranks[setting] if axis.ranked else setting)
+
+    curve, (goals, levels) = seeker.curve(metric, between=near), _goal_marks(seeker, metric)
+    along = list(map(place, curve.settings))
+    # The readings set the view: far from them, the band may grow without bound.
+    heights = [
+        value
+        for index, value in numbers_read(result.history, metric).items()
+        if not near or near[0] <= result.history[index].setting <= near[1]
+    ]
+    heights += levels
+    bottom, top = min(heights or curve.middle), max(heights or curve.middle)
+    pad = 0.1 * ((top - bottom) or abs(top) or 1)
+    marks: list[Mark] = [
+        *goals,
+        Band(along, curve.low, curve.high, "fit, 90% band"),
+        Line(along, curve.middle),
+    ]
+    marks.append(
+        Rule(
+            "x",
+            place(result.setting),
+            "answer" if result.verdict is Verdict.LANDED else "best so far",
+            "answer",
+        )
+    )
+    marks += measured_points(result, metric, names, place, top + pad / 2)
+    is_wide = along[0] > 0 and along[-1] > 30 * along[0] and (axis.values or not axis.bounded)
+    x = Axis(
+        wording.setting,
+        log=bool(axis.knob.log or is_wide) and not (near or axis.ranked),
+        whole=axis.knob.integer,
+        names=list(map(wording.spell, ranks)) if axis.ranked else (),
+        view=near,
+    )
+    caption = f"Measured and fitted {wording.name(metric)}{', near the answer' if near else ''}."
+    return Chart(caption, x, wording.axis(metric, (bottom - pad, top + pad)), marks)
+
+
+def _goal_marks(seeker: Seeker, metric: str) -> tuple[list[Mark], list[float]]:
+    """Return the marks of a metric's limits and target, and the heights that they reach."""
+    levels = [limit.level for limit in seeker.limits if limit.metric == metric]
+    marks: list[Mark] = [Rule("y", level, "limit", "goal") for level in levels]
+    if (aim := seeker.band) and metric == seeker.settings().get("metric", ""):
+        low, high = aim.level - aim.tolerance, aim.level + aim.tolerance
+        return [*marks, Span("y", low, high, "target")], [*levels, low, high]
+    return marks, levels

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+import dialin
+from dialin.reports.charts import Chart, Points
+from dialin.reports.readings import Wording
+from dialin.reports.seeking import seeker_report
+from dialin.seeking import TOO_FAR
+
+
+def points(report):
+    chart = next(block for block in report.blocks if isinstance(block, Chart))
+    return {mark.name: mark for mark in chart.marks if isinstance(mark, Points)}
+
+
+def test_the_answer_names_the_setting_the_metric_and_the_unit(salt):
+    seeker = dialin.Seeker(low=1, high=900, integer=True, limits="p99<=0.2s", exact=True, seed=salt)
+    seeker.run(lambda rate: {"p99": rate / 1000} if rate < 400 else TOO_FAR)
+    report = seeker_report(seeker, Wording("rate"))
+    assert (
+        report.blocks[0].text == "Use rate 200: it is the highest that keeps p99 at or under 0.2 s."
+    )
+    drawn = [x for mark in points(report).values() for x in mark.x]
+    assert sorted(drawn) == sorted(told.setting for told in seeker.history)
+
+
+def test_numbers_carry_the_digits_that_the_tolerance_needs(salt):
+    result = dialin.seek(
+        lambda x: x, low=1500, high=1501, target=1500.25, tolerance=0.005, seed=salt
+    )
+    text = dialin.report(result).blocks[0].text
+    assert "1,500.25 ± 0.005" in text
+    assert float(text.split()[2].strip(":").replace(",", "")) == pytest.approx(1500.25, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "tone", "words"),
+    [
+        ({"limits": "<= 0"}, "warn", "No setting was found"),
+        ({"limits": "<= 50", "tries": 2}, "open", "So far"),
+        ({"limits": "<= 500"}, "good", "No edge was found"),
+    ],
+)
+def test_an_answer_claims_no_more_than_its_verdict(options, tone, words, salt):
+    rng = np.random.default_rng(salt)
+    result = dialin.seek(lambda x: x + rng.normal(), low=20, high=100, seed=salt, **options)
+    answer = dialin.report(result).blocks[0]
+    assert answer.tone == tone
+    assert words in " ".join(answer.lines)
+
+
+def test_a_study_numbers_its_points_by_ticket():
+    seeker = dialin.Seeker(values=["small", "medium", "large"], limits=">= 50%", seed=0)
+    seeker.warm_start([("small", (9, 10))])
+    seeker.tell("large", (1, 10))
+    measured = points(seeker_report(seeker, tickets=[0, 7]))["measured"]
+    assert (measured.x, measured.y, measured.notes) == (
+        [0, 2],
+        [0.9, 0.1],
+        ["warm start", "ticket 7"],
+    )
+
+
+@pytest.mark.parametrize("outcomes", [[], [TOO_FAR], ["skip"], [3.0]])
+def test_a_search_that_has_hardly_begun_has_a_page(outcomes):
+    seeker = dialin.Seeker(low=1, limits="<= 5", seed=0)
+    for outcome in outcomes:
+        seeker.tell(seeker.ask(), outcome)
+    assert dialin.report(seeker).blocks[0].tone == "open"
