@@ -24,6 +24,7 @@ nav:
   - Seek:
       - In Python: seek.md
       - With any command: seek-command.md
+      - Bisect a noisy change: bisect.md
   - Plan:
       - From a model: plan.md
       - From a log: plan-from-log.md

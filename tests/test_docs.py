@@ -1,13 +1,14 @@
 """Run the examples in the README and the manual, each page from top to bottom in its own folder.
 
 `python` blocks share one namespace, and their `assert` lines are the checks. In `sh` blocks each
-`dialin` command must succeed. A block with `title="name"` is saved under that name. A block
+`dialin` or `sh` command must succeed. A block with `title="name"` is saved under that name. A block
 after a `<!-- not run: reason -->` line is passed over.
 """
 
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,8 @@ def test_examples_run(page, cli, tmp_path):
             exec(compile(body, str(page), "exec"), namespace)
         elif language == "sh":
             for line in body.replace("\\\n", " ").splitlines():
-                if line.startswith("dialin "):
+                if line.startswith("sh "):
+                    subprocess.run(shlex.split(line), check=True)
+                elif line.startswith("dialin "):
                     finished = cli(*shlex.split(line, comments=True)[1:])
                     assert finished.status == 0, f"{line}\n{finished.out}{finished.err}"

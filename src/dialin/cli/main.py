@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from dialin.cli import fields, plan, replay, reproduce, seek, serve, simulate, study, track, upkeep
+from dialin.cli import (
+    bisect,
+    fields,
+    plan,
+    replay,
+    reproduce,
+    seek,
+    serve,
+    simulate,
+    study,
+    track,
+    upkeep,
+)
 from dialin.errors import DialinError
 
 BAD_INPUT = 2
@@ -20,6 +32,7 @@ app = typer.Typer(
 )
 for _command in (
     seek.seek,
+    bisect.bisect,
     fields.fields,
     plan.plan,
     replay.replay,

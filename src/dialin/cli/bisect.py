@@ -1,0 +1,102 @@
+"""`dialin bisect`: find the commit that changed a noisy measurement."""
+
+from typing import Annotated
+
+import typer
+
+from dialin.cli import measuring
+from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
+
+
+def bisect(
+    good: Annotated[str, typer.Argument(metavar="GOOD", help="A commit before the change.")],
+    bad: Annotated[str, typer.Argument(metavar="BAD", help="A commit after it.")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="After --.")],
+    *,
+    build: Annotated[
+        str | None, option("--build", "SCRIPT", "A shell command to run once for each commit.")
+    ] = None,
+    field: measuring.FieldOption = None,
+    regex: measuring.RegexOption = None,
+    time: measuring.TimeFlag = False,
+    exit_status: measuring.ExitStatusFlag = False,
+    out_of: measuring.OutOfOption = None,
+    unit: measuring.UnitOption = None,
+    stderr: measuring.StderrFlag = False,
+    ignore_status: measuring.IgnoreStatusFlag = False,
+    skip_failed: Annotated[
+        bool, option("--skip-failed", None, "Skip a commit at which the command fails.")
+    ] = False,
+    warmup: measuring.WarmupOption = 0,
+    timeout: measuring.TimeoutOption = None,
+    tries: Annotated[int, option("--tries", "N", "The most runs of the command.")] = 300,
+    budget: Annotated[str | None, option("--budget", "TIME", "The most wall time: 30m.")] = None,
+    confidence: measuring.ConfidenceOption = 0.95,
+    store: measuring.StoreOption = None,
+    fresh: measuring.FreshFlag = False,
+    extend: measuring.ContinueFlag = False,
+    seed: SeedOption = None,
+    as_json: JsonFlag = False,
+    report: ReportOption = None,
+) -> None:
+    """Find the commit that made a command slower, or a test flaky.
+
+    Runs COMMAND in a worktree of its own at commits from GOOD to BAD, following first parents,
+    and reads the last number that it prints. A failed build or status 125 skips a commit.
+    After an interruption, the same command line resumes.
+
+    \b
+      dialin bisect v1.4 main --build 'make bench' --time -- ./bench
+      dialin bisect v1.4 main --exit-status -- pytest -q tests/test_flaky.py
+
+    Exit status: 0 found, 2 error, 3 needs more tries, 4 no change, 5 hidden by skipped commits,
+    6 more than one change, 130 interrupted.
+    """
+    from dialin.programs.history import commits_between, merged_branches
+    from dialin.programs.identity import fingerprint, program_stamps
+    from dialin.programs.probe import Probe, Recipe
+    from dialin.programs.resuming import default_store, open_search
+    from dialin.programs.searching import Deadline
+    from dialin.programs.subjects import Commits
+    from dialin.programs.worktree import worktree
+    from dialin.reports.changes import bisection_report
+    from dialin.seeking import SKIP, Seeker
+
+    deadline = Deadline(measuring.seconds("--budget", budget))
+    recipe = Recipe(
+        command=command,
+        regex=regex,
+        field=field,
+        time=time,
+        exit_status=exit_status,
+        stderr=stderr,
+        out_of=out_of,
+        timeout=measuring.seconds("--timeout", timeout),
+        ignore_status=ignore_status,
+        unit=unit or (),
+        warmup=warmup,
+    )
+    probe = Probe(recipe, {"": None})
+    commits = {commit.short: commit for commit in commits_between(good, bad)}
+    options = {"values": list(commits), "target": "change", "confidence": confidence, "seed": seed}
+    seeker = Seeker.from_settings(options | {"tries": tries})
+    building = [build] if build else []
+    built_by = {"build": [*building, *program_stamps(building)]}
+    name = f"bisect-{fingerprint(options | built_by, probe)}"
+    with (
+        worktree(name, [*command, *building], fresh=fresh) as tree,
+        open_search(store or default_store(), name, seeker, fresh=fresh, extend=extend) as saved,
+    ):
+        proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
+        subject = Commits(probe, tree, build, skip_failed=skip_failed, proven=proven)
+        seeker = measuring.search(saved, subject, probe, deadline)
+    result, line = seeker.result(), list(commits.values())
+    found = [commits[str(change.setting)] for change in result.changes]
+    branches = {c.short: merged_branches(c, line[line.index(c) - 1]) for c in found}
+    data = result.summary() | {
+        "commits": [commit._asdict() for commit in found],
+        "study": saved.study.name,
+    }
+    page = bisection_report(seeker, measuring.wording(probe, "commit"), commits, branches)
+    emit(page, data, as_json=as_json, page=report)
+    raise typer.Exit(measuring.EXIT_STATUS[result.verdict])

@@ -1,0 +1,115 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+BUILD = 'git rev-parse HEAD >> "$LOGS/builds"; sh -n source && cp source program'
+# The noise, of 3%, depends on the count of runs alone.
+BENCH = """git rev-parse HEAD >> "$LOGS/runs"; n=$(wc -l < "$LOGS/runs")
+if [ $n = 6 ] && [ -f "$LOGS/pause" ]; then touch "$LOGS/paused"; sleep 60; fi
+. ./program
+awk "BEGIN { srand($n + 1000 * SALT); print $cost * (1 + 0.06 * (rand() + rand() + rand() - 1.5)) }"
+"""
+
+
+@pytest.fixture
+def plant(repository, salt):
+    """Make a history in which commit i has the cost `costs[i]`; None does not build."""
+
+    def make(costs):
+        Path("bench.sh").write_text(BENCH.replace("SALT", str(salt)))
+        sources = ["if (" if cost is None else f"cost={cost}" for cost in costs]
+        return [repository.commit(f"change {n}", source=text) for n, text in enumerate(sources)]
+
+    return make
+
+
+@pytest.fixture
+def line(salt):
+    def words(ids, *options, command=("sh", "bench.sh")):
+        options = "--build", BUILD, "--json", "--seed", salt, "--confidence", 0.99, *options
+        return [str(word) for word in ("bisect", ids[0], "HEAD", *options, "--", *command)]
+
+    return words
+
+
+def logged(name):
+    return Path("..", name).read_text().split()
+
+
+def test_finds_a_slowdown_past_commits_that_do_not_build(cli, repository, plant, line):
+    ids = plant([100] * 9 + [None] * 6 + [100] * 2 + [120] * 7)
+    Path("source").write_text("unsaved work")
+    before = repository.state()
+    finished = cli(*line(ids, "--report", "../bisect.html"))
+    assert finished.status == 0
+    assert [commit["id"] for commit in finished.json()["commits"]] == [ids[17]]
+    [change] = finished.json()["changes"]
+    assert change["after"] / change["before"] == pytest.approx(1.2, abs=0.08)
+    assert "the build exited with status 2" in finished.err
+    assert len(logged("builds")) == len(set(logged("builds")))
+    assert repository.state() == before
+    assert not list(Path("../dialin/worktrees").iterdir())
+    assert "change 17" in Path("../bisect.html").read_text()
+
+
+def test_a_change_beside_a_skipped_commit_names_both(cli, plant, line):
+    ids = plant([100] * 4 + [0] + [150] * 4)
+    command = "sh", "-c", ". ./program; [ $cost = 0 ] && exit 125; sh bench.sh"
+    finished = cli(*line(ids, command=command))
+    assert finished.status == 5
+    assert finished.json()["interval"] == [ids[4][:12], ids[5][:12]]
+
+
+def test_finds_where_a_test_broke_and_looks_inside_a_merge(cli, repository):
+    start = repository.commit("start", source=0)
+    repository.git("switch", "-qc", "side")
+    side = [repository.commit("fine", notes=1), repository.commit("<b>breaks</b>", broken=1)]
+    repository.git("switch", "-q", "main")
+    repository.commit("ahead", source=1)
+    repository.git("merge", "-m", "bring side in", "side")
+    test = "--exit-status", "--", "test", "!", "-e", "broken"
+    outer = cli("bisect", start, "main", *test).out
+    assert "bring side in" in " ".join(outer.split())
+    assert f"{start[:12]} {side[1][:12]}" in " ".join(outer.split())
+    assert cli("bisect", start, side[1], "--json", *test).json()["setting"] == side[1][:12]
+
+
+def test_resumes_after_an_interruption_with_its_builds(cli, repository, plant, line):
+    ids = plant([100] * 5 + [120] * 7)
+    before = repository.state()
+    Path("../pause").touch()
+    with subprocess.Popen(
+        [sys.executable, "-m", "dialin", *line(ids)], stderr=subprocess.PIPE
+    ) as first:
+        while not Path("../paused").exists() and first.poll() is None:
+            time.sleep(0.02)
+        first.send_signal(signal.SIGINT)
+        assert b"Traceback" not in first.communicate(timeout=30)[1]
+    assert (first.returncode, repository.state()) == (130, before)
+    resumed = cli(*line(ids))
+    assert "Resuming after try 5" in resumed.err
+    assert resumed.json()["setting"] == ids[5][:12]
+    assert len(logged("builds")) == len(set(logged("builds")))
+
+
+@pytest.mark.parametrize(
+    ("options", "command", "complaint"),
+    [
+        (["--build", "maek"], ["true"], "no commit could be measured"),
+        ([], ["./missing"], "give its full path"),
+        ([], ["false"], "--exit-status"),
+    ],
+)
+def test_a_mistake_stops_early_and_leaves_nothing(
+    cli, repository, plant, line, options, command, complaint
+):
+    ids = plant([100] * 8)
+    before = repository.state()
+    finished = cli(*line(ids, *options, command=command))
+    assert finished.status == 2
+    assert complaint in finished.err
+    assert repository.state() == before
