@@ -43,7 +43,7 @@ def export_option(what: str) -> object:
 
 JsonFlag = Annotated[bool, option("--json", None, "Print one JSON document.")]
 SeedOption = Annotated[int | None, option("--seed", "N", "Repeat a run exactly.")]
-ReportOption = Annotated[Path | None, output_file("--report", "Write an HTML page with plots.")]
+ReportOption = Annotated[Path | None, output_file("--report", "Write an HTML page with charts.")]
 
 
 def emit(report: "Report", data: object, *, as_json: bool, page: Path | None) -> None:

@@ -3,17 +3,15 @@
 from importlib import import_module
 
 from dialin.errors import refusal
+from dialin.learners import TOOLS
 from dialin.reports.blocks import Report
 
 # By class name, so that a report of one tool does not import the others.
 _REPORTS = {
-    "Seeker": "seeking.seeker_report",
+    **{kind.title(): tool.report for kind, tool in TOOLS.items()},
     "Result": "seeking.result_report",
     "Plan": "planning.plan_report",
-    "Planner": "planning.planner_report",
     "LogPlan": "fitted.fitted_report",
-    "Chooser": "choosing.chooser_report",
-    "Tracker": "tracking.tracker_report",
     "Trial": "tracking.trial_report",
     "Automaton": "experiments.automaton_report",
     "Comparison": "experiments.comparison_report",
@@ -26,7 +24,7 @@ _REPORTS = {
 def report(subject: object) -> Report:
     """Describe a learner, a plan, a study, or the result of a replay or a simulation.
 
-    `print` the report, `save` it as an HTML page with plots, or let a notebook show it.
+    `print` the report, `save` it as an HTML page with charts, or let a notebook show it.
     """
     found = find_report(subject)
     if found is None:

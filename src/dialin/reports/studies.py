@@ -125,9 +125,7 @@ def _search(seeker: "Seeker", taught: Sequence[int]) -> tuple[Report, list[int]]
     from dialin.reports.seeking import seeker_report
 
     tickets = [0] * (len(seeker.history) - len(taught)) + list(taught)
-    doubted = (
-        [tickets[index] for index in getattr(seeker.result(), "set_aside", ())] if taught else []
-    )
+    doubted = [tickets[index] for index in seeker.result().set_aside] if taught else []
     return seeker_report(seeker), list(filter(None, doubted))
 
 

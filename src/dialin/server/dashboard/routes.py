@@ -1,6 +1,5 @@
 """The list of studies, the page of one, and the scripts that they load."""
 
-import threading
 from contextlib import suppress
 from functools import lru_cache
 from importlib.resources import files
@@ -43,7 +42,7 @@ class View(BaseModel):
 
 
 def dashboard_routes(app: FastAPI, studies: OpenStudies) -> None:
-    attention, reading = Attention(studies), threading.Lock()
+    attention = Attention(studies)
 
     @lru_cache(maxsize=16)
     def overview_at(name: str, version: str) -> Overview:
@@ -66,9 +65,7 @@ def dashboard_routes(app: FastAPI, studies: OpenStudies) -> None:
             # A proxy that compresses marks the tag as weak.
             if if_none_match.removeprefix("W/") == tag["ETag"]:
                 return Response(status_code=304, headers=HEADERS | tag)
-            with reading:
-                seen = overview_at(view.study, version)
-            reply = _study_page(study, seen, view)
+            reply = _study_page(study, overview_at(view.study, version), view)
             reply.headers.update(tag)
             return reply
         except DialinError as error:

@@ -94,6 +94,7 @@ main.addEventListener("submit", async (event) => {
   } catch (error) {
     const line = { className: "error", role: "alert", textContent: error.message };
     form.append(Object.assign(document.createElement("output"), line));
+    form.lastChild.scrollIntoView({ block: "nearest" });
   }
   form.ariaBusy = null;
 });
