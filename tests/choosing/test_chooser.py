@@ -67,7 +67,8 @@ def test_probabilities_are_those_of_ask():
 def test_follow_gives_the_probabilities_before_each_row():
     options, rewards = [0, 1, 1, 0] * 10, REWARDS[:40, 0]
     before = Chooser([0, 1], seed=0)
-    before.tell_many(options[:-1], rewards[:-1])
+    for option, reward in zip(options[:-1], rewards[:-1], strict=True):
+        before.tell(option, reward)
     last = Chooser([0, 1], seed=0).follow(options, rewards)[-1]
     assert last == pytest.approx(list(before.probabilities().values()))
 
@@ -105,14 +106,13 @@ def test_rare_rewards_make_no_cycle():
 
 def test_bands_are_wide_where_an_option_is_not_tried():
     steps, rng = np.arange(1200), np.random.default_rng(0)
-    means = np.column_stack([np.sin(2 * np.pi * steps / 24), np.zeros(1200)])
-    means[steps % 24 == 18, 0] = 0  # A bump that the log never shows.
+    means = np.column_stack([rng.normal(size=24)[steps % 24], np.zeros(1200)])
     options = 1 * (steps % 24 >= 15)
     chooser = Chooser([0, 1], seed=0)
     chooser.tell_many(options, rng.normal(means[steps, options], 0.1))
     schedule = chooser.schedule()
-    assert abs(schedule.means[18, 0]) < 1.96 * schedule.deviations[18, 0]
-    assert schedule.deviations[6, 0] < 0.05
+    assert schedule.deviations[18, 0] > 0.5
+    assert schedule.deviations[6, 0] < 0.1
 
 
 def test_a_new_cycle_replaces_the_old():

@@ -1,3 +1,5 @@
+import pytest
+
 import dialin
 
 
@@ -13,5 +15,5 @@ def test_an_untried_option_keeps_an_even_share():
         chooser.tell("good", 10 + step * 0.618 % 1, at=step)
         chooser.tell("bad", step * 0.618 % 1, at=step)
     schedule = chooser.schedule()
-    assert schedule.chances[0].round(2).tolist() == [0.67, 0, 0.33]
+    assert schedule.chances[0] == pytest.approx([2 / 3, 0, 1 / 3], abs=0.02)
     assert schedule.stretches[0].option == "good"

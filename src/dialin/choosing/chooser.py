@@ -1,39 +1,46 @@
-"""Pick the best option for this point of a cycle that nobody has named."""
+"""Pick the best option for this moment and this segment, in a world that cycles and changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dialin.choosing import policy
+from dialin.choosing.contexts import Context, Key
+from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
+from dialin.choosing.rewards import MAX_REWARD, Reward, Tally, read_columns, read_reward, tally_of
 from dialin.choosing.schedule import Schedule, make_schedule
-from dialin.compiled import bind
+from dialin.choosing.upgrade import from_version_1
 from dialin.contract import Learner, Plain, pack, unpack_into
-from dialin.cycles import Cycle, CycleModel
+from dialin.cycles import Cycle
+from dialin.cycles.record import make_entries
 from dialin.errors import refusal
-from dialin.ground.arrays import Floats, Ints
-from dialin.ground.clock import Clock, Moment, Period
-from dialin.randomness import make_streams, resolve_seed
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.ground.clock import Clock, Length, Moment, Period
+from dialin.ground.seeds import resolve_seed
 from dialin.validate import between, flag, whole
 
-MAX_REWARD = 1e100
+Columns = Mapping[str, ArrayLike]
+_MOST_REMEMBERED, _SUMMARY_SEGMENTS = 4096, 100
 
 
 class Chooser(Learner[Option]):
-    """Learns which option pays best when, from the rewards of the options that it tried.
+    """Learns which option pays best when and for whom, from the rewards of the options tried.
 
     `max_period` bounds the search for cycles, and `periods` names any that are known: both in
     steps or as timedeltas. With datetimes, days and weeks are always tried, on the wall clock of
-    `timezone` if one is given. With `minimize`, rewards are costs.
+    `timezone` if one is given. With `minimize`, rewards are costs. Each option on offer is chosen
+    with a probability of at least `min_share`.
     """
 
     kind = "chooser"
+    version = 2
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
+    clock: Clock
 
     def __init__(
         self,
@@ -43,20 +50,23 @@ class Chooser(Learner[Option]):
         periods: Iterable[Period] = (),
         timezone: str | None = None,
         minimize: bool = False,
+        min_share: float = 0.0,
         seed: int | None = None,
     ) -> None:
         self._options = Options(options)
         self._first_options = list(self._options.names)
         self.clock = Clock(max_period, periods, timezone)
         self.minimize = flag("minimize", minimize)
+        self.min_share = between("min_share", min_share, 0, 1 / len(self._first_options))
         self.seed = resolve_seed(seed)
         self.last_probability: float | None = None
-        """The probability with which the last `ask` chose what it did."""
-        self._sign = -1.0 if self.minimize else 1.0
         self.told = 0
-        count = len(self._first_options)
-        self._model = CycleModel(self.clock, count)
-        self._dice = policy.Dice(make_streams(self.seed, "chooser"), np.zeros(count))
+        """How many times a reward, or a count of rewards, was told."""
+        self._sign = -1.0 if self.minimize else 1.0
+        self._model = RewardModel(self.clock, len(self._first_options))
+        self._contexts = self._model.segments.contexts
+        self._draws = policy.Draws(self.seed)
+        self._remembered: dict[tuple[float, Key], list[float]] = {}
 
     @property
     def options(self) -> list[Option]:
@@ -64,114 +74,207 @@ class Chooser(Learner[Option]):
         return self._options.current()
 
     @property
+    def tries(self) -> dict[Option, int]:
+        """How many rewards of each option it has learnt from."""
+        return {
+            name: round(self._model.counts[self._options.places[name]]) for name in self.options
+        }
+
+    @property
+    def segments(self) -> list[dict[str, str]]:
+        """The contexts that were told, the busiest first."""
+        return [dict(key) for key in self._model.segments.busiest()]
+
+    @property
+    def resolution(self) -> Length:
+        """The usual gap between times. Dense datetimes are pooled in slots of this length."""
+        return self.clock.period(self._model.seasonal.spacing)
+
+    @property
     def wild_rewards(self) -> int:
         """How many recent rewards lie alone far past all others, and count as less extreme."""
-        return self._model.wild()
+        record = self._model.seasonal.record
+        return int(record.wild(record.entries).sum())
 
-    def ask(self, at: Moment | None = None, available: Iterable[Option] | None = None) -> Option:
-        """Choose an option for time `at`, from those `available` for this decision."""
-        time, options = self.clock.read(at), self._options
-        offered = options.active if available is None else options.offered(available)
-        place, self.last_probability = _bound_choose()(self._model.state, self._dice, time, offered)
+    def ask(
+        self,
+        at: Moment | None = None,
+        available: Iterable[Option] | None = None,
+        context: Context | None = None,
+    ) -> Option:
+        """Choose an option for time `at` and `context`, from those that are `available`."""
+        time = self.clock.read(at)
+        offered = None if available is None else self._options.offered(available)
+        place = self._choose(time, () if context is None else self._contexts.read(context), offered)
         self.clock.asked(time, at)
-        return options.names[place]  # type: ignore[no-any-return]
+        return self._options.names[place]
 
-    def tell(self, option: Option, reward: float, at: Moment | None = None) -> None:
-        """Learn from a reward. `at` is when the choice was made, however late the reward is."""
+    def tell(
+        self,
+        option: Option,
+        reward: Reward,
+        at: Moment | None = None,
+        context: Context | None = None,
+    ) -> None:
+        """Learn from a number, from `(k, n)`, or from `{"mean": m, "count": n}`.
+
+        `at` and `context` are those of the choice, however late the reward is.
+        """
         place, time = self._options.place(option), self.clock.read_outcome(at)
-        if type(reward) is not float or not -MAX_REWARD <= reward <= MAX_REWARD:
-            reward = between("reward", reward, -MAX_REWARD, MAX_REWARD)
-        self.clock.told(time, at)
-        self.told += 1
-        self._model.observe(time, place, self._sign * reward)
+        key = () if context is None else self._contexts.read(context)
+        if type(reward) in (float, int, bool) and -MAX_REWARD <= reward <= MAX_REWARD:  # type: ignore[operator]
+            self.clock.told(time, at)
+            self.told += 1
+            if self._model.learn_single(time, place, key, self._sign * reward):  # type: ignore[operator]
+                self._remembered.clear()
+        else:
+            tally = read_reward(reward)
+            self.clock.told(time, at)
+            self._learn(time, place, key, tally)
 
     def probabilities(
-        self, at: Moment | None = None, available: Iterable[Option] | None = None
+        self,
+        at: Moment | None = None,
+        available: Iterable[Option] | None = None,
+        context: Context | None = None,
     ) -> dict[Option, float]:
         """Return the probability that `ask` would choose each option. Nothing changes."""
-        time, options = self.clock.read(at), self._options
-        offered = options.active if available is None else options.offered(available)
-        _bound_weigh()(self._model.state, self._dice, time, offered)
-        return dict(zip(self.options, self._dice.chances[options.active].tolist(), strict=True))
+        offered = None if available is None else self._options.offered(available)
+        chances = self._chances(self.clock.read(at), self._contexts.read(context), offered)
+        return {option: chances[self._options.places[option]] for option in self.options}
+
+    def probability_table(
+        self, at: ArrayLike, contexts: Iterable[Context | None] = (None,)
+    ) -> Floats:
+        """Return `probabilities` by context, time and option, for deciding elsewhere."""
+        times, keys = self.clock.read_many(at)[0].tolist(), list(map(self._contexts.read, contexts))
+        table = [[self._chances(time, key, None) for time in times] for key in keys]
+        active = self._options.active
+        return np.reshape(table, (len(keys), len(times), len(active)))[..., active]
 
     def tell_many(
-        self, options: Iterable[Option], rewards: ArrayLike, at: ArrayLike | None = None
+        self,
+        options: Iterable[Option],
+        rewards: ArrayLike,
+        at: ArrayLike | None = None,
+        context: Columns | None = None,
+        counts: ArrayLike | None = None,
     ) -> None:
-        """Learn from columns of a log, as lists, arrays or a data frame's series."""
-        times, places, values = self._accept_log(options, rewards, at)
-        self._model.observe_many(times, places, values)
+        """Learn from columns of a log, as lists, arrays or a data frame's series.
+
+        `context` has a column for each field. With `counts`, each reward is a mean of so many.
+        """
+        places = self._options.place_all(options)
+        means, sizes, binary = self._read_log(len(places), rewards, counts)
+        times, keys, kinds = self._accept(len(places), at, context)
+        entries = make_entries(times, places, self._sign * means, sizes)
+        if binary:
+            entries["squares"], entries["freedom"] = sizes * means * (1 - means), sizes - 1
+        segments = np.array([self._model.segments.place(key) for key in keys], np.int64)[kinds]
+        rows = slice(None) if sizes.all() else sizes > 0
+        self._model.learn_many(entries[rows], segments[rows], [0.0, self._sign] * binary)
+        self.told += int(np.count_nonzero(sizes))
+        self._remembered.clear()
 
     def follow(
-        self, options: Iterable[Option], rewards: ArrayLike, at: ArrayLike | None = None
+        self,
+        options: Iterable[Option],
+        rewards: ArrayLike,
+        at: ArrayLike | None = None,
+        context: Columns | None = None,
+        counts: ArrayLike | None = None,
     ) -> Floats:
-        """Learn as `tell_many` does, and return the `probabilities` from before each row."""
-        times, places, values = self._accept_log(options, rewards, at)
-        active = self._options.active
-        chances = np.empty((len(times), len(active)))
+        """Learn row by row, and return the `probabilities` from before each row.
 
-        def advance(state: Any, rest: slice) -> tuple[int, bool]:
-            columns = places[rest], values[rest], chances[rest]
-            return policy.follow(state, self._dice, times[rest], active, *columns)
+        Neighbouring totals with the same time ran side by side, and so do not see one another.
+        """
+        places = self._options.place_all(options).tolist()
+        means, sizes, binary = self._read_log(len(places), rewards, counts)
+        times, keys, kinds = self._accept(len(places), at, context)
+        rows = zip(
+            times.tolist(), places, kinds.tolist(), means.tolist(), sizes.tolist(), strict=True
+        )
+        chances, totals = (
+            np.empty((len(places), len(self._options.names))),
+            bool((sizes != 1).any()),
+        )
+        unlearnt: list[tuple[float, int, Key, Tally]] = []
+        for row, (time, place, kind, mean, size) in enumerate(rows):
+            if unlearnt and not (totals and unlearnt[0][0] == time):
+                self._learn_all(unlearnt)
+            chances[row] = self._chances(time, keys[kind], None)
+            if size:
+                unlearnt.append((time, place, keys[kind], tally_of(mean, size, binary)))
+        self._learn_all(unlearnt)
+        return chances[:, self._options.active]
 
-        self._model.run(len(times), advance)
-        return chances[:, active]
-
-    def play(self, rewards: ArrayLike, at: ArrayLike | None = None) -> Ints:
+    def play(
+        self,
+        rewards: ArrayLike,
+        at: ArrayLike | None = None,
+        context: Columns | None = None,
+        counts: ArrayLike | None = None,
+    ) -> Ints:
         """Ask and tell down a table of rewards by time and option, seeing only what is picked.
 
         NaN marks an option as unavailable. Return the column picked in each row, or -1 for none.
         """
-        columns = np.flatnonzero(self._options.active)
-        table = self._read_rewards(rewards, (len(columns),))
-        times, dated = self._read_times(at, len(table))
-        playable = ~np.isnan(table).all(axis=1)
-        values = np.full((int(playable.sum()), len(self._options.names)), np.nan)
-        values[:, columns] = table if playable.all() else table[playable]
-        times, offered, picks = times[playable], ~np.isnan(values), np.empty(len(values), np.int64)
-        self.clock.passed(times, dated)
-        self.told += len(times)
-
-        def advance(state: Any, rest: slice) -> tuple[int, bool]:
-            rows = times[rest], offered[rest], values[rest], picks[rest]
-            return policy.play(state, self._dice, *rows)
-
-        self._model.run(len(times), advance)
-        picked = np.full(len(table), -1)
-        picked[playable] = np.searchsorted(columns, picks)
-        return picked
+        active = self._options.active
+        means, sizes, binary = read_columns(rewards, counts, (int(active.sum()),))
+        times, keys, kinds = self._accept(len(means), at, context)
+        offered = np.zeros((len(means), len(active)), np.bool_)
+        offered[:, active] = sizes > 0
+        columns, picks = (np.cumsum(active) - 1).tolist(), np.full(len(means), -1)
+        rows = zip(times.tolist(), kinds.tolist(), offered.sum(axis=1).tolist(), strict=True)
+        for row, (time, kind, open_options) in enumerate(rows):
+            if open_options:
+                some = offered[row] if open_options < means.shape[1] else None
+                place = self._choose(time, keys[kind], some)
+                column = picks[row] = columns[place]
+                tally = tally_of(means.item(row, column), sizes.item(row, column), binary)
+                self._learn(time, place, keys[kind], tally)
+        return picks
 
     def add(self, option: Option) -> None:
         """Offer a new option from now on, or bring back a retired one."""
+        if self.min_share * (len(self.options) + 1) > 1 + 1e-9:
+            raise refusal("the number of options", len(self.options) + 1, "at most 1 / min_share")
         if self._options.add(option):
-            self._model.add_series()
-            self._dice = self._dice._replace(chances=np.zeros(len(self._options.names)))
+            self._model.add_option()
+        self._remembered.clear()
 
     def retire(self, option: Option) -> None:
         """Stop choosing an option. Its late rewards are still accepted."""
         self._options.retire(option)
+        self._remembered.clear()
 
     def cycles(self) -> list[Cycle]:
         """Return the cycles found, most likely first."""
-        return self._model.cycles()
+        return self._model.seasonal.cycles()
 
-    def schedule(self) -> Schedule:
+    def schedule(self, context: Context | None = None) -> Schedule:
         """Return the best option at each phase of the main cycle's next turn."""
-        return make_schedule(self._model, self._options, self._sign)
+        return make_schedule(self._model, self._options, self._contexts.read(context), self._sign)
 
     def summary(self) -> Plain:
         def plain(moment: float | datetime) -> float | str:
             return moment.isoformat() if isinstance(moment, datetime) else moment
 
-        cycles = [cycle.summary() for cycle in self.cycles()]
         stretches = [
             vars(stretch) | {"start": plain(stretch.start), "end": plain(stretch.end)}
             for stretch in (self.schedule().stretches if self.told else [])
         ]
-        counts = {"rewards": self.told, "wild_rewards": self.wild_rewards}
-        return {"options": self.options, **counts, "cycles": cycles, "schedule": stretches}
+        return {
+            "options": self.options,
+            "rewards": self.told,
+            "wild_rewards": self.wild_rewards,
+            "cycles": [cycle.summary() for cycle in self.cycles()],
+            "schedule": stretches,
+            "segments": self.segments[:_SUMMARY_SEGMENTS],
+        }
 
     def settings(self) -> Plain:
-        rest = {"minimize": self.minimize, "seed": self.seed}
+        rest = {"minimize": self.minimize, "min_share": self.min_share, "seed": self.seed}
         return {"options": list(self._first_options), **self.clock.settings(), **rest}
 
     def _dump(self) -> Plain:
@@ -179,60 +282,97 @@ class Chooser(Learner[Option]):
             "added": self._options.names[len(self._first_options) :],
             "active": pack(self._options.active),
             "told": self.told,
-            "streams": pack(self._dice.streams),
+            "drawn": self._draws.drawn,
             "clock": self.clock.dump(),
             "model": self._model.dump(),
         }
 
     def _load(self, learnt: Plain) -> None:
         for option in learnt["added"]:
-            self.add(option)
+            if self._options.add(option):
+                self._model.add_option()
         unpack_into(self._options.active, learnt["active"])
         whole("the number of options in use", len(self.options), 1)
         self.told = whole("told", learnt["told"])
-        unpack_into(self._dice.streams, learnt["streams"])
+        self._draws = policy.Draws(self.seed, whole("drawn", learnt["drawn"]))
         self.clock.load(learnt["clock"])
         self._model.load(learnt["model"])
 
-    def _accept_log(
-        self, options: Iterable[Option], rewards: ArrayLike, at: ArrayLike | None
-    ) -> tuple[Floats, Ints, Floats]:
-        places, values = self._options.place_all(options), self._read_rewards(rewards, ())
-        if len(values) != len(places):
-            raise refusal("the number of rewards", len(values), f"that of options, {len(places)}")
-        if np.isnan(values).any():
-            raise refusal(f"rewards[{np.isnan(values).argmax()}]", np.nan, "a finite number")
-        times, dated = self._read_times(at, len(values))
-        self.clock.passed(times, dated)
-        self.told += len(times)
-        return times, places, values
+    def _dump_fit(self) -> Plain:
+        return self._model.dump_fit()
 
-    def _read_rewards(self, rewards: Any, row_shape: tuple[int, ...]) -> Floats:
-        shape = f"a table with {row_shape[0]} columns" if row_shape else "a column"
-        try:
-            values = np.asarray(rewards)
-        except ValueError:
-            raise refusal("rewards", rewards, f"{shape} of numbers") from None
-        if values.dtype.kind not in "biuf" or not values.ndim or values.shape[1:] != row_shape:
-            raise refusal("rewards", rewards, f"{shape} of numbers")
-        signed: Floats = np.multiply(values, self._sign, dtype=np.float64, order="C")
-        if (vast := abs(signed) > MAX_REWARD).any():
-            between("each reward", values[vast][0].item(), -MAX_REWARD, MAX_REWARD)
-        return signed
+    def _load_fit(self, fit: Plain) -> None:
+        self._model.load_fit(fit)
 
-    def _read_times(self, at: ArrayLike | None, count: int) -> tuple[Floats, bool]:
+    def _refit(self) -> None:
+        self._model.refit()
+
+    @classmethod
+    def _upgrade(cls, state: Plain) -> Plain:
+        return from_version_1(state)
+
+    def _chances(self, time: float, key: Key, offered: Bools | None) -> list[float]:
+        """Return the probability of each place. Until more is learnt, a slot's are remembered."""
+        model = self._model
+        if model.slot:
+            time -= time % model.slot
+        if offered is None and (known := self._remembered.get((time, key))):
+            return known
+        chances, among = (
+            np.empty(len(model.counts)),
+            self._options.active if offered is None else offered,
+        )
+        beliefs, effects = model.seasonal.believe(time), model.effects(key, time)
+        policy.bound_weigh()(
+            *beliefs, effects, model.counts, among, *policy.POLICY, self.min_share, chances
+        )
+        listed: list[float] = chances.tolist()
+        if offered is None and len(self._remembered) < _MOST_REMEMBERED:
+            self._remembered[time, key] = listed
+        return listed
+
+    def _choose(self, time: float, key: Key, offered: Bools | None) -> int:
+        chances, left = self._chances(time, key, offered), self._draws.uniform()
+        for place, chance in enumerate(chances):  # noqa: B007
+            left -= chance
+            if left < 0:
+                break
+        else:  # Rounding left the sum short of 1.
+            place = chances.index(max(chances))
+        self.last_probability = chances[place]
+        return place
+
+    def _learn(self, time: float, place: int, key: Key, tally: Tally) -> None:
+        self.told += 1
+        mean = self._sign * tally.mean
+        if tally.size > 1:
+            extremes = [0.0, self._sign] if tally.binary else [mean]
+            self._model.learn(time, place, key, tally._replace(mean=mean), extremes)
+        elif not self._model.learn_single(time, place, key, mean):
+            return
+        self._remembered.clear()
+
+    def _learn_all(self, rows: list[tuple[float, int, Key, Tally]]) -> None:
+        for row in rows:
+            self._learn(*row)
+        rows.clear()
+
+    def _read_log(self, rows: int, rewards: Any, counts: Any) -> tuple[Floats, Floats, bool]:
+        means, sizes, binary = read_columns(rewards, counts, ())
+        if len(means) != rows:
+            raise refusal("the number of rewards", len(means), f"that of options, {rows}")
+        return means, sizes, binary
+
+    def _accept(
+        self, rows: int, at: ArrayLike | None, context: Any
+    ) -> tuple[Floats, list[Key], Ints]:
+        """Check the last of a batch's input, and let the clock pass its times."""
+        keys, kinds = self._contexts.read_columns(context, rows)
         if at is None:
-            return self.clock.read(None) + np.arange(count, dtype=np.float64), False
-        times, dated = self.clock.read_many(at)
-        if len(times) != count:
-            raise refusal("the number of times in at", len(times), f"that of rewards, {count}")
-        return times, dated
-
-
-def _bind(rule: Callable[..., Any]) -> Callable[..., Any]:
-    example = Chooser([0], seed=0)
-    return bind(rule, example._model.state, example._dice, 0.0, example._options.active)
-
-
-_bound_choose = cache(lambda: _bind(policy.choose))
-_bound_weigh = cache(lambda: _bind(policy.weigh))
+            times, dated = self.clock.read(None) + np.arange(rows, dtype=np.float64), False
+        else:
+            times, dated = self.clock.read_many(at)
+        if len(times) != rows:
+            raise refusal("the number of times in at", len(times), f"that of rewards, {rows}")
+        self.clock.passed(times, dated)
+        return times, keys, kinds

@@ -1,109 +1,108 @@
-"""From forecasts to a choice, with probabilities that are known exactly.
+"""From beliefs to the probability of each choice, which is known exactly.
 
-Each option's index is its mean plus a bonus for doubt, which grows as the leader becomes better
-known than it, so that no option is written off for good. Its weight is a normal density in the gap
-from its index to the highest. The constants were set by simulation.
+Each option's odds against the leader are the posterior odds that it is the better of the two, as in
+Thompson sampling, but with every deviation narrowed. The posterior is a mixture, and is used as
+one: a slight chance that an option has a cycle, or has changed, earns it a slight share of tries.
 """
 
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from dialin.compiled import rule
-from dialin.cycles.mixture import Mixture, blend, cycleless, observe, predict, sector
-from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.randomness import Streams, uniform
+import numpy as np
 
-_HOPE, _CURIOSITY, _PATIENCE, _TEMPER = 0.45, 0.3, 40.0, 0.22
-_REVISITS = 12.0  # An option that was poor at first may have a cycle that is yet to be seen.
-_RESTLESS = 0.5  # More curiosity without a cycle, where one wrong verdict would hold at all times.
-_UNSEEN = 0.4
-_TINY = 1e-290
+from dialin.compiled import bind, rule
+from dialin.ground.arrays import Bools, Floats
+
+_BLOCK = 1024
 
 
-class Dice(NamedTuple):
-    streams: Streams
-    chances: Floats  # (option,), filled by `weigh`.
+class Policy(NamedTuple):
+    narrowing: float = 0.55
+    """The factor on deviations. At 1 this is Thompson sampling, which explores more than pays."""
+    optimism: float = 0.2
+    """The deviations by which a less known option is favoured over a better known one."""
 
 
-@rule
-def weigh(mixture: Mixture, dice: Dice, time: float, offered: Bools) -> None:
-    """Fill `dice.chances` with the probability of choosing each option. One must be offered."""
-    predict(mixture, time)
-    chances, doubt = dice.chances, cycleless(mixture)
-    first, leader, top = -1, -1, -math.inf
-    for option in range(len(chances)):
-        if offered[option]:
-            first = option if first < 0 else first
-            mean = blend(mixture.views, option, first)[0]
-            if leader < 0 or mean > top:
-                leader, top = option, mean
-    surest, top = blend(mixture.views, leader, leader)[1] + _TINY, -math.inf
-    for option in range(len(chances)):
-        if offered[option]:
-            mean, variance = blend(mixture.views, option, leader)
-            boldness = _HOPE + (_CURIOSITY + _RESTLESS * doubt) * math.log1p(
-                variance / (_PATIENCE * surest)
-            )
-            chances[option] = mean + math.sqrt(boldness * variance)
-            top = max(top, chances[option])
-    total, here = 0.0, sector(mixture, time)
-    for option in range(len(chances)):
-        gap, chances[option] = top - chances[option], 0.0
-        if offered[option]:
-            variance = blend(mixture.views, option, leader)[1]
-            chances[option] = math.exp(-gap * gap / (2 * _TEMPER**2 * variance + _TINY))
-            revisit = _REVISITS * doubt / (mixture.counts[option] + 3) ** 2
-            # A smooth fit may be far off where an option was not tried, or tried on a bad day.
-            visits = mixture.visits[option, here]
-            if visits == 0 or (
-                visits == 1 and mixture.counts[option] > mixture.watch[0]["count"] / 2
-            ):
-                revisit += (1 - doubt) * _UNSEEN
-            chances[option] += revisit / len(chances)
-            total += chances[option]
-    for option in range(len(chances)):
-        chances[option] /= total
+POLICY = Policy()
 
 
 @rule
-def choose(mixture: Mixture, dice: Dice, time: float, offered: Bools) -> tuple[int, float]:
-    """Draw an option, and return it with its probability."""
-    weigh(mixture, dice, time, offered)
-    left, chosen = uniform(dice.streams, 0), 0
-    for option in range(len(offered)):
-        if dice.chances[option] > 0 and left >= 0:
-            left -= dice.chances[option]
-            chosen = option
-    return chosen, dice.chances[chosen]
-
-
-@rule
-def play(
-    mixture: Mixture, dice: Dice, times: Floats, offered: Bools, rewards: Floats, picks: Ints
-) -> tuple[int, bool]:
-    """Choose and learn until a review is due. Return the rows used, and whether it is."""
-    for row in range(len(times)):
-        picks[row] = choose(mixture, dice, times[row], offered[row])[0]
-        if observe(mixture, times[row], picks[row], rewards[row, picks[row]]):
-            return row + 1, True
-    return len(times), False
-
-
-@rule
-def follow(
-    mixture: Mixture,
-    dice: Dice,
-    times: Floats,
+def weigh(
+    scores: Floats,
+    beliefs: Floats,
+    effects: Floats,
+    counts: Floats,
     offered: Bools,
-    picks: Ints,
-    rewards: Floats,
+    narrowing: float,
+    optimism: float,
+    floor: float,
     chances: Floats,
-) -> tuple[int, bool]:
-    """Like `play`, but note the probabilities and learn from choices that were made already."""
-    for row in range(len(times)):
-        weigh(mixture, dice, times[row], offered)
+) -> None:
+    """Fill `chances` with the probability of choosing each option. One must be offered.
+
+    `beliefs` are by structure, option and slot; `effects` are a segment's means and variances.
+    """
+    top, total = -math.inf, 0.0
+    for structure in range(len(scores)):
+        top = max(top, scores[structure])
+    for structure in range(len(scores)):
+        scores[structure] = math.exp(scores[structure] - top)
+        total += scores[structure]
+    leader, top, slots = 0, -math.inf, beliefs.shape[2] - 1
+    for option in range(len(offered)):
+        mean = effects[0, option] if counts[option] else -1e300
+        for structure in range(len(scores)):
+            for slot in range(slots):
+                belief = beliefs[structure, option, slot]
+                mean += scores[structure] / total * belief[0] * belief[1]
+        chances[option] = 0.0
+        if offered[option] and mean > top:
+            leader, top = option, mean
+    for structure in range(len(scores)):
+        own, best, doubt = beliefs[structure, leader], 0.0, effects[1, leader] + 1e-300
+        for slot in range(slots):
+            best += own[slot, 0] * own[slot, 1]
+        for slot in range(slots):
+            doubt += own[slot, 0] * (own[slot, 2] + (own[slot, 1] - best) ** 2)
         for option in range(len(offered)):
-            chances[row, option] = dice.chances[option]
-        if observe(mixture, times[row], picks[row], rewards[row]):
-            return row + 1, True
-    return len(times), False
+            for slot in range(slots if offered[option] and option != leader else 0):
+                belief = beliefs[structure, option, slot]
+                if belief[0]:
+                    variance = belief[2] + effects[1, option]
+                    gap = best - belief[1] + effects[0, leader] - effects[0, option]
+                    gap -= optimism * (math.sqrt(variance) - math.sqrt(doubt))
+                    better = math.erfc(gap / narrowing / math.sqrt(2 * (variance + doubt))) / 2
+                    chances[option] += scores[structure] / total * belief[0] * better
+    total, spare = 0.0, 1.0
+    for option in range(len(offered)):
+        if offered[option]:
+            better = min(chances[option], 0.9) if counts[option] and option != leader else 0.5
+            chances[option] = better / (1 - better)
+            total += chances[option]
+            spare -= floor
+    for option in range(len(offered)):
+        if offered[option]:
+            chances[option] = floor + max(spare, 0.0) * chances[option] / total
+
+
+@cache
+def bound_weigh() -> Any:
+    row, table, offered = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.bool_)
+    return bind(weigh, row, np.zeros((0, 0, 0, 0)), table, row, offered, 0.0, 0.0, 0.0, row)
+
+
+class Draws:
+    """Uniform numbers from a seed, whose whole state is how many were drawn."""
+
+    def __init__(self, seed: int, drawn: int = 0) -> None:
+        self.seed, self.drawn = seed, drawn
+        self._block: list[float] = []
+
+    def uniform(self) -> float:
+        place = self.drawn % _BLOCK
+        if not (place and self._block):
+            stream = np.random.SeedSequence(self.seed, spawn_key=(0xC4005E, self.drawn // _BLOCK))
+            self._block = np.random.default_rng(stream).random(_BLOCK).tolist()
+        self.drawn += 1
+        return self._block[place]

@@ -7,16 +7,17 @@ from itertools import groupby
 
 import numpy as np
 
+from dialin.choosing.contexts import Key
+from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
-from dialin.cycles import CycleModel
-from dialin.ground.arrays import Floats
+from dialin.cycles import Cycle, SeasonalModel
+from dialin.cycles.resolution import HOUR, divides
+from dialin.ground.arrays import Bools, Floats
 from dialin.ground.clock import Length
 
-_MOST_PHASES = 336
+_MOST_PHASES, _MOST_BELIEFS = 336, 20_000
 _DRAWS = 400
 _REPEATS = 3
-_NEIGHBOURHOODS = 48
-_ROUGHNESS = 1.0  # As a share of the variance of the strongest cycle among the options.
 
 
 @dataclass(frozen=True)
@@ -41,73 +42,92 @@ class Schedule:
     """Expected rewards, by time and option."""
     deviations: Floats
     """Their standard deviations, without the doubt that all options share."""
+    lows: Floats
+    highs: Floats
+    """A 95% band about the means, which keeps the sign that all rewards so far have had."""
     chances: Floats
     """The chance that each option is the best, by time and option."""
     stretches: list[Stretch]
 
 
-def make_schedule(model: CycleModel, options: Options, sign: float) -> Schedule:
-    clock, names = model.clock, options.current()
-    cycles = [cycle for cycle in model.cycles() if cycle.probability > 0.5]
-    edges = _edges(model, cycles[0].length if cycles else None)
-    means, deviations = model.forecast(edges[:-1])
-    if cycles:
-        deviations = np.sqrt(deviations**2 + _unseen(model, edges, cycles[0].length, means))
-    means, deviations = means[:, options.active], deviations[:, options.active]
-    counts = model.state.counts[options.active]
-    chances = _chances_of_best(means, deviations, counts)
-    ranked = np.where(counts > 0, means, -np.inf)
-    moments = [clock.moment(time) for time in edges.tolist()]
+def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -> Schedule:
+    seasonal, names, active = model.seasonal, options.current(), options.active
+    cycle = _main_cycle(seasonal.cycles())
+    edges = _edges(seasonal, cycle)
+    pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
+    parts = [_describe(model, times, key, active) for times in pieces if len(times)]
+    means, deviations, chances = np.concatenate(parts, axis=1)
+    ranked = np.where(model.counts[active] > 0, means, -np.inf)
+    moments = [seasonal.clock.moment(time) for time in edges.tolist()]
     stretches, start = [], 0
     for best, run in groupby(ranked.argmax(axis=1).tolist()):
         end = start + len(list(run))
         chance = float(chances[start:end, best].mean())
         stretches.append(Stretch(moments[start], moments[end], names[best], chance))
         start = end
-    period = cycles[0].period if cycles else None
-    return Schedule(period, names, moments[:-1], sign * means, deviations, chances, stretches)
+    extremes = seasonal.record.extremes
+    bounds = (
+        0 if extremes.lowest >= 0 else -np.inf,
+        0 if extremes.highest <= 0 <= -extremes.lowest - 1e-300 else np.inf,
+    )
+    lows, means, highs = np.sort(
+        sign * np.clip(means + np.multiply.outer([-1.96, 0, 1.96], deviations), *bounds), axis=0
+    )
+    period = cycle.period if cycle else None
+    return Schedule(period, names, moments[:-1], means, deviations, lows, highs, chances, stretches)
 
 
-def _edges(model: CycleModel, length: float | None) -> Floats:
+def _main_cycle(cycles: list[Cycle]) -> Cycle | None:
+    """Return the likeliest cycle, or the longest one that holds it, as a week holds a day."""
+    likely = [cycle for cycle in cycles if cycle.probability > 0.5]
+    holding = [cycle for cycle in likely if divides(likely[0].length, cycle.length, 0.05)]
+    return max(holding, key=lambda cycle: cycle.length, default=None)
+
+
+def _edges(model: SeasonalModel, cycle: Cycle | None) -> Floats:
     """Return the edges of the phases of the next turn that starts at phase 0."""
-    tick, latest = model.spacing, model.clock.latest
-    now = latest + tick if math.isfinite(latest) else 0.0
-    if length is None:
+    tick, present = model.spacing, model.present
+    now = 0.0 if present is None else present + tick
+    if cycle is None:
         return np.array([now, now + tick])
-    ticks = max(round(length / tick), 1)
-    start = round(math.ceil(now / length) * length / tick) * tick
+    if cycle.length in model.resolution.calendar:
+        tick = max(tick, HOUR / 4 if cycle.length / HOUR * 4 <= _MOST_PHASES else HOUR)
+    ticks = max(round(cycle.length / tick), 1)
+    start = round(math.ceil(now / cycle.length) * cycle.length / tick) * tick
     stride = math.ceil(ticks / _MOST_PHASES)
     return np.asarray(start + tick * np.append(np.arange(0, ticks, stride), ticks), np.float64)
 
 
-def _unseen(model: CycleModel, edges: Floats, length: float, means: Floats) -> Floats:
-    """Return the variance, by phase and option, of a departure from the fitted shape.
-
-    The fit cannot see one where an option is not tried. Each try near a phase leaves less room.
-    """
-    entries, counts = model.entries, np.zeros(means.shape)
-    times = edges[0] + (entries["time"] - edges[0] + model.spacing / 1e6) % length
-    phases = np.searchsorted(edges[1:-1], times, side="right")
-    np.add.at(counts, (phases, entries["series"]), entries["weight"])
-    reach = len(counts) // _NEIGHBOURHOODS
-    nearby = sum(np.roll(counts, shift, axis=0) for shift in range(-reach, reach + 1))
-    prior = _ROUGHNESS * means.var(axis=0).max()
-    return np.asarray(prior / (1 + nearby * prior / model.noise**2), np.float64)
+def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> Floats:
+    """Return the means, the deviations and the chances of being the best, by time and option."""
+    beliefs, weights = model.seasonal.beliefs(times), model.seasonal.weights()
+    effects = np.array([model.effects(key, time) for time in times.tolist()])
+    beliefs[..., :-1, 1:] += effects.transpose(0, 2, 1)[:, :, None]
+    beliefs = beliefs[:, :, active]
+    means, variances = model.seasonal.moments(beliefs)
+    return np.array(
+        [means, np.sqrt(variances), _chances_of_best(weights, beliefs, model.counts[active])]
+    )
 
 
-def _chances_of_best(means: Floats, deviations: Floats, counts: Floats) -> Floats:
-    """Count the winners of fixed normal draws, so that the answer is the same each time.
+def _chances_of_best(weights: Floats, beliefs: Floats, counts: Floats) -> Floats:
+    """Count the winners of fixed draws from the posterior, so that the answer does not vary.
 
     An untried option keeps an even share, and so do all until repeats have shown the noise.
     """
-    chances, tried = np.full(means.shape, 1 / len(counts)), counts > 0
-    if counts.sum() - tried.sum() < _REPEATS:
+    chances, tried = np.full(beliefs.shape[1:3], 1 / len(counts)), counts > 0
+    if (freedom := counts.sum() - tried.sum()) < _REPEATS:
         return chances
-    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, tried.sum()))
-    draws = np.concatenate([draws, -draws])
-    wins = [
-        np.bincount((mean + deviation * draws).argmax(axis=1), minlength=len(mean))
-        for mean, deviation in zip(means[:, tried], deviations[:, tried], strict=True)
-    ]
-    chances[:, tried] = np.divide(wins, _DRAWS) * tried.mean()
+    rng, options = np.random.default_rng(0), np.arange(tried.sum())
+    quantiles = (np.arange(_DRAWS) + 0.5) / _DRAWS
+    structures = np.searchsorted(weights.cumsum()[:-1], quantiles)[:, None]
+    dice = rng.permuted(np.tile(quantiles[:, None], len(options)), axis=0)[..., None]
+    normals = rng.standard_t(freedom, (_DRAWS // 2, len(options)))
+    normals = np.concatenate([normals, -normals])
+    for phase, belief in enumerate(beliefs[:, :, tried].swapaxes(0, 1)):
+        bounds = belief[..., 0].cumsum(axis=2)
+        slots = (dice > (bounds / bounds[..., -1:])[structures, options]).sum(axis=2)
+        _, means, variances = belief[structures, options, slots].transpose(2, 0, 1)
+        winners = (means + np.sqrt(variances) * normals).argmax(axis=1)
+        chances[phase, tried] = np.bincount(winners, minlength=len(options)) / _DRAWS * tried.mean()
     return chances

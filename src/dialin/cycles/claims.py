@@ -13,8 +13,7 @@ from dialin.cycles.search import Search
 from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
 _WORTH_NAMING = 0.25
-_UNTESTED = 0.75  # The most that a season can have before a review has tested it.
-_MOST_BLOCKS = 64
+_UNTESTED = 1.0  # The highest log odds that a season can have before a review has tested it.
 _SAME = 0.01
 
 
@@ -34,13 +33,16 @@ class Cycle:
         return {"period": period, "text": str(self), "probability": self.probability}
 
 
-def weigh_seasons(search: Search) -> dict[float, float]:
-    """Return the probability of each period of the best fit, the best supported first."""
-    best = search.best
-    periods = dict.fromkeys(season.period for season in best.structure.seasons)
-    odds = {p: _log_odds(best, search.fit(search.lacking(best.structure, p)), p) for p in periods}
-    ranked = sorted(odds, key=odds.__getitem__, reverse=True)
-    return {period: 0.5 + 0.5 * math.tanh(odds[period] / 2) for period in ranked}
+def weigh_seasons(search: Search, before: Mapping[float, float]) -> dict[float, float]:
+    """Return the log odds of each period of the best fit, the best supported first."""
+    best, odds = search.best, {}
+    for period in dict.fromkeys(season.period for season in best.structure.seasons):
+        if period in search.proven:
+            odds[period] = before[period]
+        else:
+            rival = search.fit(search.lacking(best.structure, period))
+            odds[period] = _log_odds(best, rival, period)
+    return dict(sorted(odds.items(), key=lambda pair: -pair[1]))
 
 
 def name_cycles(
@@ -60,10 +62,10 @@ def name_cycles(
         }
         for period, season in held.items():
             chances[period] = chances.get(period, 0.0) + weight * posterior.seasonal_chance(season)
-    cycles = [
-        Cycle(clock.period(period), min(chance, tested.get(period, _UNTESTED)), period)
-        for period, chance in chances.items()
-    ]
+    cycles = []
+    for period, chance in chances.items():
+        most = 0.5 + 0.5 * math.tanh(tested.get(period, _UNTESTED) / 2)
+        cycles.append(Cycle(clock.period(period), min(chance, most), period))
     likely = (cycle for cycle in cycles if cycle.probability >= _WORTH_NAMING)
     return sorted(likely, key=lambda cycle: -round(cycle.probability, 2))
 
@@ -85,9 +87,10 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     times, gains = fit.entries["time"], fit.scores - rival.scores
     prior_odds = fit.score - rival.score - gains.sum()
     current = times >= fit.changed
-    if times[-1] - fit.changed > 10 * period and gains[current].sum() < -1:
+    if times[-1] - fit.changed > 10 * period and gains[current].sum() < -3:
         return float(prior_odds + gains[current].sum())  # It ended with the last change.
-    width = max(period, (times[-1] - times[0]) / _MOST_BLOCKS)
-    blocks = np.bincount(((times[-1] - times) / width).astype(np.int64), gains)
-    gain, variance = blocks.sum(), len(blocks) * blocks.var()
+    turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
+    gain, variance = turns.sum(), len(turns) * turns.var()
+    if len(turns) > 3 or fit.conditions.resolution.is_free(period):
+        gain = min(gain, gain - turns.max() + turns.mean())  # No one turn makes a cycle.
     return float(prior_odds + gain * min(1, 4 * abs(gain) / (variance + 1e-300)))

@@ -36,15 +36,15 @@ FILTER = np.dtype(
 TOTALS = np.dtype(
     [
         *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
-        *((name, "f8") for name in ("origin", "changes", "swell_period", "alarm", "changed")),
+        *((name, "f8") for name in ("origin", "changes", "swell_period", "outliers")),
+        *((name, "f8") for name in ("alarm", "changed")),
         ("slots", "i8"),
     ]
 )
 _LEAST_WEIGHT, _NEGLIGIBLE = 1e-9, 1e-6
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
-_TAILS = 31  # Degrees of freedom of the Student density that scores a forecast.
 _MEAN, _EXPLAINED, _STAMP = range(3)
-_DECAY, _GAIN, _FORECAST, _VARIANCE = range(4)
+_DECAY, _GAIN, _RESULT = range(3)
 
 
 class Bank(NamedTuple):
@@ -58,8 +58,9 @@ class Bank(NamedTuple):
     cells: Floats  # (filter, cell, 3)
     tally: Floats  # (series or shared, state, 3): sums from which sizes are tuned.
     features: Floats  # Scratch from here on.
+    decays: Floats  # (own or shared, state)
     places: Ints
-    work: Floats  # (slot or shared, 4, state)
+    work: Floats  # (slot or shared, 3, state)
 
 
 @rule
@@ -74,23 +75,25 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
         entry = entries[row]
         time, head = entry["time"], entry["series"] * slots
         swell = _set_features(bank, time)
+        _set_decays(bank, head, time)
         _restart(bank, head, time)
         for slot in range(slots + 1):
             _project(bank, head, slot, time)
-        noise = filters[head]["noise"] * swell**2 / entry["count"] + work[slots, _VARIANCE, 0]
+        noise = filters[head]["noise"] * swell**2 / entry["count"] + work[slots, _RESULT, 1]
         value = min(max(entry["mean"], totals["low"]), totals["high"])
-        value -= totals["centre"] + work[slots, _FORECAST, 0]
+        value -= totals["centre"] + work[slots, _RESULT, 0]
         scale = totals["squares"] / totals["freedom"]
 
+        outlier = totals["outliers"] / math.sqrt(noise) + 1e-300
         density = error = square = spread = 0.0
         for slot in range(slots):
             own = filters[head + slot]
-            miss, variance = value - work[slot, _FORECAST, 0], noise + work[slot, _VARIANCE, 0]
+            miss, variance = value - work[slot, _RESULT, 0], noise + work[slot, _RESULT, 1]
             error += own["weight"] * miss
             square += own["weight"] * miss**2
             spread += own["weight"] * variance
-            own["weight"] *= (1 + miss**2 / (_TAILS * scale * variance)) ** -16 / variance**0.5
-            own["weight"] += 1e-300
+            likelihood = _density(miss**2 / (scale * variance)) / math.sqrt(variance)
+            own["weight"] *= likelihood + outlier
             density += own["weight"]
         spread = scale * spread + max(square - error**2, 0.0)
         score = math.log(density) - 0.5 * math.log(scale)
@@ -106,14 +109,14 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
                 own = filters[head + slot]
                 weight = own["weight"] = max(own["weight"] / density, _LEAST_WEIGHT)
                 miss, inverse = (
-                    value - work[slot, _FORECAST, 0],
-                    1 / (noise + work[slot, _VARIANCE, 0]),
+                    value - work[slot, _RESULT, 0],
+                    1 / (noise + work[slot, _RESULT, 1]),
                 )
                 step = miss * inverse
                 pull += weight * step
                 precision += weight * inverse
                 totals["squares"] += weight * miss * step
-                if weight > 0.9 and own["born"] > totals["changed"]:
+                if weight > 0.4 and own["born"] > totals["changed"]:
                     totals["changed"], alarmed = own["born"], True
             else:
                 weight, step, inverse = 1.0, pull, precision
@@ -139,6 +142,7 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
         for series in range(beliefs.shape[1]):
             head, belief = series * slots, beliefs[row, series]
             changed = _hazard(bank, head, time)
+            _set_decays(bank, head, time)
             for slot in range(slots, -1, -1):
                 if slot < slots and filters[head + slot]["weight"] < _NEGLIGIBLE:
                     belief[slot, 0] = belief[slot, 1] = belief[slot, 2] = 0.0
@@ -146,14 +150,14 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
                     fleeting = _project(bank, head, slot, time)
                     if slot < slots:
                         belief[slot, 0] = (1 - changed) * filters[head + slot]["weight"]
-                        belief[slot, 1] = work[slot, _FORECAST, 0] + work[slots, _FORECAST, 0]
+                        belief[slot, 1] = work[slot, _RESULT, 0] + work[slots, _RESULT, 0]
                         belief[slot, 1] += totals["centre"]
-                        belief[slot, 2] = scale * (work[slot, _VARIANCE, 0] - lasting * fleeting)
+                        belief[slot, 2] = scale * (work[slot, _RESULT, 1] - lasting * fleeting)
             belief[slots, 0] = changed
-            belief[slots, 1] = totals["centre"] + work[slots, _FORECAST, 0]
+            belief[slots, 1] = totals["centre"] + work[slots, _RESULT, 0]
             belief[slots, 2] = scale * bank.sizes[0, filters[0]["first"]]
             belief[-1, 0], belief[-1, 1] = 0.0, scale * filters[head]["noise"] * swell**2
-            belief[-1, 2] = scale * work[slots, _VARIANCE, 0]
+            belief[-1, 2] = scale * work[slots, _RESULT, 1]
     return totals["score"]  # type: ignore[no-any-return]
 
 
@@ -178,11 +182,26 @@ def _set_features(bank: Bank, time: float) -> float:
     return swell  # type: ignore[no-any-return]
 
 
+@rule
+def _set_decays(bank: Bank, head: int, time: float) -> None:
+    for side, index in enumerate((head, len(bank.filters) - 1)):
+        gap = abs(time - bank.filters[index]["time"])
+        for i in range(bank.decays.shape[1] if bank.filters[index]["last"] else 0):
+            rate = bank.states[i]["rate"]
+            bank.decays[side, i] = math.exp(-rate * gap) if rate else 1.0
+
+
+@inline_rule
+def _density(square: float) -> float:
+    """Return Student's density with 31 degrees of freedom, but for a constant."""
+    return ((((31 / (31 + square)) ** 2) ** 2) ** 2) ** 2
+
+
 @inline_rule
 def _phase(time: float, period: float) -> float:
     """Return the share of a period gone, nudged so that rounding keeps a time in its cell."""
     turns = (time - period * np.floor(time / period)) / period + 1e-9
-    return turns if 0 <= turns < 1 else 0.0  # type: ignore[no-any-return]
+    return turns if 0 <= turns < 1 else 0.0
 
 
 @inline_rule
@@ -222,32 +241,31 @@ def _restart(bank: Bank, head: int, time: float) -> None:
             bank.explained[spare, i, j] = 0.0
 
 
-@rule
+@inline_rule
 def _project(bank: Bank, head: int, slot: int, time: float) -> float:
     """Leave a filter's forecast, variance and gain in `work`. Return the fleeting variance.
 
     A late value bears on the state through the same decay, backward, and does not move it in time.
     """
-    index = head + slot if slot < bank.totals[0]["slots"] else len(bank.filters) - 1
+    shared = slot == bank.totals[0]["slots"]
+    index = len(bank.filters) - 1 if shared else head + slot
     own, features, work = bank.filters[index], bank.features, bank.work[slot]
-    gap = time - bank.filters[head if index < len(bank.filters) - 1 else index]["time"]
-    first, last, sizes = own["first"], own["last"], bank.sizes[own["variant"]]
+    late = time < bank.filters[index if shared else head]["time"]
+    first, last, sizes = np.uint64(own["first"]), np.uint64(own["last"]), bank.sizes[own["variant"]]
+    decays, explained = bank.decays[int(shared)], bank.explained[index]
     mean = variance = fleeting = 0.0
     for i in range(first, last):
-        rate = bank.states[i]["rate"]
-        decay = work[_DECAY, i] = math.exp(-rate * abs(gap)) if rate else 1.0
-        work[_FORECAST, i] = decay * features[i]
+        known = 0.0
+        for j in range(first, last):
+            known += explained[i, j] * (decays[j] * features[j])
+        decay, spread = decays[i], sizes[i] * features[i]
         mean += decay * features[i] * bank.means[index, i]
-        fleeting += bank.states[i]["fleeting"] * (1 - decay**2) * sizes[i] * features[i] ** 2
-    for i in range(first, last):
-        known = _dot(bank.explained[index, i, first:last], work[_FORECAST, first:last])
-        variance += sizes[i] * features[i] ** 2 - work[_FORECAST, i] * known
-        if gap >= 0:
-            work[_GAIN, i] = sizes[i] * features[i] - work[_DECAY, i] * known
-        else:
-            work[_GAIN, i], work[_DECAY, i] = sizes[i] * work[_FORECAST, i] - known, 1.0
+        variance += features[i] * (spread - decay * known)
+        fleeting += bank.states[i]["fleeting"] * (1 - decay**2) * spread * features[i]
+        work[_GAIN, i] = decay * spread - known if late else spread - decay * known
+        work[_DECAY, i] = 1.0 if late else decay
     variance = max(variance, fleeting, 1e-12 * sizes[first])
-    for i in range(bank.means.shape[1], len(features)):
+    for i in range(np.uint64(len(decays)), np.uint64(len(features))):
         if sizes[i]:
             cell, rate = bank.cells[index, bank.places[i]], bank.states[i]["rate"]
             decay = math.exp(-rate * abs(time - cell[_STAMP])) if rate else 1.0
@@ -255,44 +273,37 @@ def _project(bank: Bank, head: int, slot: int, time: float) -> float:
             work[_GAIN, i] = max(sizes[i] - decay**2 * cell[_EXPLAINED], 0.0)
             mean += decay * cell[_MEAN]
             variance += work[_GAIN, i]
-    work[_FORECAST, 0], work[_VARIANCE, 0] = mean, variance
+    work[_RESULT, 0], work[_RESULT, 1] = mean, variance
     return fleeting
 
 
 @inline_rule
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@rule
 def _update(
     bank: Bank, head: int, slot: int, time: float, step: float, inverse: float, weight: float
 ) -> None:
     """Move a projected filter by its gain times `step`, the innovation over its variance."""
     slots = bank.totals[0]["slots"]
     index = head + slot if slot < slots else len(bank.filters) - 1
-    own, work, tally = bank.filters[index], bank.work[slot], bank.tally[index // slots]
-    first, last, sizes = own["first"], own["last"], bank.sizes[own["variant"]]
-    decays, gains = work[_DECAY, first:last], work[_GAIN, first:last]
-    for i in range(first, len(sizes)):
+    own, work = bank.filters[index], bank.work[slot]
+    tally = bank.tally[head // slots if slot < slots else -1]
+    first, last, sizes = np.uint64(own["first"]), np.uint64(own["last"]), bank.sizes[own["variant"]]
+    for i in range(first, np.uint64(len(sizes))):
         if not sizes[i]:
             continue
         decay, gain = work[_DECAY, i], work[_GAIN, i]
         if i < last:
-            row = bank.explained[index, i, first:last]
-            for j in range(len(row)):
-                row[j] = decay * decays[j] * row[j] + gain * gains[j] * inverse
+            row, scaled = bank.explained[index, i], gain * inverse
+            for j in range(first, last):
+                row[j] = decay * work[_DECAY, j] * row[j] + scaled * work[_GAIN, j]
             mean = bank.means[index, i] = decay * bank.means[index, i] + gain * step
-            explained = row[i - first]
+            explained = row[i]
         else:
             cell = bank.cells[index, bank.places[i]]
             mean = cell[_MEAN] = decay * cell[_MEAN] + gain * step
             explained = cell[_EXPLAINED] = sizes[i] - gain + gain**2 * inverse
             cell[_STAMP] = max(time, own["born"])
         if weight > 1e-3:
-            tally[i, 0] += weight * mean**2 / sizes[i]
-            tally[i, 1] += weight * explained / sizes[i]
-            tally[i, 2] += weight * (explained / sizes[i]) ** 2
+            share = 1 / sizes[i]
+            tally[i, 0] += weight * mean**2 * share
+            tally[i, 1] += weight * explained * share
+            tally[i, 2] += weight * (explained * share) ** 2

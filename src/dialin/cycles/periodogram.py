@@ -37,8 +37,8 @@ def find_leads(fit: Fit) -> list[Lead]:
     busiest = np.argsort(-np.bincount(series), kind="stable")[:_MOST_SERIES]
     rows = [rows for one in busiest if (rows := series == one).any()]
     rows.append(np.ones(len(series), np.bool_))
-    signal = np.array([np.bincount(slots[row], pulls[row], length) for row in rows])
-    weight = np.array([np.bincount(slots[row], weights[row], length) for row in rows])
+    signal = np.array([np.bincount(slots[row], pulls[row], length) for row in rows], float)
+    weight = np.array([np.bincount(slots[row], weights[row], length) for row in rows], float)
     padded = 2 ** math.ceil(math.log2(3 * length))
     power = _power(signal, padded)
     leads = _smooth(power, weight.sum(axis=1), length, resolution, unit)
@@ -120,7 +120,7 @@ def _rough(
     signal = sizes * np.sqrt(2 * information / periods)
     gains = periods * (signal - np.log1p(signal)) / 2 - charges
     side, best = np.unravel_index(gains.argmax(), gains.shape)
-    size, common = unit * max(sizes[side, best], 1e-6), bool(side) and len(power) > 2
+    size, common = unit * max(float(sizes[side, best]), 1e-6), bool(side) and len(power) > 2
     shares = {
         "wave": 0.3,
         "harmonic 2": 0.1,

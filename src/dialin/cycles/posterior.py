@@ -60,7 +60,6 @@ class Posterior:
         self.ratios[SHARED] *= [parts[state.part].shared for state in self.states]
         self.ratios[SHARED, self.level] = 0
         self.bank = self._new_bank()
-        self.bank.totals["score"] = self._log_prior()
 
     @property
     def score(self) -> float:
@@ -74,7 +73,10 @@ class Posterior:
     @property
     def changed(self) -> float:
         """The time of the latest abrupt change in any series."""
-        return float(self.bank.totals["changed"][0])
+        filters = self.bank.filters
+        return float(
+            filters["born"].max(where=filters["weight"] > 0.4, initial=self.conditions.start)
+        )
 
     def seasonal_chance(self, season: Part) -> float:
         """Return the chance that any series has a season, given that the structure allows it."""
@@ -103,7 +105,7 @@ class Posterior:
 
     @staticmethod
     def load(saved: Plain, conditions: Conditions) -> "Posterior":
-        """Restore `dump`. The compiled rules check no index, so the indices are not taken on trust."""
+        """Restore `dump`. The compiled rules check no index, so this does."""
         posterior = Posterior(Structure.load(saved["structure"]), conditions)
         bank, indices = posterior.bank, ["variant", "first", "last"]
         slots, allowed = bank.totals["slots"][0], set(bank.filters[indices].tolist())
@@ -114,13 +116,6 @@ class Posterior:
         ):
             raise refusal("the saved filters", slots, "those of their structure")
         return posterior
-
-    def _log_prior(self) -> float:
-        used = self.ratios > 0
-        used[:, [state.shift != 0 for state in self.states]] = False
-        logs = np.log((self.ratios * self.structure.noise / self.expected)[used])
-        charges = sum(part.charge for part in self.structure.parts)
-        return float(-charges - logs @ logs / (2 * prior.PRIOR.size_spread**2))
 
     def _new_bank(self) -> Bank:
         resolution, scale, noise, start = self.conditions
@@ -149,7 +144,7 @@ class Posterior:
         squares = 2 * self.structure.noise + scale.freedom * scale.within
         origin, count = start - _YOUTH * resolution.tick, len(filters)
         totals = (0, squares, 2 + scale.freedom, scale.centre, scale.low, scale.high, origin)
-        rest = prior.PRIOR.changes, noise.period, math.inf, start, slots
+        rest = prior.PRIOR.changes, noise.period, noise.outliers, math.inf, start, slots
         return Bank(
             np.array([totals + rest], TOTALS),
             states,
@@ -161,19 +156,24 @@ class Posterior:
             cells=np.zeros((count, cells, 3)),
             tally=np.zeros((series + 1, len(states), 3)),
             features=np.zeros(len(states)),
+            decays=np.zeros((2, dense)),
             places=np.zeros(len(states), np.int64),
-            work=np.zeros((slots + 1, 4, len(states))),
+            work=np.zeros((slots + 1, 3, len(states))),
         )
 
 
 class Fit(Posterior):
-    """A posterior that has gone through the entries in order, and noted how well it foresaw each."""
+    """A posterior that has gone through the entries, and noted how well it foresaw each."""
 
     def __init__(self, structure: Structure, conditions: Conditions, entries: Entries) -> None:
         super().__init__(structure, conditions)
         self.entries, trace = entries, np.empty((len(entries), 3))
         kernels().learn(self.bank, entries, 0, len(entries), trace)
         self.errors, self.variances, self.scores = trace.T
+        used = self.ratios > 0
+        self._logs = np.log(np.where(used, self.ratios * self.noise / self.expected, 1))
+        densities = prior.size_prior(self._logs)[0][:, self.bank.states["shift"] == 0]
+        self.bank.totals["score"] += densities.sum() - sum(part.charge for part in structure.parts)
 
     @property
     def surprises(self) -> Floats:
@@ -193,15 +193,17 @@ class Fit(Posterior):
             1 + span * states["rate"]
         )
         sums = self.bank.tally * (np.minimum(counts, draws) / np.maximum(counts, 1))[..., None] / 2
-        same_term = np.array([[a[:2] == b[:2] for a in self.states] for b in self.states])
+        terms = np.cumsum(states["shift"] == 0)  # A wave's sine follows its cosine.
+        same_term = terms == terms[:, None]
         squares, explained, information = (
             np.array([sums[:-1].sum(axis=0), sums[-1]]).transpose(2, 0, 1) @ same_term
         )
-        precision, used = prior.PRIOR.size_spread**-2, self.ratios > 0
-        logs = np.log(np.where(used, self.ratios * self.noise / self.expected, 1))
-        slope = squares / self.noise - explained - precision * logs
-        slope[OWN, self.level] *= slope[OWN, self.level] > 0 or logs[OWN, self.level] > 0.1
-        factors = np.clip(1 + slope / (information + precision), 0.2, 30)
+        slope = squares / self.noise - explained + prior.size_prior(self._logs)[1]
+        slope[OWN, self.level] *= slope[OWN, self.level] > 0 or self._logs[OWN, self.level] > 0.1
+        steps = slope / (information + prior.PRIOR.size_spread**-2)
+        factors = np.clip(
+            np.where(steps > 0, 1 + steps, np.exp(1.5 * np.minimum(steps, 0))), 0.1, 30
+        )
         gain = (slope * np.log(factors) / same_term.sum(axis=0)).sum() / 2
         return factors, float(gain)
 
@@ -212,9 +214,13 @@ class Fit(Posterior):
             named[state.part][state.term.name] = own, shared or own
         pairs = zip(self.structure.parts, named, strict=True)
         trend, *seasons = (replace(part, sizes=sizes) for part, sizes in pairs)
-        return Structure(
-            max(self.noise, 1e-7 * self.conditions.scale.variance), trend, tuple(seasons)
+        # Noise cannot be told from the fastest drift, so it is kept from vanishing into that.
+        fastest = self.ratios[:, self.bank.states["rate"].argmax()].max()
+        noise = max(
+            self.noise * max(fastest / 20 / self.entries["count"].max(), 1),
+            1e-7 * self.conditions.scale.variance,
         )
+        return Structure(noise, trend, tuple(seasons))
 
     def frequency(self, season: Part) -> tuple[float, float]:
         """Return a season's frequency after a Gauss-Newton step, and its standard error."""

@@ -8,17 +8,21 @@ its own doubt about how much of the structure applies to it, and may start afres
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from dialin.contract import Plain
 from dialin.cycles.resolution import HOUR, Resolution, divides
+from dialin.ground.arrays import Floats
 from dialin.ground.clock import DAY, WEEK
 from dialin.validate import positive
 
 Shape = Literal["trend", "smooth", "rough", "workweek"]
 OWN, SHARED = 0, 1
+_STEPS_A_DAY = (24, 48, 96, 144, 288, 1440)  # A cycle of so many steps is likely to be a day.
 
 
 class Variant(NamedTuple):
@@ -34,8 +38,8 @@ class Prior:
     variants: tuple[Variant, ...] = (
         Variant(0, 0, 0.40),
         Variant(0, 1, 0.10),
-        Variant(0.15, 0, 0.10),
-        Variant(1, 0, 0.30),
+        Variant(0.5, 0, 0.25),
+        Variant(4, 0, 0.15),
         Variant(1, 1, 0.10),
     )
     changes: float = 0.1
@@ -46,7 +50,9 @@ class Prior:
     fading_turns: float = 12
     """The lifetime of the part of a season that changes, in its periods."""
     size_spread: float = 2.0
-    """The standard deviation of a size's logarithm."""
+    """The standard deviation of a size's logarithm above the expected size,"""
+    size_tail: float = 0.2
+    """and the rate at which its density falls below that: most terms hardly matter."""
     named_charge: float = 0.0
     calendar_charge: float = 1.0
     free_charge: float = 1.4
@@ -99,15 +105,17 @@ class Part:
                 Term("cells", 0.1, DAY, hours, weekend=True),
             ]
         period, lifetime = self.period, PRIOR.fading_turns * self.period
+        fading_wave = Term("fading wave", 0.01, period, 0, lifetime)
         if self.shape == "smooth":
-            return [Term("wave", 0.5, period), Term("fading wave", 0.01, period, 0, lifetime)]
+            return [Term("wave", 0.5, period), fading_wave]
+        whole = divides(resolution.tick, period)
         coarse, fine = _cell_counts(period, resolution)
         harmonics = [n for n in (2, 3) if period >= 5 * n * resolution.tick]
         return [
             Term("wave", 0.3, period),
             *(Term(f"harmonic {n}", 0.4 / n**2, period / n) for n in harmonics),
             Term("cells", 0.2, period, coarse),
-            Term("fading cells", 0.01, period, coarse, lifetime),
+            Term("fading cells", 0.01, period, coarse, lifetime) if whole else fading_wave,
             *([Term("fine cells", 0.02, period, fine)] if fine > coarse else []),
         ]
 
@@ -166,18 +174,28 @@ def charge_within(width: float, resolution: Resolution) -> float:
     return PRIOR.free_charge + off_calendar + math.log(whole_range / min(width, 1))
 
 
-def expected_seasons(resolution: Resolution) -> list[Part]:
-    """Return the seasons that are plausible before any evidence."""
-    periods = dict.fromkeys(resolution.named + resolution.calendar)
+def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]:
+    """Return the seasons that are plausible before any evidence, given those that are `held`."""
     hourly = DAY in resolution.calendar
-    return [
-        Part(
-            "workweek" if period == WEEK and hourly and period not in resolution.named else "rough",
-            period,
-            charge_for(period, resolution),
-        )
-        for period in periods
+    seasons = [Part("rough", period, PRIOR.named_charge) for period in resolution.named]
+    seasons += [
+        Part("workweek" if hourly and period == WEEK else "rough", period, PRIOR.calendar_charge)
+        for period in resolution.calendar
+        if period not in resolution.named
     ]
+    return seasons + [
+        Part("rough", 7 * day.period, PRIOR.calendar_charge, day.shared)
+        for day in held
+        if not resolution.calendar and day.shape == "rough"
+        if day.period / resolution.tick in _STEPS_A_DAY and 7 * day.period <= resolution.longest
+    ]
+
+
+def size_prior(logs: Floats) -> tuple[Floats, Floats]:
+    """Return the log density, and its slope, at the logs of sizes over their expected sizes."""
+    precision = PRIOR.size_spread**-2
+    inner = np.maximum(logs, -PRIOR.size_tail / precision)
+    return -precision * inner * (logs - inner / 2), -precision * inner
 
 
 def _cell_counts(period: float, resolution: Resolution) -> tuple[int, int]:

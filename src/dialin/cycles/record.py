@@ -52,6 +52,8 @@ class Record:
         self.arrivals: list[float] = []
         """The times of the last few entries to arrive before the record was last sorted."""
         self.sorted = 0
+        self.trimmed_from: float | None = None
+        """The first timely entry when the record was last trimmed. None after it is a stray."""
 
     @property
     def entries(self) -> Entries:
@@ -73,9 +75,13 @@ class Record:
         enough = self.size >= 8 or self.entries["count"].sum() >= 8
         return self.extremes.believable() if enough else (-math.inf, math.inf)
 
-    def wild(self) -> Bools:
+    def wild(self, entries: Entries) -> Bools:
         low, high = self.believable()
-        return (self.entries["mean"] < low) | (self.entries["mean"] > high)
+        return np.asarray((entries["mean"] < low) | (entries["mean"] > high))
+
+    def pooled(self, entries: Entries) -> Entries:
+        """Pool entries, but for wild ones: they count in full if a second like them comes."""
+        return pool(entries, self.wild(entries) * np.arange(1, len(entries) + 1))
 
     def timely(self) -> Bools:
         """Mark the entries that are not strays, far in time from the bulk and from the latest."""
@@ -84,7 +90,8 @@ class Record:
         tail, present = (len(distinct) + 7) // 10, recent[(len(recent) - 1) // 2]
         first, last = min(distinct[tail], present), max(distinct[-1 - tail], present)
         margin = _STRAY * (last - first) if len(distinct) > 8 else math.inf
-        return np.asarray((times >= first - margin) & (times <= last + margin))
+        first = min(first - margin, math.inf if self.trimmed_from is None else self.trimmed_from)
+        return np.asarray((times >= first) & (times <= last + margin))
 
     def sort(self, slot: float | None) -> None:
         """Put the entries in order and pool them, by slots of time if a width is given."""
@@ -92,19 +99,22 @@ class Record:
         entries = self.entries
         if slot:
             entries["time"] -= entries["time"] % slot
-        self._keep(pool(entries, self.wild() * np.arange(1, self.size + 1)))
+        self._keep(self.pooled(entries))
 
-    def trim(self, capacity: int) -> None:
-        """Forget the oldest entries of the busiest series, so that rare ones keep their past."""
-        series = self.entries["series"]
-        order = np.argsort(series, kind="stable")
+    def trim(self, capacity: int, kinds: Ints) -> None:
+        """Forget the oldest entries of the commonest kinds.
+
+        Once right choices fill the record, the few others are all that shows why they are right.
+        """
+        self.trimmed_from = float(self.entries["time"][self.timely()][0])
+        order = np.argsort(kinds, kind="stable")
         later = np.empty(self.size, np.int64)
-        later[order] = np.cumsum(np.bincount(series))[series[order]] - np.arange(self.size)
+        later[order] = np.cumsum(np.bincount(kinds))[kinds[order]] - np.arange(self.size)
         self._keep(self.entries[later < np.partition(later, capacity)[capacity]])
 
     def dump(self) -> Plain:
         extremes = [value if math.isfinite(value) else None for value in self.extremes]
-        order = {"sorted": self.sorted, "arrivals": self.arrivals}
+        order = {"sorted": self.sorted, "arrivals": self.arrivals, "trimmed": self.trimmed_from}
         return {"entries": pack(self.entries), "extremes": extremes, **order}
 
     def load(self, saved: Plain, series: int) -> None:
@@ -118,6 +128,7 @@ class Record:
             raise refusal("the saved entries", len(entries), "finite, and of this model's series")
         self._keep(entries)
         self.sorted = whole("sorted", saved["sorted"], 0, len(entries))
+        self.trimmed_from = saved["trimmed"] and finite("a time", saved["trimmed"])
         self.arrivals = [finite("a time", time) for time in saved["arrivals"]]
         pairs = zip(saved["extremes"], Extremes(), strict=True)
         self.extremes = Extremes(
@@ -139,6 +150,12 @@ def make_entries(
     entries["time"], entries["series"] = times, series
     entries["mean"], entries["count"] = means, counts
     return entries
+
+
+def outer(values: Floats) -> list[float]:
+    """Return the two lowest and the two highest of some values."""
+    ranked = values if len(values) <= 4 else np.partition(values, (1, -2))[[0, 1, -2, -1]]
+    return ranked.tolist()  # type: ignore[no-any-return]
 
 
 def pool(entries: Entries, apart: Ints) -> Entries:

@@ -25,6 +25,9 @@ class Resolution(NamedTuple):
     calendar: tuple[float, ...] = ()
     most_cells: int = _MOST_CELLS
 
+    def is_free(self, period: float) -> bool:
+        return period not in self.named + self.calendar
+
 
 def resolve(
     times: Floats, clock: Clock, series: int, before: Resolution, finest: float, full: bool
@@ -35,7 +38,7 @@ def resolve(
     than keeps the detail of a period of `finest`, or of one that the user gave.
     """
     distinct = np.unique(times)
-    span = float(distinct[-1] - distinct[0])
+    span = float(np.ptp(distinct[len(distinct) // 4 :])) * 4 / 3  # The far past may be sparse.
     tick, pooled = usual_gap(distinct), before.pooled
     regular = np.mean(abs(np.diff(distinct) - tick) < tick / 100) > 0.5 if span else True
     if not regular:  # Bursts have tiny gaps, which say nothing of the pace.

@@ -12,8 +12,9 @@ from dialin.cycles.record import Entries, Record
 from dialin.cycles.resolution import divides
 from dialin.ground.arrays import Floats, Ints
 
-_EFFECT_OF_VARIANCE, _EFFECT_OF_ROOM = 0.2, 0.4
+_EFFECT_OF_VARIANCE, _EFFECT_OF_ROOM = 0.2, 0.6
 _MOST_PHASES = 168
+_FAR = 3.5  # Deviations
 _MOST_FREEDOM = 50  # The spread within entries only guides the noise: entries may differ by more.
 
 
@@ -33,11 +34,19 @@ class Scale(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """The noise variance of series k at a phase is proportional to series[k] * swell[phase] ** 2."""
+    """The noise variance of series k at a phase goes as series[k] * swell[phase] ** 2."""
 
     series: Floats
     swell: Floats = np.ones(1)
     period: float = 1.0
+    outliers: float = 0.0
+    """The density of a lone far error against that of none. It says nothing for any filter."""
+
+    def resembles(self, other: "Noise") -> bool:
+        if (self.period, len(self.swell)) != (other.period, len(other.swell)):
+            return False
+        ratios = np.append(self.series / other.series, (self.swell / other.swell) ** 2)
+        return bool(abs(np.log(ratios)).max() < 0.3 and self.outliers <= 3 * other.outliers)
 
 
 def measure(record: Record, entries: Entries) -> Scale:
@@ -81,20 +90,26 @@ def estimate_noise(
     usual = np.median((sums / np.maximum(counts, 1))[series]) or 1.0
     doubt = np.where(sums > usual * counts, 4, patience)
     factors = np.clip((sums / usual + doubt) / (counts + doubt), 1e-4, 1e6)
+    far = abs(surprises[abs(surprises) > _FAR])
+    outliers = (len(far) + 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
+    two_valued = np.isin(entries["mean"], [entries["mean"].min(), entries["mean"].max()]).all()
+    plain = Noise(factors, outliers=0.0 if two_valued else float(outliers))
     if not periods:
-        return Noise(factors)
-    squares *= before.swell[_cell(times, before.period, len(before.swell))] ** 2 / factors[series]
+        return plain
+    squares *= before.swell[cell_of(times, before.period, len(before.swell))] ** 2 / factors[series]
     longest = max(period for period in periods if divides(periods[0], period))
     phases = min(max(round(longest / tick), 1), _MOST_PHASES)
-    cells, swell = _cell(times, longest, phases), np.ones(phases)
+    cells, swell = cell_of(times, longest, phases), np.ones(phases)
     for period in sorted(period for period in periods if divides(period, longest)):
         if phases % (turns := round(longest / period)) == 0:
             group = phases // turns
             swell *= np.tile(_shrunk(squares / swell[cells], cells % group, group), turns)
-    return Noise(factors, np.sqrt(swell / swell[cells].mean()), longest)
+    if np.ptp(swell) == 0:
+        return plain
+    return plain._replace(swell=np.sqrt(swell / swell[cells].mean()), period=longest)
 
 
-def _cell(times: Floats, period: float, cells: int) -> Ints:
+def cell_of(times: Floats, period: float, cells: int) -> Ints:
     return ((times / period + 1e-9) % 1 * cells).astype(np.int64)
 
 
@@ -106,5 +121,5 @@ def _shrunk(squares: Floats, groups: Ints, size: int) -> Floats:
     between = (counts @ (means - 1) ** 2 - 1.5 * size * within) / len(ratios)
     if between <= 0:
         return np.ones(size)
-    doubt = max(within / (1 + between) / between, 4)
+    doubt = max(float(within / (1 + between) / between), 4)
     return np.asarray((counts * means + doubt) / (counts + doubt))

@@ -1,6 +1,6 @@
 """A greedy search among structures, each scored by how well it foresaw the record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from dialin.cycles import prior
@@ -14,54 +14,75 @@ from dialin.ground.clock import DAY, WEEK
 MOST_SEASONS = 10
 WORTH_A_FIT = -3.0
 """The least promise for which a lead is followed."""
-_ROUNDS, _TUNINGS = 6, 5
+_MOST_FITS, _TUNINGS = 50, 4
 _WORTH_TUNING, _OUT_OF_REACH = 2.0, 6.0
 
 
 class Search:
-    def __init__(self, conditions: Conditions, entries: Entries) -> None:
-        self.conditions, self.entries = conditions, entries
+    """`proven` are periods that need no new test."""
+
+    def __init__(self, conditions: Conditions, entries: Entries, proven: Collection[float]) -> None:
+        self.conditions, self.entries, self.proven = conditions, entries, proven
         self.fits: dict[object, Fit] = {}
+        self.work = 0
+        """How many fits were made."""
+        self._tried: dict[object, Fit] = {}
 
     @property
     def best(self) -> Fit:
         return max(self.fits.values(), key=lambda fit: fit.score)
 
-    def climb(self, starts: Iterable[Structure]) -> None:
-        """Fit the starts, then the neighbours of the best, until the best stays."""
-        for structure in starts:
-            self.fit(structure)
-        for _ in range(_ROUNDS):
+    def climb(self, turn: int) -> None:
+        """Fit the neighbours of the best, until the best stays. `turn` rotates the minor ones."""
+        while self.work < _MOST_FITS:
             best = self.best
-            for structure in self._neighbours(best):
+            # A rival that was fitted before the best was tuned deserves another chance.
+            self._tried = {best.structure.outline: best}
+            for structure in self._neighbours(best, turn + self.work):
                 self.fit(structure)
-            if self.best is best:
+            if self.best.score < best.score + 1:
                 break
 
     def fit(self, structure: Structure) -> Fit:
-        """Fit a structure, and tune it for as long as that may pay."""
-        if (outline := structure.outline) in self.fits:
-            return self.fits[outline]
-        fit, stride = Fit(structure, self.conditions, self.entries), 1.0
-        bar = self.best.score - _OUT_OF_REACH if self.fits else fit.score
+        if structure.outline not in self._tried:
+            self._tried[structure.outline] = self.keep(self._fit(structure))
+        return self._tried[structure.outline]
+
+    def keep(self, fit: Fit) -> Fit:
+        """Tune a fit for as long as that may pay, and keep it unless a like one is better."""
+        stride, bar = 1.0, self.best.score - _OUT_OF_REACH if self.fits else fit.score
         for _ in range(_TUNINGS):
             tuned, gain = self.tune(fit, stride)
-            if (
-                gain * stride < max(_WORTH_TUNING, len(self.entries) / 2000)
-                or fit.score + 3 * gain < bar
-            ):
+            worth = max(_WORTH_TUNING, len(self.entries) / 2000)
+            if gain * stride < worth or fit.score + 2 * gain < bar:
                 break
-            trial = Fit(tuned, self.conditions, self.entries)
+            trial = self._fit(tuned)
             fit, stride = (trial, stride) if trial.score > fit.score else (fit, stride / 3)
-        self.fits[outline] = fit
+        like = self.fits.setdefault(fit.structure.outline, fit)
+        self.fits[fit.structure.outline] = fit = fit if fit.score > like.score else like
         return fit
+
+    def plausible(self, most: int, least_odds: float) -> list[Fit]:
+        """Return the best fits that differ in their seasons, and one that doubts the best."""
+        best = self.best
+        kept: dict[object, Fit] = {}
+        for fit in sorted(self.fits.values(), key=lambda fit: -fit.score):
+            if fit.score >= best.score + least_odds:
+                kept.setdefault(frozenset(part[:2] for part in fit.structure.outline), fit)
+        fits, doubt = list(kept.values())[:most], self.fit(self.doubting(best.structure))
+        return fits + [doubt] * (
+            frozenset(part[:2] for part in doubt.structure.outline) not in list(kept)[:most]
+        )
+
+    def _fit(self, structure: Structure) -> Fit:
+        self.work += 1
+        return Fit(structure, self.conditions, self.entries)
 
     def tune(self, fit: Fit, stride: float = 1.0) -> tuple[Structure, float]:
         """Return a fit's structure with better sizes and periods, and the gain expected."""
         structure, gain, resolution = fit.tuned(stride), fit.tuning[1], self.conditions.resolution
         for old, season in zip(fit.structure.seasons, structure.seasons, strict=True):
-            fixed = season.period in resolution.named + resolution.calendar
-            if not fixed and (
+            if resolution.is_free(season.period) and (
                 season.shape == "smooth" or not divides(resolution.tick, season.period)
             ):
                 frequency, error = fit.frequency(old)
@@ -78,7 +99,8 @@ class Search:
     def doubting(self, structure: Structure) -> Structure:
         """Add the expected seasons that a structure lacks."""
         held = {season.period for season in structure.seasons if season.shape != "smooth"}
-        missing = [s for s in expected_seasons(self.conditions.resolution) if s.period not in held]
+        expected = expected_seasons(self.conditions.resolution, structure.seasons)
+        missing = [season for season in expected if season.period not in held]
         periods = {season.period for season in missing}
         return structure.without(*(s for s in structure.seasons if s.period in periods)).adding(
             *missing
@@ -93,21 +115,21 @@ class Search:
         )
         return structure.without(*(s for s in structure.seasons if s.period in periods))
 
-    def _neighbours(self, fit: Fit) -> Iterator[Structure]:
-        structure = replace(fit.structure, noise=fit.structure.noise)
+    def _neighbours(self, fit: Fit, turn: int) -> Iterator[Structure]:
+        structure = fit.structure
         yield self.doubting(structure)
         if len(structure.seasons) < MOST_SEASONS:
             for season, promise in find_leads(fit):
                 if promise > WORTH_A_FIT:
                     yield from self.including(structure, season)
         for season in structure.seasons:
-            yield self.lacking(structure, season.period)
+            if season.period not in self.proven:
+                yield self.lacking(structure, season.period)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
             yield structure.swapping(smooth[0], _roughened(smooth[0]))
         if prior.PRIOR.sharing and len(self.conditions.noise.series) > 1:
-            for part in structure.parts:
-                if part is structure.trend or not part.shared:
-                    yield structure.swapping(part, replace(part, shared=not part.shared))
+            flipped = structure.parts[turn % len(structure.parts)]
+            yield structure.swapping(flipped, replace(flipped, shared=not flipped.shared))
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
@@ -126,13 +148,13 @@ class Search:
                     )
                 if order == 1 or (old.shape == "rough" and new.shape == "smooth"):
                     return
-        yield structure.adding(new)
-        covered = [old for old in structure.seasons if divides(old.period, new.period, 0.05)]
-        if (
-            covered
-            and new.shape == "rough"
-            and new.period not in self.conditions.resolution.calendar
-        ):
+        covered = [old for old in structure.seasons if divides(old.period, new.period, 0.1)]
+        if new.shape == "smooth" or new.period in self.conditions.resolution.calendar:
+            covered = []
+        # A period that is nearly a multiple of another would only mend the beats of that one.
+        if all(divides(old.period, new.period) for old in covered):
+            yield structure.adding(new)
+        if covered:
             yield structure.without(*covered).adding(new)
 
 
@@ -140,6 +162,4 @@ def _roughened(season: Part) -> Part:
     own, shared = season.sizes["wave"]
     names = "harmonic 2", "harmonic 3", "cells", "fine cells", "fading cells"
     sizes = {name: (own / 2**n, shared / 2**n) for n, name in enumerate(names, 3)}
-    return replace(
-        season, shape="rough", charge=season.charge, sizes={"wave": (own, shared), **sizes}
-    )
+    return replace(season, shape="rough", charge=season.charge, sizes={**sizes, **season.sizes})

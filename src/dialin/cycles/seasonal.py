@@ -12,18 +12,19 @@ from dialin.cycles.filtering import RESTARTS
 from dialin.cycles.periodogram import find_leads
 from dialin.cycles.posterior import NO_TRACE, Conditions, Fit, Posterior, kernels
 from dialin.cycles.prior import Part, Structure
-from dialin.cycles.record import MAX_ENTRIES, Entries, Record, make_entries
-from dialin.cycles.resolution import Resolution, resolve
-from dialin.cycles.scale import Noise, Scale, estimate_noise, measure
+from dialin.cycles.record import MAX_ENTRIES, Entries, Record, make_entries, outer
+from dialin.cycles.resolution import Resolution, divides, resolve
+from dialin.cycles.scale import Noise, Scale, cell_of, estimate_noise, measure
 from dialin.cycles.search import Search
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
 from dialin.validate import finite, positive, whole
 
-_MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(1e-3)
-_FIRST_SEARCH = 8
+_MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(0.03)
+_SURE, _PROVEN = 2.2, 25.0  # Log odds of a season.
+_FIRST_SEARCH, _FIRST_PART, _MOST_BELIEFS = 8, 100, 20_000
 _GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 0.5, 1.0
-_ALARM_ALLOWANCE = 2.0  # Entries that unplanned reviews may go through, for each one that arrives.
+_ALLOWANCE = 8.0  # Entries that unplanned reviews may fit, for each one that arrives.
 
 
 @dataclass
@@ -32,7 +33,10 @@ class Pace:
 
     glance: int = 1
     review: int = 1
-    allowance: float = 2000.0
+    reviews: int = 0
+    spent: float = -30_000.0
+    """Entries fitted by unplanned reviews, less the allowance for those that have arrived."""
+    unplanned: bool = False
 
 
 class SeasonalModel:
@@ -43,12 +47,27 @@ class SeasonalModel:
 
     def __init__(self, clock: Clock, series: int = 1) -> None:
         self.clock, self.record = clock, Record()
-        self._begin(series)
+        self._pace, self._timely = Pace(), (-math.inf, math.inf)
+        self._tested: dict[float, float] = {}
+        """The log odds of each period at the last review."""
+        scale = Scale(0.0, 0.2, 1.0, 0.0, 0.0, -math.inf, math.inf)
+        conditions = Conditions(Resolution(), scale, Noise(np.ones(series)), 0.0)
+        self._install(conditions, [Posterior(Structure(1.0), conditions)])
 
     @property
     def spacing(self) -> float:
         """The usual gap between times."""
         return self.resolution.tick
+
+    @property
+    def noise(self) -> float:
+        """The variance of one value about its mean."""
+        return self.posteriors[0].noise
+
+    @property
+    def effect(self) -> float:
+        """The square of a typical difference between means."""
+        return self._conditions.scale.effect
 
     @property
     def present(self) -> float | None:
@@ -58,11 +77,11 @@ class SeasonalModel:
 
     def observe(self, time: float, value: float, weight: float = 1.0) -> None:
         """Learn a value of the first series."""
-        self.note_range(value)
+        self.note_range([value])
         self.learn((time, 0, value, weight, 0.0, 0.0))
 
     def observe_many(self, times: Floats, values: Floats, weights: Floats | None = None) -> None:
-        self.note_range(*outer(values))
+        self.note_range(outer(values))
         self.learn_many(make_entries(times, 0, values, 1.0 if weights is None else weights))
 
     def replace(self, times: Floats, values: Floats, weights: Floats | None = None) -> None:
@@ -70,14 +89,11 @@ class SeasonalModel:
         self.record, self._pace = Record(), Pace()
         self.observe_many(times, values, weights)
 
-    def note_range(self, *values: float) -> None:
+    def note_range(self, values: list[float]) -> None:
         """Hear of values that may be extreme, before the entries that hold them."""
         before = self.record.extremes
-        if (
-            min(values, default=before.low) < before.low
-            or max(values, default=before.high) > before.high
-        ):
-            after = self.record.extremes = before.including(list(values))
+        if values and (min(values) < before.low or max(values) > before.high):
+            after = self.record.extremes = before.including(values)
             scale = self._conditions.scale
             wider = after.highest - after.lowest > 2 * max(before.highest - before.lowest, 0)
             if wider or after.low < scale.low or after.high > scale.high:
@@ -90,6 +106,8 @@ class SeasonalModel:
 
     def learn_many(self, entries: Entries) -> None:
         if len(entries):
+            if len(entries) > max(self.record.size / 4, 64):
+                self._pace.review = 0
             self.record.extend(entries)
             self._advance(self.record.size - len(entries), entries["time"].max())
 
@@ -120,7 +138,7 @@ class SeasonalModel:
         """Return the probability of each structure."""
         scores = np.array([posterior.score for posterior in self.posteriors])
         weights: Floats = np.exp(scores - scores.max())
-        return weights / weights.sum()
+        return np.asarray(weights / weights.sum())
 
     def moments(self, beliefs: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the own variance of `beliefs`, by time and series."""
@@ -129,6 +147,14 @@ class SeasonalModel:
         means = (weights * beliefs[..., 1]).sum(axis=(0, 3), keepdims=True)
         squares = beliefs[..., :-1, 2] + (beliefs[..., :-1, 1] - means) ** 2
         return means[0, ..., 0], (weights[..., :-1] * squares).sum(axis=(0, 3))
+
+    def expect(self, times: Floats, series: Ints) -> Floats:
+        """Return the mean of one series at each time."""
+        distinct, places = np.unique(times, return_inverse=True)
+        weights, step = self.weights(), max(_MOST_BELIEFS // self._beliefs.shape[1], 1)
+        pieces = (self.beliefs(distinct[at : at + step]) for at in range(0, len(distinct), step))
+        means = [np.einsum("w,wtks,wtks->tk", weights, b[..., 0], b[..., 1]) for b in pieces]
+        return np.asarray(np.concatenate(means)[places, series])
 
     def forecast(self, times: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the variance of the first series' value at each time."""
@@ -158,48 +184,59 @@ class SeasonalModel:
         """Tidy the record, search it for better structures, and set the time of the next review."""
         if not self.record.size:
             return
-        leaders = sorted(self.posteriors, key=lambda posterior: -posterior.score)
-        resolution, entries = self._tidy(leaders[0])
-        scale = measure(self.record, entries)
-        conditions = Conditions(resolution, scale, self._conditions.noise, entries["time"][0])
-        before = self._conditions.scale
-        if len(entries) < _FIRST_SEARCH or not 0.01 < scale.variance / before.variance < 100:
-            start = Structure(scale.within or scale.variance)
-            conditions = conditions._replace(noise=Noise(np.ones(len(conditions.noise.series))))
-        else:
-            start = leaders[0].structure
-        first = Fit(start, conditions, entries)
-        search = Search(conditions, entries)
-        if len(entries) < _FIRST_SEARCH:
-            fits, self._tested = [first], {}
-        else:
-            sure = [period for period, chance in self._tested.items() if chance > 0.9]
-            noise = estimate_noise(
-                conditions.noise, entries, first.surprises, sure, resolution.tick
-            )
-            search.conditions = conditions._replace(noise=noise)
-            tuned = search.tune(first)[0]
-            search.climb([tuned, *(search.including(tuned, lead) if lead else ())])
-            self._tested = weigh_seasons(search)
-            ranked = sorted(search.fits.values(), key=lambda fit: -fit.score)
-            fits = [
-                fit
-                for fit in ranked[:_MOST_STRUCTURES]
-                if fit.score > ranked[0].score + _LEAST_ODDS
-            ]
-            doubt = search.fit(search.doubting(ranked[0].structure))
-            fits += [doubt] * (doubt not in fits)
-        alarm = max(16.0, 2 * np.max(fits[0].surprises[len(entries) // 4 :] ** 2))
-        for fit in fits:
-            fit.bank.totals["alarm"] = alarm
-        self._install(search.conditions, list(fits))
+        resolution, entries = self._tidy()
+        unseen = not self._pace.reviews and not self._tested
+        before, size = self._leader().structure, _FIRST_PART
+        # A log of good choices hides its cycle, but its first, groping part shows it.
+        while unseen and size < len(entries) / 2:
+            self._renew(resolution, entries[:size], None)
+            size *= 4
+        self._renew(resolution, entries, lead)
         span = entries["time"][-1] - entries["time"][0] + resolution.tick
         self._timely = entries["time"][0] - 10 * span, entries["time"][-1] + 10 * span
-        quiet = len(entries) > 200 and fits[0].structure.outline == start.outline
-        size = self.record.size
+        periods = [
+            {f"{s.period:.2g}" for s in one.seasons} for one in (before, self._leader().structure)
+        ]
+        quiet, size = len(entries) > 200 and periods[0] == periods[1], self.record.size
         self._pace.review = size + math.ceil(size * (_QUIET_GROWTH if quiet else _REVIEW_GROWTH))
-        self._pace.allowance += _ALARM_ALLOWANCE * size / 2
         self._plan_glance()
+
+    def _renew(self, resolution: Resolution, entries: Entries, lead: Part | None) -> None:
+        start, before = self._leader().structure, self._conditions
+        scale, young = measure(self.record, entries), len(entries) < _FIRST_SEARCH
+        conditions = Conditions(resolution, scale, before.noise, entries["time"][0])
+        if young or not 0.01 < scale.variance / before.scale.variance < 100:
+            start = Structure(scale.within or scale.variance)
+            conditions = conditions._replace(noise=Noise(np.ones(len(before.noise.series))))
+        first = Fit(start, conditions, entries)
+        fits = [first] if young else self._search(first, lead)
+        for fit in fits:
+            fit.bank.totals["alarm"] = max(16, 2 * np.max(fit.surprises[len(entries) // 4 :] ** 2))
+        self._install(fits[0].conditions, list(fits))
+
+    def _search(self, first: Fit, lead: Part | None) -> list[Fit]:
+        """Learn the noise from a first fit, climb from it, and return the fits worth running."""
+        conditions, entries, pace = first.conditions, first.entries, self._pace
+        sure = [period for period, odds in self._tested.items() if odds > _SURE]
+        noise = estimate_noise(
+            conditions.noise, entries, first.surprises, sure, conditions.resolution.tick
+        )
+        settled = first.changed < entries["time"][len(entries) // 4] and pace.reviews % 4 > 0
+        proven = [period for period, odds in self._tested.items() if settled and odds > _PROVEN]
+        if noise.resembles(conditions.noise):
+            search = Search(conditions, entries, proven)
+            start = search.keep(first)
+        else:
+            search = Search(conditions._replace(noise=noise), entries, proven)
+            start = search.fit(search.tune(first)[0])
+        for structure in search.including(start.structure, lead) if lead else ():
+            search.fit(structure)
+        search.climb(pace.reviews)
+        self._tested = weigh_seasons(search, self._tested)
+        fits = search.plausible(_MOST_STRUCTURES, _LEAST_ODDS)
+        pace.spent += pace.unplanned * (search.work + 1) * len(entries)
+        pace.reviews, pace.unplanned = pace.reviews + 1, False
+        return fits
 
     def dump(self) -> Plain:
         return {"record": self.record.dump(), "fit": self.dump_fit()}
@@ -212,7 +249,15 @@ class SeasonalModel:
     def dump_fit(self) -> Plain:
         resolution, scale, noise, start = self._conditions
         numbers = np.array(
-            [*scale, start, noise.period, *self._timely, *noise.series, *noise.swell]
+            [
+                *scale,
+                start,
+                noise.period,
+                noise.outliers,
+                *self._timely,
+                *noise.series,
+                *noise.swell,
+            ]
         )
         return {
             "resolution": [list(v) if isinstance(v, tuple) else v for v in resolution],
@@ -229,26 +274,16 @@ class SeasonalModel:
         periods = [tuple(positive("a period", p) for p in some) for some in (named, calendar)]
         lengths = positive("tick", tick), bool(pooled), positive("longest", longest)
         resolution = Resolution(*lengths, periods[0], periods[1], whole("cells", cells, 1, 10**5))
-        numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], 12 + series, 10**4))
+        numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], 13 + series, 10**4))
         unpack_into(numbers, saved["numbers"])
-        *scale, start, period, early, late = numbers[:11].tolist()
-        noise = Noise(numbers[11 : 11 + series], numbers[11 + series :], period)
+        *scale, start, period, outliers, early, late = numbers[:12].tolist()
+        noise = Noise(numbers[12 : 12 + series], numbers[12 + series :], period, outliers)
         conditions = Conditions(resolution, Scale(*scale), noise, start)
         whole("the number of structures", len(saved["posteriors"]), 1, _MOST_STRUCTURES + 1)
         self._install(conditions, [Posterior.load(one, conditions) for one in saved["posteriors"]])
-        self._timely, self._pace = (
-            (early, late),
-            Pace(**{k: finite(k, v) for k, v in saved["pace"].items()}),
-        )
-        self._pace.glance, self._pace.review = int(self._pace.glance), int(self._pace.review)
+        self._timely, self._pace = (early, late), Pace(**saved["pace"])
+        finite("the pace", sum(saved["pace"].values()))
         self._tested = {finite("a period", p): finite("a chance", c) for p, c in saved["tested"]}
-
-    def _begin(self, series: int) -> None:
-        scale = Scale(0.0, 0.2, 1.0, 0.0, 0.0, -math.inf, math.inf)
-        conditions = Conditions(Resolution(), scale, Noise(np.ones(series)), 0.0)
-        self._install(conditions, [Posterior(Structure(1.0), conditions)])
-        self._pace, self._timely = Pace(), (-math.inf, math.inf)
-        self._tested: dict[float, float] = {}
 
     def _install(self, conditions: Conditions, posteriors: list[Posterior]) -> None:
         self._conditions, self.resolution, self.posteriors = (
@@ -262,17 +297,20 @@ class SeasonalModel:
 
     def _advance(self, start: int, latest: float) -> None:
         """Bring the filters up to the end of the record, by a review if one is due."""
-        record, pace, learn = self.record, self._pace, kernels().learn
+        record, pace, learn, alarmed = self.record, self._pace, kernels().learn, False
+        pace.spent -= _ALLOWANCE * (record.size - start)
         if record.size >= pace.review:
-            return self.review()
-        alarmed = False
+            self.review()
+            return
         for posterior in self.posteriors:
             alarmed |= learn(posterior.bank, record.buffer, start, record.size, NO_TRACE)
         if not self._timely[0] <= latest <= self._timely[1]:  # A stray, or the end of a long pause.
             pace.review = min(pace.review, record.size + 5)
-        if alarmed and pace.allowance >= record.size:
-            pace.allowance -= record.size
-            pace.review = min(pace.review, record.size + 10 + record.size // 100)
+        if alarmed and pace.spent < 0:
+            pace.review, pace.unplanned = (
+                min(pace.review, record.size + 10 + record.size // 100),
+                True,
+            )
         if record.size >= pace.glance:
             self._glance()
 
@@ -281,47 +319,50 @@ class SeasonalModel:
 
     def _since_change(self) -> Entries:
         entries = self.record.entries
-        return entries[
-            (entries["time"] >= self._leader().changed) & (entries["time"] <= self._timely[1])
-        ]
+        current = (entries["time"] >= self._leader().changed) & (entries["time"] <= self._timely[1])
+        return np.compress(current, entries)
 
     def _plan_glance(self) -> None:
         """Look again soon while no cycle is known, or the last change is recent."""
         size, current = self.record.size, len(self._since_change())
-        settled = any(chance > 0.9 for chance in self._tested.values()) and current > size / 4
+        settled = any(odds > _SURE for odds in self._tested.values()) and current > size / 4
         wait = size if settled else max(math.ceil(_GLANCE_GROWTH * current), 8)
         self._pace.glance = size + wait
 
     def _glance(self) -> None:
-        """Screen the entries since the last change for a season, at a fraction of a review's cost."""
-        entries, leader = self._since_change(), self._leader()
-        if len(entries) >= 2 * _FIRST_SEARCH:
+        """Screen the entries since the last change for a season, which costs less than a review."""
+        entries, leader, pace = self._since_change(), self._leader(), self._pace
+        leads = []
+        if len(entries) >= 2 * _FIRST_SEARCH and pace.spent < 0:
             entries = entries[np.argsort(entries["time"], kind="stable")]
             conditions = self._conditions._replace(start=entries["time"][0])
             held = {season.period for one in self.posteriors for season in one.structure.seasons}
-            for season, promise in find_leads(Fit(leader.structure, conditions, entries)):
-                if promise > 0 and not any(
-                    abs(season.period / period - 1) < 0.02 for period in held
-                ):
-                    return self.review(season)
-        self._plan_glance()
+            leads = [
+                season
+                for season, promise in find_leads(Fit(leader.structure, conditions, entries))
+                if promise > -1 and all(abs(season.period / other - 1) > 0.02 for other in held)
+            ]
+            pace.spent += len(entries)
+        if leads:
+            pace.unplanned = True
+            self.review(leads[-1])
+        else:
+            self._plan_glance()
 
-    def _tidy(self, leader: Posterior) -> tuple[Resolution, Entries]:
+    def _tidy(self) -> tuple[Resolution, Entries]:
         """Sort and bound the record. Return the resolution, and the entries to fit."""
         record, series = self.record, len(self._conditions.noise.series)
         ticks = self.resolution.longest / self.resolution.tick
         capacity = int(min(max(2**14, 1024 * series, 6 * ticks), MAX_ENTRIES))
         full = record.size > capacity
-        finest = min((p for p, chance in self._tested.items() if chance > 0.5), default=math.inf)
+        finest = min((p for p, odds in self._tested.items() if odds > 0), default=math.inf)
         times = record.entries["time"][record.timely()]
         resolution = resolve(times, self.clock, series, self.resolution, finest, full)
         record.sort(resolution.tick if resolution.pooled else None)
         if record.size > capacity:
-            record.trim(capacity)
+            sure = [period for period, odds in self._tested.items() if odds > 0]
+            period = max((p for p in sure if divides(sure[0], p)), default=resolution.tick)
+            cells = min(round(period / resolution.tick), 168, capacity // series // 8)
+            phases = cell_of(record.entries["time"], period, cells)
+            record.trim(capacity, phases * series + record.entries["series"])
         return resolution, record.entries[record.timely()]
-
-
-def outer(values: Floats) -> list[float]:
-    """Return the two lowest and the two highest of some values."""
-    ranked = np.sort(values) if len(values) <= 4 else np.partition(values, (1, -2))[[0, 1, -2, -1]]
-    return ranked.tolist()  # type: ignore[no-any-return]

@@ -1,0 +1,109 @@
+"""The ways to spell a reward: one number, k of n, or a mean with its count."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dialin.errors import refusal
+from dialin.ground.arrays import Floats
+from dialin.validate import between, whole
+
+MAX_REWARD, MAX_COUNT = 1e100, 10**15
+Reward = float | Sequence[int] | Mapping[str, float]
+
+
+class Tally(NamedTuple):
+    """Some rewards, by their mean and their spread about it."""
+
+    mean: float
+    size: float = 1.0
+    squares: float = 0.0
+    freedom: float = 0.0
+    """The degrees of freedom of `squares`: 0 if the spread is not known."""
+    binary: bool = False
+
+
+def read_reward(reward: Any) -> Tally:
+    if isinstance(reward, tuple | list) and len(reward) == 2:
+        trials = whole("n in (k, n)", reward[1], 1, MAX_COUNT)
+        if (successes := whole("k in (k, n)", reward[0])) > trials:
+            raise refusal("k in (k, n)", reward[0], f"at most n, {trials}")
+        share = successes / trials
+        return Tally(share, trials, successes * (1 - share), trials - 1, binary=True)
+    if not isinstance(reward, Mapping):
+        return Tally(between("reward", reward, -MAX_REWARD, MAX_REWARD))
+    if set(reward) - {"sd"} != {"mean", "count"}:
+        raise refusal("reward", reward, "a number, (k, n), or {'mean': ..., 'count': ...}")
+    mean = between("the mean", reward["mean"], -MAX_REWARD, MAX_REWARD)
+    count = whole("the count", reward["count"], 1, MAX_COUNT)
+    freedom = count - 1 if "sd" in reward else 0
+    return Tally(
+        mean, count, freedom * between("sd", reward.get("sd", 0), 0, MAX_REWARD) ** 2, freedom
+    )
+
+
+def read_table(
+    name: str, table: Any, row_shape: tuple[int, ...], least: float, most: float
+) -> Floats:
+    """Check a column, or a table with rows of this shape. NaN passes."""
+    shape = f"a table with {row_shape[0]} columns" if row_shape else "a column"
+    try:
+        values = np.asarray(table)
+    except ValueError:
+        raise refusal(name, table, f"{shape} of numbers") from None
+    if values.dtype.kind not in "biuf" or not values.ndim or values.shape[1:] != row_shape:
+        raise refusal(name, table, f"{shape} of numbers")
+    values = values.astype(np.float64)
+    if (outside := (values < least) | (values > most)).any():
+        between(f"each of the {name}", values[outside][0].item(), least, most)
+    return values
+
+
+def read_columns(
+    rewards: Any, counts: Any, row_shape: tuple[int, ...]
+) -> tuple[Floats, Floats, bool]:
+    """Return means and counts, and whether they are k of n.
+
+    Rewards may be pairs (k, n), or means beside `counts`. Means that are all a whole number of
+    successes over their counts are k of n too. A missing reward gets a count of 0.
+    """
+    if (
+        counts is None
+        and not row_shape
+        and np.ndim(next(iter(rewards), 0) if np.iterable(rewards) else 0)
+    ):
+        successes, counts = read_table("rewards", rewards, (2,), 0, MAX_COUNT).T
+        if not (successes <= counts).all() or (successes % 1).any():
+            raise refusal("rewards", rewards, "pairs (k, n) of whole numbers, with k at most n")
+        rewards = successes / np.maximum(counts, 1)
+    means = read_table("rewards", rewards, row_shape, -MAX_REWARD, MAX_REWARD)
+    sizes = (
+        np.ones(means.shape)
+        if counts is None
+        else read_table("counts", counts, row_shape, 0, MAX_COUNT)
+    )
+    if sizes.shape != means.shape:
+        raise refusal("the number of counts", len(sizes), f"that of rewards, {len(means)}")
+    missing = (np.isnan(means) | np.isnan(sizes)) & (sizes != 0)
+    if not row_shape and missing.any():
+        raise refusal(
+            f"rewards[{missing.argmax()}]", np.nan, "a finite number, with a finite count"
+        )
+    sizes[missing] = 0
+    if (broken := sizes % 1 > 0).any():
+        raise refusal("each of the counts", sizes[broken][0].item(), "a whole number")
+    means[sizes == 0] = 0
+    if counts is None:
+        return means, sizes, False
+    successes = means * sizes
+    binary = (
+        np.allclose(successes, successes.round(), 1e-12, 1e-6)
+        and ((means >= 0) & (means <= 1)).all()
+    )
+    return means, sizes, bool(binary)
+
+
+def tally_of(mean: float, count: float, binary: bool) -> Tally:
+    """Return the tally of one row of `read_columns`."""
+    return Tally(mean, count, binary * count * mean * (1 - mean), binary * (count - 1), binary)
