@@ -31,7 +31,7 @@ Json = dict[str, Any]
 
 _SERIES = ("#2b86d1", "#e07b1a", "#1aa37a", "#c765a8", "#b39b00", "#8571e0", "#3fb5c9", "#a1694a")
 _MEANINGS = {"answer": "#e07b1a", "goal": "#1aa37a", "bad": "#e0454f", "plain": "#7a838c"}
-_RISING, _ZERO = ("#2b86d110", "#2b86d1"), "#7a838c26"
+_RISING, _ZERO = ("#3fb5c910", "#3fb5c9a0", "#4f46d8"), "#7a838c26"
 _BELOW_ZERO, _ABOVE_ZERO = ("#1d4fa8", "#a5cff5"), ("#f9c996", "#b5330f")
 _MOST_ROWS_NAMED = 30
 
@@ -95,11 +95,12 @@ class _Scale:
             "title": {"text": _label(label, 28 if upright else 44)},
             "type": "date" if self.first_time else "log" if axis.log else "linear",
         }
+        view = axis.view and self.ends(*axis.view)
         if self.first_time:
             layout["hoverformat"] = "%a %Y-%m-%d %H:%M:%S"
         elif axis.unit == "%":
             layout |= {"tickformat": ",.6~p", "hoverformat": ",.4~p"}
-        elif self.largest == 0 or 1e-5 < self.largest < 1e12:
+        elif 1e-5 < (max(map(abs, view or [self.largest])) or 1) < 1e12:
             layout |= {"tickformat": ",.12~r", "hoverformat": ",.8~r"}
         if axis.names:
             aliases = {f"{row:,}": _label(name, 18) for row, name in enumerate(axis.names)}
@@ -109,8 +110,7 @@ class _Scale:
             layout |= {"nticks": _MOST_ROWS_NAMED + 1} if upright else {}
         if axis.log:
             layout["nticks"] = 4  # With more, labels such as 80, 90 and 100 touch.
-        if axis.view:
-            view = self.ends(*axis.view)
+        if view:
             layout["range"] = np.log10(view).tolist() if axis.log else view
         return layout | {"whole": not axis.log and (axis.whole or bool(axis.names))}
 
@@ -205,6 +205,7 @@ class _Painter:
         self.drawn.thinned |= down * across > 1
         values = np.asarray(mark.values, float)[::down, ::across]
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        keys: dict[str, tuple[str, ...]]
         if mark.scale == "signed":
             high = max(-low, high) or 1
             low, stops = -high, (0, 0.4999, 0.49995, 0.50005, 0.5001, 1)
@@ -213,9 +214,10 @@ class _Painter:
             keys[f"above 0, to {number(high)}"] = _ABOVE_ZERO
         else:
             low, high, unit = (0, 1, "%") if mark.scale == "chance" else (low, high, "")
-            colours, keys = [*enumerate(_RISING)], {interval(low, high, unit): _RISING}
-        for key, (start, end) in keys.items():
-            gradient = f"linear-gradient(to right, {start}, {end})"
+            colours = [*zip((0, 0.5, 1), _RISING, strict=True)]
+            keys = {interval(low, high, unit): _RISING}
+        for key, shades in keys.items():
+            gradient = f"linear-gradient(to right, {', '.join(shades)})"
             self.drawn.legend[f"{mark.name} {key}"] = ("scale", gradient)
         style: Json = {"type": "heatmap", "z": [_plain(row, 4) for row in values]}
         style |= {"zmin": low, "zmax": high, "colorscale": colours, "showscale": False}

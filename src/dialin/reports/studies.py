@@ -126,7 +126,7 @@ def _search(seeker: "Seeker", taught: Sequence[int]) -> tuple[Report, list[int]]
 
     tickets = [0] * (len(seeker.history) - len(taught)) + list(taught)
     doubted = [tickets[index] for index in seeker.result().set_aside] if taught else []
-    return seeker_report(seeker), list(filter(None, doubted))
+    return seeker_report(seeker, tickets=tickets), list(filter(None, doubted))
 
 
 def describe(study: Study, clock: str | None) -> str:
