@@ -192,6 +192,10 @@ def speedup(rng):
     return history(rng, lambda _, changed: (1 - 0.1 * changed) * scatter(rng, 0.03))
 
 
+def doubling(rng):
+    return history(rng, lambda _, changed: (1 + changed) * scatter(rng, 0.02))
+
+
 def hiccups(rng):
     def measure(_, changed):
         stall = rng.exponential(0.5) * (rng.random() < 0.1)
@@ -239,5 +243,5 @@ UNUSUAL = (
     *(bell, bowl, accuracy, at_an_end, two_peaks, cliff, jagged, stalls, loud, unbounded),
     *(crashes, limited, conversion, noiseless),
     *(steady, always_flaky, two_steps, ramp, speedup, hiccups, two_speeds, layout, coarse_timer),
-    *(wandering, broken_builds),
+    *(doubling, wandering, broken_builds),
 )

@@ -80,9 +80,13 @@ class Evidence:
     @property
     def exact(self) -> bool:
         """Whether there is no noise: the user said so, or repeats gave the same numbers."""
+        return self.is_exact(_COINCIDENCE)
+
+    def is_exact(self, coincidence: float) -> bool:
+        """The same, where noise would give those numbers with at most this chance."""
         if self._stated is not None:
             return self._stated
-        return bool(self._ties) and self.may_be_exact and self._coincidence() <= _COINCIDENCE
+        return bool(self._ties) and self.may_be_exact and self._coincidence() <= coincidence
 
     @property
     def may_be_exact(self) -> bool:

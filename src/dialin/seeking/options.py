@@ -13,7 +13,7 @@ from dialin.seeking.evidence import Evidence
 from dialin.seeking.exact import ExactLimitsGoal, ExactTargetGoal
 from dialin.seeking.goal import Brief, Goal
 from dialin.seeking.limits import LimitsGoal
-from dialin.seeking.peaks import PeakGoal
+from dialin.seeking.peaks import Objective, PeakGoal
 from dialin.seeking.target import TargetGoal
 from dialin.validate import between, positive
 
@@ -44,10 +44,10 @@ class Wish:
             arguments = brief, evidence, self.band, self.metric
             return TargetGoal(*arguments), ExactTargetGoal(*arguments)
         if self.feature == "change":
-            return (ChangeGoal(brief, evidence, self.metric, self.tolerance),) * 2
+            return (ChangeGoal(brief, evidence, self.metric, self.unit, self.tolerance),) * 2
         if self.feature:
             sign, tolerance = 1 if self.feature == "max" else -1, self.tolerance or _NEAR_THE_BEST
-            peak = brief, evidence, sign, tolerance, self.metric, self.limits
+            peak = brief, evidence, Objective(self.metric, sign, tolerance, self.unit), self.limits
             return PeakGoal(*peak, exact=False), PeakGoal(*peak, exact=True)
         limited = brief, evidence, self.limits
         return LimitsGoal(*limited), ExactLimitsGoal(*limited)

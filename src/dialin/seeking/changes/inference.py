@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.seeking.changes.model import Steps
 
 _NEGLIGIBLE = 2e-3
@@ -23,6 +23,7 @@ class Posterior:
 
     Attributes:
         count: The chance of each number of changes.
+        chances: For each gap, the chance of a change at any one value in it.
         steps: The model, with the likely kinds of noise alone, the likeliest first.
         own: (i, n, l), the likelihood of a site's own level.
         held, before, after: (i, n, a, l), the chance that a gap holds a state throughout, that it
@@ -59,13 +60,14 @@ class Posterior:
         self.held: Floats = left * beyond / total
         self.before: Floats = left * (across @ back) * shares / total
         self.after: Floats = self._one_more @ (jumped * across) / total
+        self.chances: Floats = self.after.sum(axis=(1, 2, 3)) / self.gaps
         self._jumped, self._right = jumped / total, right
 
     def place(self, order: int, count: int) -> Floats:
         """Return for each gap the chance that it holds change `order`, from 0, given `count`."""
         wanted = (self._one_more.T @ (self._pairs * (self._total == count)))[order]
         joint: Floats = (self._jumped[:, :, order] * (wanted @ self._right)).sum(axis=(1, 2))
-        return joint / float(joint.sum())
+        return joint / (float(joint.sum()) or 1)
 
     def states(self, ranks: Floats | Ints, noises: int | None = None) -> Floats:
         """Return (ranks, n, a, l): the chance of each state at any values."""
@@ -74,6 +76,15 @@ class Posterior:
         held, before, after = (part[gap, :noises] for part in (self.held, self.before, self.after))
         states: Floats = held + (1 - passed) * before + passed * after
         return states
+
+    def strays(self, ranks: Ints, bins: Ints) -> Bools:
+        """Return whether each reading is surely one of those that may fall anywhere."""
+        outcomes = self.steps.offset @ self.steps.emission
+        anywhere = outcomes.min(axis=(1, 2), keepdims=True) / outcomes
+        if outcomes.shape[2] <= 2:
+            return np.zeros(len(ranks), bool)
+        chances = np.tensordot(self.states(self.sites).sum(axis=2), anywhere)
+        return np.asarray(chances[self.sites.searchsorted(ranks), bins] > 0.9)
 
     def _sweep(self, start: Floats, jump: Floats, fits: Floats, shares: Floats) -> Floats:
         """Return (i, n, a, l): the weight of each state, given the sites up to its own."""

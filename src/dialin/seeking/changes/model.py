@@ -12,7 +12,6 @@ from scipy.special import ndtr
 
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Tolerance
-from dialin.ground.spelling import quantity
 
 _LEVELS, _BINS = 32, 16
 _SDS = np.geomspace(0.5, 2.2, 5)
@@ -54,6 +53,8 @@ class Prior:
     """Rates of the rarer outcome, and the chance of each at first and after a change."""
     least_rate_step: float = 0.4
     """In standard deviations of one trial: from always passing to 94%, or from 60% to 40%."""
+    least_exact_step: float = 0.1
+    """Without noise, as a share of the range of the readings."""
 
 
 PRIOR = Prior()
@@ -91,18 +92,6 @@ def choose_steps(
     # While all readings are equal, any other would be a change.
     steps = _rate_steps(low, high, up, tolerance if high > low else None)
     return steps, (readings > low).astype(np.int64)
-
-
-def least_step(readings: Floats, exact: bool, tolerance: Tolerance | None) -> str:
-    """Spell the smallest step that counts among readings with no change, if there is one."""
-    if tolerance:
-        return quantity(tolerance.size, "%" * tolerance.relative)
-    if exact or not set(readings) <= {0, 1}:
-        spread = PRIOR.least_step * readings.std()
-        return "" if np.ptp(readings) == 0 else quantity(spread, digits=2)
-    angle = math.asin(math.sqrt(min(readings.mean(), 1 - readings.mean())))
-    step = math.sin(angle + PRIOR.least_rate_step / 2) ** 2 - math.sin(angle) ** 2
-    return f"{100 * step:.0f} points in the pass rate"
 
 
 def _rate_steps(low: float, high: float, up: float, tolerance: Tolerance | None) -> Steps:
@@ -168,13 +157,17 @@ def _number_steps(readings: Floats, up: float, tolerance: Tolerance | None) -> t
 
 
 def _exact_steps(readings: Floats, tolerance: Tolerance | None) -> tuple[Steps, Ints]:
-    """Model readings without noise: those within tolerance of each other are one level."""
-    distinct = np.unique(readings)
-    gaps = np.diff(distinct)
-    widest = np.sort(np.argsort(gaps)[-_LEVELS:])
-    edges = np.array(
-        [distinct[i] for i in widest if not tolerance or gaps[i] >= tolerance.at(distinct[i])]
-    )
+    """Model readings without noise: a group within tolerance of each other is one level."""
+    groups = [np.unique(readings)]
+    tolerance = tolerance or Tolerance(PRIOR.least_exact_step * float(np.ptp(readings)), False)
+    while len(groups) < _LEVELS:
+        excess = [np.ptp(group) - tolerance.at(group[0]) for group in groups]
+        if excess[widest := int(np.argmax(excess))] <= 0:
+            break
+        groups[widest : widest + 1] = np.split(
+            groups[widest], [np.diff(groups[widest]).argmax() + 1]
+        )
+    edges = [group[-1] for group in groups]
     bins = np.searchsorted(edges, readings)
     # One more level stands for all that have not been seen.
     levels = np.append(np.bincount(bins, readings) / np.bincount(bins), readings[:1].sum())

@@ -13,8 +13,40 @@ from dialin.seeking.changes.inference import Posterior
 
 _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
+_QUANTILES = np.linspace(0, 1, 21)
 LEVEL_WORTH = 4.0
 """What information about the level counts for, beside information about the side."""
+
+
+def choose(
+    posterior: Posterior, tried: Ints, closed: Ints, skipped: Ints, flying: Ints, setup: float
+) -> int:
+    """Return the rank to try. One not yet tried costs `setup` tries more."""
+    sites = posterior.sites
+    # Only the ends can show that a change which is found is the only one.
+    if len(untried := np.setdiff1d(sites, np.append(tried, flying))):
+        return int(untried[-1])
+    # The tiny slope leaves candidates even when a change is ruled out everywhere.
+    below = np.append(0, (posterior.chances * posterior.gaps + 1e-9).cumsum())
+    below /= below[-1]
+    wanted = np.interp(_QUANTILES, below, sites).astype(np.int64)
+    ranks = open_beside(np.concatenate([wanted, wanted + 1, sites]), closed, sites[0], sites[-1])
+    if not len(ranks):
+        return int(sites[-1])
+    gains, new = information(posterior, ranks), ~np.isin(ranks, tried)
+    # Values that cannot be measured come in runs, so their neighbours are a gamble.
+    gains[new] /= (1 + setup) * (1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2))
+    for asked in np.interp(flying, sites, below):
+        gains *= 1 - 0.5 * np.exp(-5 * abs(np.interp(ranks, sites, below) - asked))
+    return int(ranks[gains.argmax()])
+
+
+def open_beside(ranks: Ints, closed: Ints, first: int, last: int) -> Ints:
+    """Replace each closed rank by the nearest open one on either side, from first to last."""
+    edges = np.setdiff1d(np.concatenate([closed - 1, closed + 1]), closed)
+    above = edges.searchsorted(ranks[np.isin(ranks, closed)])
+    found = np.union1d(np.setdiff1d(ranks, closed), edges[np.concatenate([above - 1, above])])
+    return np.asarray(found[(found >= first) & (found <= last)])
 
 
 def information(posterior: Posterior, ranks: Ints) -> Floats:
