@@ -1,3 +1,5 @@
+import os
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -6,13 +8,15 @@ import pytest
 
 import dialin
 
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+
 FOOTFALL = Path(__file__).parents[2] / "examples" / "footfall.csv"
 
 
 def alternating(rows=600):
     """Option a pays 3 on two steps in five and b on the others; the rest pay 1."""
     steps = np.arange(rows)
-    noise = np.random.default_rng(0).normal(0, 0.3, (2, rows))
+    noise = np.random.default_rng(SALT).normal(0, 0.3, (2, rows))
     good = steps % 5 < 2
     return {"step": steps, "a": 1 + 2 * good + noise[0], "b": 3 - 2 * good + noise[1]}
 
@@ -21,7 +25,7 @@ def alternating(rows=600):
     ("minimize", "fixed", "fixed_reward", "ideal"), [(False, "b", 2.2, 3), (True, "a", 1.8, 1)]
 )
 def test_it_finds_the_cycle_and_nears_the_ideal(minimize, fixed, fixed_reward, ideal):
-    result = dialin.replay(alternating(), minimize=minimize, max_period=20, seed=0)
+    result = dialin.replay(alternating(), minimize=minimize, max_period=20, seed=SALT)
     assert result.chooser.cycles()[0].period == 5
     assert result.best_fixed == fixed
     assert result.fixed_rewards.mean() == pytest.approx(fixed_reward, abs=0.05)
@@ -31,15 +35,15 @@ def test_it_finds_the_cycle_and_nears_the_ideal(minimize, fixed, fixed_reward, i
 
 def test_the_chooser_never_sees_what_it_did_not_pick():
     table = alternating()
-    picks = dialin.replay(table, seed=0).picks
+    picks = dialin.replay(table, seed=SALT).picks
     table["a"][picks == 1] = 1000
-    assert dialin.replay(table, seed=0).picks.tolist() == picks.tolist()
+    assert dialin.replay(table, seed=SALT).picks.tolist() == picks.tolist()
 
 
 def test_a_missing_reading_is_never_a_zero():
     a, b = np.full(200, 10.0), np.full(200, 20.0)
     a[::3], b[::5] = np.nan, np.nan
-    result = dialin.replay({"step": np.arange(200), "a": a, "b": b}, minimize=True, seed=0)
+    result = dialin.replay({"step": np.arange(200), "a": a, "b": b}, minimize=True, seed=SALT)
     assert len(result.rewards) == 200 - len(range(0, 200, 15))
     for rewards in (result.rewards, result.fixed_rewards, result.two_level_rewards):
         assert set(rewards) <= {10, 20}
@@ -70,15 +74,15 @@ def test_durations_need_dates():
 
 
 def test_real_footfall_has_a_daily_cycle():
-    result = dialin.replay(FOOTFALL, seed=0)
+    result = dialin.replay(FOOTFALL, seed=SALT)
     assert timedelta(days=1) in [cycle.period for cycle in result.chooser.cycles()]
     assert result.reward > result.fixed_rewards.mean() > result.two_level_rewards.mean()
 
 
 def test_the_command_prints_json_and_writes_a_page(cli):
-    finished = cli("replay", FOOTFALL, "--seed", 0, "--json", "--report", "page.html")
-    assert finished.json()["reward"] == dialin.replay(FOOTFALL, seed=0).reward
-    assert "data:image/png" in Path("page.html").read_text()
+    finished = cli("replay", FOOTFALL, "--seed", SALT, "--json", "--report", "page.html")
+    assert finished.json()["reward"] == dialin.replay(FOOTFALL, seed=SALT).reward
+    assert "<figure>" in Path("page.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -96,3 +100,43 @@ def test_the_command_names_what_is_wrong(content, message, cli):
     finished = cli("replay", "table.csv")
     assert (finished.status, finished.out) == (2, "")
     assert message in finished.err
+
+
+def clicks_table(rates):
+    """The control gets nine tenths of the traffic, and so the most clicks."""
+    rng = np.random.default_rng(SALT)
+    return [
+        {"step": step, "device": device, "variant": name, "impressions": shown}
+        | {"clicks": rng.binomial(shown, rate)}
+        for step in range(200)
+        for device, pair in rates.items()
+        for name, shown, rate in zip(("control", "new"), (9000, 1000), pair, strict=True)
+    ]
+
+
+def test_the_better_rate_wins_and_not_the_most_clicks(cli):
+    dialin.tables.write_table("table.csv", clicks_table({"phone": (0.02, 0.04)}))
+    result = cli("replay", "table.csv", "--seed", SALT, "--json").json()
+    assert result["best_fixed"] == {"option": "new", "reward": pytest.approx(0.04, abs=0.002)}
+    assert result["recorded_reward"] == pytest.approx(0.022, abs=0.001)
+    assert result["reward"] > 0.037
+    opening = " ".join(cli("replay", "table.csv", "--seed", SALT).out.split())
+    assert re.search(r"averaged [34][.\d]*% clicks per impression.*always picking new", opening)
+
+
+def test_context_earns_what_no_single_option_does():
+    table = clicks_table({"phone": (0.02, 0.04), "desktop": (0.04, 0.02)})
+    result = dialin.replay(table, seed=SALT)
+    assert result.mean(result.fixed_rewards) == pytest.approx(0.03, abs=0.001)
+    assert result.reward > 0.038
+    assert dialin.report(result).blocks[0].tone == "good"
+
+
+def test_a_busy_row_weighs_more():
+    table = {"step": [1, 2, 3], "trials": [10, 10, 1000], "a": [9, 9, 100], "b": [1, 1, 200]}
+    result = dialin.replay(table, seed=SALT)
+    assert (result.best_fixed, result.mean(result.fixed_rewards)) == (
+        "b",
+        pytest.approx(202 / 1020),
+    )
+    assert "trials" not in dialin.replay(table, ignore=["trials"]).series.names

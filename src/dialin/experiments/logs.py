@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,26 +13,45 @@ from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.experiments.intervals import Estimate
 from dialin.experiments.offpolicy import doubly_robust, effective_rows, self_normalised
+from dialin.experiments.recorded.rewards import Metric, Roles, read_rewards, reward_columns
+from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
 from dialin.ground.arrays import Floats, Ints
 from dialin.tables import Source, Table, Times, read_labels, read_table, read_times
-from dialin.tables.roles import LABEL_NAMES, VALUE_NAMES, counts_time
+from dialin.tables.roles import LABEL_NAMES, counts_time, slots
 
 _PROBABILITY_NAMES = ("probability", "propensity", "propensity score", "prob", "pscore")
-_REWARD_NAMES = (*VALUE_NAMES, "click", "clicked", "conversion", "converted")
 _CELLS_AT_ONCE = 1_000_000
 _PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Log:
-    """Decisions in order of time. `choices` are indices into `names`."""
+    """Decisions in order of time. `choices` are indices into `names`.
+
+    With `counts`, a row is the mean reward of that many decisions.
+    """
 
     times: Times
     names: list[str]
     choices: Ints
     rewards: Floats
     probabilities: Floats
-    blanks: int = 0
+    blanks: int
+    counts: Floats | None
+    segments: Segments
+    metric: Metric
+    ignored: list[str]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.ones(len(self.rewards)) if self.counts is None else self.counts
+
+    @cached_property
+    def batches(self) -> Ints:
+        """Each row's batch. Counted rows of one time and segment were all decided together."""
+        if self.counts is None:
+            return np.arange(len(self.rewards))
+        return slots(self.times.values, self.segments.codes)
 
 
 @dataclass(frozen=True)
@@ -74,6 +95,8 @@ class LogReplay:
             "rows": len(self.log.rewards),
             "rewarded_rows": int(np.count_nonzero(self.log.rewards)),
             "blanks": self.log.blanks,
+            "metric": self.log.metric.name,
+            "context": self.log.segments.fields,
             "verdict": self.verdict,
             "learner": self.value.summary(),
             "logged": self.logged.summary(),
@@ -81,19 +104,37 @@ class LogReplay:
         }
 
 
-def is_log(table: Table) -> bool:
-    return table.find(*_PROBABILITY_NAMES) is not None
+def is_log(table: Table, roles: Roles) -> bool:
+    return bool(roles.probability or table.find(*_PROBABILITY_NAMES))
 
 
-def read_log(source: Source, *, time: str | None = None, reward: str | None = None) -> Log:
-    """Read a log. Rows with a blank reward or probability are counted and left out."""
-    table = read_table(source)
-    option = table.require(*LABEL_NAMES, "value")
-    usual = [name for name in _REWARD_NAMES if table.find(name) != option]
-    reward = table.require(*([reward] if reward else usual))
+def read_log(source: Source, **columns: Any) -> Log:
+    """Read a log, whose columns may be named as for `replay`.
+
+    Rows with a blank reward or probability are counted and left out.
+    """
+    table, roles = read_table(source), Roles(**columns)
+    option = (
+        table.require(roles.option_column)
+        if roles.option_column
+        else table.find(*LABEL_NAMES, "value")
+    )
+    if option is None:
+        raise InputError(
+            f"{table.origin} is a log; name its column of options with --option-column "
+            f"(option_column=): one of {', '.join(table.names[:30])}"
+        )
+    chance = table.require(*([roles.probability] if roles.probability else _PROBABILITY_NAMES))
+    clockless = table.without([option, chance])
+    times, clock = read_times(clockless, roles.time)
+    if roles.time is None and clock == [table.find("hour")] and not counts_time(times.values):
+        times = Times(np.arange(float(len(table))))  # The hour of the day gives no order.
+    rest = [name for name in clockless.names if name not in clock]
+    fields = list(map(table.require, roles.context)) or context_columns(table, rest, True)
+    reward, count = reward_columns(table, roles, [name for name in rest if name not in fields])
     names, choices = read_labels(table, option)
-    rewards = table.numbers(reward)
-    probabilities = table.numbers(table.require(*_PROBABILITY_NAMES))
+    rewards, counts, metric = read_rewards(table, reward, count, roles)
+    probabilities, segments = table.numbers(chance), read_segments(table, fields)
     told = np.isfinite(rewards) & np.isfinite(probabilities)
     if not told.any():
         raise InputError(f"{table.origin} has no row with both {reward!r} and a probability")
@@ -102,37 +143,61 @@ def read_log(source: Source, *, time: str | None = None, reward: str | None = No
             f"{table.place(int(faulty.argmax()))}: the probability must be above 0 and at most 1; "
             f"got {probabilities[faulty][0]}"
         )
-    times, used = read_times(table, time)
-    if time is None and used == [table.find("hour")] and not counts_time(times.values):
-        times = Times(np.arange(float(len(table))))  # The hour of the day gives no order.
-    rows = np.flatnonzero(told)[np.argsort(times.values[told], kind="stable")]
-    blanks = len(told) - len(rows)
-    return Log(times.take(rows), names, choices[rows], rewards[rows], probabilities[rows], blanks)
+    within = np.zeros(len(table)) if counts is None else segments.codes
+    rows = np.flatnonzero(told)[np.lexsort((within[told], times.values[told]))]
+    return Log(
+        times.take(rows),
+        names,
+        choices[rows],
+        rewards[rows],
+        probabilities[rows],
+        blanks=len(told) - len(rows),
+        counts=None if counts is None else counts[rows],
+        segments=segments.take(rows),
+        metric=metric,
+        ignored=[name for name in rest if name and name not in (reward, count, *fields)],
+    )
 
 
 def replay_log(log: Log, learner: Learner[Any]) -> LogReplay:
     """Value any learner whose options are among the log's. It learns as it goes."""
-    rows, count = len(log.rewards), len(log.names)
+    if log.counts is not None and not isinstance(learner, Chooser):
+        raise InputError("only a Chooser learns from counts; give other learners a row a decision")
     policy = _follow(log, learner) if isinstance(learner, Chooser) else _match(log, learner)
-    chance, logged_guess, policy_guess, uniform_guess = np.empty((4, rows))
+    chance, logged_guess, policy_guess, uniform_guess = np.empty((4, len(log.rewards)))
     for part, shares, guesses in zip(_parts(log), policy, _guesses(log), strict=True):
+        # No row may be valued with what was learnt from another of its own batch.
+        firsts = np.searchsorted(log.batches[part], log.batches[part])
+        shares, guesses = shares[firsts], guesses[firsts]
         made = np.arange(len(shares)), log.choices[part]
         chance[part], logged_guess[part] = shares[made], guesses[made]
         policy_guess[part] = (shares * guesses).sum(axis=1)
         uniform_guess[part] = guesses.mean(axis=1)
 
     def value(weights: Floats, guess: Floats) -> PolicyValue:
-        robust = doubly_robust(weights, log.rewards, logged_guess, guess)
-        return PolicyValue(effective_rows(weights), self_normalised(weights, log.rewards), robust)
+        """Each batch counts as one row, since its decisions may share their luck."""
+        sizes, weights = log.sizes / log.sizes.mean(), weights * log.sizes / log.sizes.mean()
+        weight, size = np.bincount(log.batches, weights), np.bincount(log.batches, sizes)
+        rewards, guessed = (_means(log, weights, each) for each in (log.rewards, logged_guess))
+        robust = doubly_robust(weight, rewards, guessed, _means(log, sizes, guess), size)
+        return PolicyValue(effective_rows(weight), self_normalised(weight, rewards), robust)
 
     ours = value(chance / log.probabilities, policy_guess)
-    uniform = value(1 / (count * log.probabilities), uniform_guess)
-    return LogReplay(log, learner, ours, value(np.ones(rows), logged_guess), uniform)
+    uniform = value(1 / (len(log.names) * log.probabilities), uniform_guess)
+    return LogReplay(log, learner, ours, value(np.ones(len(chance)), logged_guess), uniform)
+
+
+def _means(log: Log, weights: Floats, values: Floats) -> Floats:
+    """Return each batch's weighted mean, or its plain mean where it has no weight."""
+    totals = np.bincount(log.batches, weights)[log.batches]
+    evenly = 1 / np.bincount(log.batches)[log.batches]
+    return np.bincount(log.batches, values * np.divide(weights, totals, evenly, where=totals > 0))
 
 
 def _parts(log: Log) -> list[slice]:
-    size = max(_CELLS_AT_ONCE // len(log.names), 1)
-    return [slice(start, start + size) for start in range(0, len(log.rewards), size)]
+    """Split the rows between batches, so that a table of rows by options stays small."""
+    starts = np.searchsorted(log.batches, log.batches[:: max(_CELLS_AT_ONCE // len(log.names), 1)])
+    return [slice(*ends) for ends in pairwise([*np.unique(starts).tolist(), len(log.batches)])]
 
 
 def _column(log: Log, option: object) -> int:
@@ -149,7 +214,13 @@ def _follow(log: Log, chooser: Chooser) -> Iterator[Floats]:
     options = np.array(chooser.options, object)[np.argsort(columns)]
     times = log.times.column(chooser.settings()["timezone"])
     for part in _parts(log):
-        shares = chooser.follow(options[log.choices[part]], log.rewards[part], at=times[part])
+        shares = chooser.follow(
+            options[log.choices[part]],
+            log.rewards[part],
+            at=times[part],
+            context=log.segments.take(part).columns(),
+            counts=None if log.counts is None else log.counts[part],
+        )
         yield shares[:, np.argsort(columns)]
 
 
@@ -173,7 +244,7 @@ def _guesses(log: Log) -> Iterator[Floats]:
     """Yield each option's mean reward over the rows before, shrunk toward the mean of all."""
     carried = np.zeros((2, 1, len(log.names)))
     for part in _parts(log):
-        made = log.choices[part, None] == np.arange(len(log.names))
+        made = (log.choices[part, None] == np.arange(len(log.names))) * log.sizes[part, None]
         added = np.stack([made, made * log.rewards[part, None]])
         through = carried + added.cumsum(axis=1)
         (counts, sums), carried = through - added, through[:, -1:]

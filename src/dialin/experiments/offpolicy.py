@@ -33,13 +33,21 @@ def self_normalised(weights: Floats, rewards: Floats) -> Estimate | None:
 
 
 def doubly_robust(
-    weights: Floats, rewards: Floats, logged_guess: Floats, policy_guess: Floats
+    weights: Floats,
+    rewards: Floats,
+    logged_guess: Floats,
+    policy_guess: Floats,
+    sizes: Floats | float = 1.0,
 ) -> Estimate | None:
-    """Return the mean of q(pi) + w (r - q(a)), for a model q of the rewards."""
+    """Return the mean of q(pi) + w (r - q(a)), for a model q of the rewards.
+
+    A row may stand for `sizes` decisions, and its weight is then the sum of theirs.
+    """
     if effective_rows(weights) < MIN_EFFECTIVE_ROWS:
         return None
-    terms = policy_guess + weights * (rewards - logged_guess)
-    return _interval(float(terms.mean()), terms - terms.mean(), weights, rewards)
+    terms = (sizes * policy_guess + weights * (rewards - logged_guess)) / np.mean(sizes)
+    value = float(terms.mean())
+    return _interval(value, terms - value * sizes / np.mean(sizes), weights, rewards)
 
 
 def _interval(value: float, errors: Floats, weights: Floats, rewards: Floats) -> Estimate:

@@ -1,0 +1,95 @@
+"""A table that has every option's reward at each time, be it wide or long."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dialin.experiments.recorded.rewards import (
+    TRIALS,
+    Metric,
+    Pair,
+    Roles,
+    common_name,
+    paired_columns,
+    read_rewards,
+    reward_columns,
+)
+from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
+from dialin.ground.arrays import Floats
+from dialin.tables import Series, Table, read_series, read_times
+from dialin.tables.roles import LABEL_NAMES, label_column, slots
+from dialin.validate import one_of
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Every option's mean reward by row, with the `counts` behind them if there are any."""
+
+    series: Series
+    counts: Floats | None
+    segments: Segments
+    metric: Metric
+
+
+def read_recording(table: Table, roles: Roles, options: Sequence[str] | None) -> Recording:
+    times, clock = read_times(table, roles.time)
+    named = list(map(table.require, roles.context))
+    rest = [name for name in table.names if name not in clock + named]
+    label = table.require(roles.option_column) if roles.option_column else table.find(*LABEL_NAMES)
+    pairs = {} if label else paired_columns(table, roles, rest)
+    is_wide = pairs or (not roles.reward and options and all(map(table.find, options)))
+
+    def find_label(fields: list[str]) -> str | None:
+        apart = slots(times.values, read_segments(table, fields).codes)
+        return None if is_wide else label_column(table, [n for n in rest if n not in fields], apart)
+
+    fields = named or context_columns(table, [name for name in rest if name != label], bool(label))
+    label = label or find_label(fields)
+    if not label and fields != named:  # With no other names, those of countries are the options.
+        label = find_label([])
+        fields = [name for name in fields if name != label]
+    rest = [name for name in rest if name not in (label, *fields)]
+    segments, table = read_segments(table, fields), table.without(fields)
+    read = partial(read_series, time=roles.time, segments=segments.codes)
+    if label:
+        pairs = {label: reward_columns(table, roles, rest)}
+        series = read(table, columns=options, label=label, value=pairs[label][0])
+    elif pairs:
+        pairs = {name: pairs[one_of("option", name, list(pairs))] for name in options or pairs}
+        series = replace(
+            read(table, columns=[pair[0] for pair in pairs.values()]), names=list(pairs)
+        )
+    else:
+        count = table.require(roles.count) if roles.count else table.find(*TRIALS, "count")
+        series = read(table.without(filter(None, [count])), columns=options, value=roles.reward)
+        pairs = {name: (name, count) for name in series.names}
+    used = {name for pair in pairs.values() for name in pair}
+    series = replace(series, ignored=[name for name in series.ignored if name not in used])
+    return _counted(
+        table, roles, list(pairs.values()), series, replace(segments, codes=series.segments)
+    )
+
+
+def _counted(
+    table: Table, roles: Roles, pairs: list[Pair], series: Series, segments: Segments
+) -> Recording:
+    """`pairs` has one entry for a long table, and one for each option of a wide one."""
+    if pairs[0][1] is None:
+        return Recording(
+            series, None, segments, Metric(pairs[0][0] if len(pairs) == 1 else "reward")
+        )
+    means, counts, metrics = zip(
+        *(read_rewards(table, *pair, roles) for pair in pairs), strict=True
+    )
+
+    def arranged(columns: Sequence[Any]) -> Floats:
+        padded = np.vstack([np.column_stack(columns), np.full(len(pairs), np.nan)])
+        return padded[series.rows, np.arange(len(pairs))]
+
+    metric = metrics[0] if len(pairs) == 1 else replace(metrics[0], name=common_name(metrics))
+    return Recording(
+        replace(series, values=arranged(means)), np.nan_to_num(arranged(counts)), segments, metric
+    )
