@@ -47,6 +47,11 @@ def test_counts_are_found_or_named(columns, roles):
     assert recording.counts.tolist() == [[900, 100], [800, 0]]
 
 
+def test_counts_that_tell_rows_apart_are_no_options():
+    columns = {"step": LONG["step"], "impressions": [900, 100] * 2, "clicks": [18, 4, 8, 3]}
+    assert read(columns).series.names == ["clicks"]
+
+
 def test_options_may_share_a_count():
     recording = read({"step": [1, 2], "trials": [10, 20], "a": [1, 4], "b": [5, 2]})
     assert recording.series.values.tolist() == [[0.1, 0.5], [0.2, 0.1]]

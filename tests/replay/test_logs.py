@@ -128,10 +128,10 @@ def test_counted_logs_with_context_are_valued_rightly(split, monkeypatch):
 
 def test_a_studys_export_keeps_its_counts_and_context(tmp_path):
     told = {"phone": (3, 100), "tv": {"mean": 0.5, "count": 8}}
-    with dialin.Study("pages", dialin.Chooser(["a", "b"], seed=SALT), store=tmp_path / "s.db") as study:
-        for device, outcome in told.items():
-            study.tell(study.ask(context={"device": device}), outcome)
-        study.export(tmp_path / "log.csv")
+    study = dialin.Study(tmp_path / "s.db", "pages", dialin.Chooser(["a", "b"], seed=SALT))
+    for device, outcome in told.items():
+        study.tell(study.ask(context={"device": device}).id, outcome)
+    study.export_history(tmp_path / "log.csv")
     log = read_log(tmp_path / "log.csv")
     assert (log.rewards.tolist(), log.counts.tolist()) == ([0.03, 0.5], [100, 8])
     assert log.segments.columns()["device"].tolist() == list(told)

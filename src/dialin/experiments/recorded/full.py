@@ -13,6 +13,7 @@ from dialin.experiments.recorded.rewards import (
     Pair,
     Roles,
     common_name,
+    is_count,
     paired_columns,
     read_rewards,
     reward_columns,
@@ -44,7 +45,9 @@ def read_recording(table: Table, roles: Roles, options: Sequence[str] | None) ->
 
     def find_label(fields: list[str]) -> str | None:
         apart = slots(times.values, read_segments(table, fields).codes)
-        return None if is_wide else label_column(table, [n for n in rest if n not in fields], apart)
+        taken = [*fields, table.find(roles.reward or ""), table.find(roles.count or "")]
+        others = [name for name in rest if name not in taken and not is_count(name)]
+        return None if is_wide else label_column(table, others, apart)
 
     fields = named or context_columns(table, [name for name in rest if name != label], bool(label))
     label = label or find_label(fields)

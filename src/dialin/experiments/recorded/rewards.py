@@ -54,7 +54,7 @@ class Metric:
 def reward_columns(table: Table, roles: Roles, names: list[str]) -> tuple[str, str | None]:
     """Return the column of rewards in a long table or a log, and that of their counts if any."""
     numeric = reading_columns(table, names, totals=True)
-    counts = [name for name in numeric if _is_count(name)]
+    counts = [name for name in numeric if is_count(name)]
     counts = [table.require(roles.count)] if roles.count else counts
     usual = [name for name in map(table.find, (*VALUE_NAMES, *_FLAGS)) if name in names]
     others = [name for name in numeric if name not in counts]
@@ -176,7 +176,7 @@ def common_name(metrics: Sequence[Metric]) -> str:
     return " ".join(words if words and words[0] != "per" else ["reward", *words])
 
 
-def _is_count(name: str) -> bool:
+def is_count(name: str) -> bool:
     words = _terms(name)
     return bool(words & _COUNTS) and not words & (_MEANS | _SUCCESSES)
 
