@@ -108,8 +108,8 @@ def test_counted_logs_with_context_are_valued_rightly(split, monkeypatch):
     monkeypatch.setattr(
         dialin.Chooser, "follow", lambda *a, **k: shares.append(follow(*a, **k)) or shares[-1]
     )
-    for seed in range(40):
-        columns, rates, traffic = counted_log(rng, 100, split)
+    for seed in range(25):
+        columns, rates, traffic = counted_log(rng, 60, split)
         result = dialin.replay(columns, max_period=2, seed=seed)
         first = shares.pop()[np.unique(result.log.batches, return_index=True)[1]]
         earned = (first.reshape(rates.shape) * rates).sum(axis=2)

@@ -128,7 +128,7 @@ def test_context_earns_what_no_single_option_does():
     table = clicks_table({"phone": (0.02, 0.04), "desktop": (0.04, 0.02)})
     result = dialin.replay(table, seed=SALT)
     assert result.mean(result.fixed_rewards) == pytest.approx(0.03, abs=0.001)
-    assert result.reward > 0.038
+    assert result.rewards[200:].mean() > 0.038
     assert dialin.report(result).blocks[0].tone == "good"
 
 

@@ -177,7 +177,7 @@ def replay_log(log: Log, learner: Learner[Any]) -> LogReplay:
     def value(weights: Floats, guess: Floats) -> PolicyValue:
         """Each batch counts as one row, since its decisions may share their luck."""
         sizes, weights = log.sizes / log.sizes.mean(), weights * log.sizes / log.sizes.mean()
-        weight, size = np.bincount(log.batches, weights), np.bincount(log.batches, sizes)
+        weight, size = _sums(log, weights), _sums(log, sizes)
         rewards, guessed = (_means(log, weights, each) for each in (log.rewards, logged_guess))
         robust = doubly_robust(weight, rewards, guessed, _means(log, sizes, guess), size)
         return PolicyValue(effective_rows(weight), self_normalised(weight, rewards), robust)
@@ -187,11 +187,14 @@ def replay_log(log: Log, learner: Learner[Any]) -> LogReplay:
     return LogReplay(log, learner, ours, value(np.ones(len(chance)), logged_guess), uniform)
 
 
+def _sums(log: Log, values: Floats) -> Floats:
+    return np.asarray(np.bincount(log.batches, values), float)
+
+
 def _means(log: Log, weights: Floats, values: Floats) -> Floats:
     """Return each batch's weighted mean, or its plain mean where it has no weight."""
-    totals = np.bincount(log.batches, weights)[log.batches]
-    evenly = 1 / np.bincount(log.batches)[log.batches]
-    return np.bincount(log.batches, values * np.divide(weights, totals, evenly, where=totals > 0))
+    totals, evenly = _sums(log, weights)[log.batches], 1 / np.bincount(log.batches)[log.batches]
+    return _sums(log, values * np.divide(weights, totals, evenly, where=totals > 0))
 
 
 def _parts(log: Log) -> list[slice]:

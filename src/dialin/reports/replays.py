@@ -41,7 +41,7 @@ def _table_blocks(result: Replay) -> list[Block]:
             rows,
         ),
         _totals_chart(result),
-        *chooser_blocks(result.chooser, metric=metric.name),
+        *chooser_blocks(result.chooser, metric=metric.name, unit=metric.unit),
         *_reading(
             f"{span} The chooser saw only the reward of the option that it picked.",
             metric,
