@@ -80,8 +80,8 @@ def moment(at: float | datetime) -> str:
 
 
 def zone(at: datetime) -> str:
-    """Name a time's zone for a heading or an axis: "Europe/Berlin", "UTC+05:30", "local time"."""
-    return getattr(at.tzinfo, "key", None) or at.tzname() or "local time"
+    """Name a time's zone for a heading or an axis: "Europe/Berlin", "UTC+05:30", "local"."""
+    return getattr(at.tzinfo, "key", None) or at.tzname() or "local"
 
 
 def _magnitude(value: float) -> int:

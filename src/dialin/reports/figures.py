@@ -34,6 +34,7 @@ _MEANINGS = {"answer": "#e07b1a", "goal": "#1aa37a", "bad": "#e0454f", "plain": 
 _RISING, _ZERO = ("#3fb5c910", "#3fb5c9a0", "#4f46d8"), "#7a838c26"
 _BELOW_ZERO, _ABOVE_ZERO = ("#1d4fa8", "#a5cff5"), ("#f9c996", "#b5330f")
 _MOST_ROWS_NAMED = 30
+_DAY = 86_400_000  # In milliseconds.
 
 
 @dataclass
@@ -98,6 +99,7 @@ class _Scale:
         view = axis.view and self.ends(*axis.view)
         if self.first_time:
             layout["hoverformat"] = "%a %Y-%m-%d %H:%M:%S"
+            layout["tickformatstops"] = [{"dtickrange": [_DAY, 6 * _DAY], "value": "%a %-d\n%b %Y"}]
         elif axis.unit == "%":
             layout |= {"tickformat": ",.6~p", "hoverformat": ",.4~p"}
         elif 1e-5 < (max(map(abs, view or [self.largest])) or 1) < 1e12:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from inspect import signature
 from typing import TYPE_CHECKING, Any, cast
+from zoneinfo import ZoneInfo
 
 from dialin.contract import Learner, Plain
 from dialin.ground.clock import describe_period
@@ -74,7 +75,7 @@ class Overview:
             "Status": [self._status(ticket) for ticket in tickets],
             "Context": [_plainly(ticket.context.get("context")) for ticket in tickets],
             "Probability": [_share(ticket.probability) for ticket in tickets],
-            "At": [moment(ticket.asked if ticket.at is None else ticket.at) for ticket in tickets],
+            "At": [self._time(ticket) for ticket in tickets],
         }
         shown = {name: cells for name, cells in columns.items() if any(cells) or name == "Outcome"}
         return Table(list(shown), list(zip(*shown.values(), strict=True)))
@@ -89,6 +90,13 @@ class Overview:
             if value not in (None, [], defaults.get(name))
         ]
         return Table((), rows)
+
+    def _time(self, ticket: Ticket) -> str:
+        """Spell a ticket's time in the learner's zone, as its charts do."""
+        at = ticket.asked if ticket.at is None else ticket.at
+        if isinstance(at, datetime) and (name := self.settings.get("timezone")):
+            at = at.astimezone(ZoneInfo(name)) if at.tzinfo else at.replace(tzinfo=ZoneInfo(name))
+        return moment(at)
 
     def _status(self, ticket: Ticket) -> str:
         marks = ["corrected"] * ticket.corrected + ["suspect"] * (ticket.id in self.suspects)

@@ -1,0 +1,34 @@
+from datetime import UTC, datetime
+
+import dialin
+from dialin import Chooser, Seeker, Study, Tracker
+from dialin.reports.blocks import Answer
+from dialin.reports.studies import overview, store_report
+
+
+def test_every_kind_of_study_opens_with_its_answer(tmp_path):
+    goal = {"low": 0, "high": 9, "target": 5, "tolerance": 1}
+    for learner in (Chooser(["a", "b"]), Seeker(**goal), Tracker(**goal)):
+        study = Study(tmp_path / "s.db", learner.kind, learner)
+        assert isinstance(dialin.report(study).blocks[0], Answer)
+        ticket = study.ask()
+        assert "Ticket 1 awaits" in str(dialin.report(study))
+        study.tell(ticket.id, 1)
+        assert isinstance(dialin.report(study).blocks[0], Answer)
+
+
+def test_tickets_keep_their_digits_and_units(tmp_path):
+    seeker = Seeker(low=1500, high=1500.5, target="1500.25ms", tolerance="0.05ms")
+    study = Study(tmp_path / "s.db", "s", seeker)
+    ticket = study.record(1500.12345678, 1500.2712)
+    assert overview(study).tickets([ticket]).rows[0][1:3] == ("1,500.12346", "1,500.2712 ms")
+
+
+def test_tickets_are_timed_in_the_learners_zone(tmp_path):
+    study = Study(tmp_path / "s.db", "s", Chooser(["a", "b"], timezone="Asia/Tokyo"))
+    ticket = study.ask(at=datetime(2024, 7, 1, 3, tzinfo=UTC))
+    assert overview(study).tickets([ticket]).rows[0][-1] == "2024-07-01 12:00 JST"
+
+
+def test_an_empty_store_is_named():
+    assert "lab.db holds no studies" in str(store_report([], "lab.db"))
