@@ -3,6 +3,7 @@
 Give a store's path or URL to keep the study there for the next run.
 """
 
+import random
 import shutil
 import sys
 import tempfile
@@ -19,11 +20,12 @@ TICKETS, BAR = 1_000_000, 2
 
 def fill(store):
     study = dialin.Study(store, "region", dialin.Chooser(["east", "west"], max_period=14, seed=0))
+    rng = random.Random(0)
     while (told := study.counts().asked) < TICKETS:
         with study.batch():
             for step in range(told, told + 20_000):
-                option = "east" if step * 0.414 % 1 < 0.5 else "west"
-                study.record(option, ((option == "east") == (step % 7 < 3)) + step * 0.618 % 1)
+                option = rng.choice(["east", "west"])
+                study.record(option, ((option == "east") == (step % 7 < 3)) + rng.gauss())
 
 
 def time_page(browser, what, address):
