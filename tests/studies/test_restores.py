@@ -175,12 +175,13 @@ def test_backup_and_restore_under_open_studies(store, study, reopen, diary, tmp_
         backup(store, tmp_path / "copy.db")
 
 
-def test_a_restore_in_the_middle_of_a_call_fails_that_call(store, study, tmp_path):
+def test_a_restore_in_the_middle_of_a_call_fails_that_call(tmp_path, diary):
     def tell_across_a_restore():
         with study.batch():
             study.record(1, 3)
             restore(store, tmp_path / "copy.db")
 
+    study = Study(store := tmp_path / "live.db", "d", diary())
     fill(study, [1])
     backup(store, tmp_path / "copy.db")
     fill(study, [2])

@@ -14,7 +14,7 @@ from dialin.studies.definition import Lifetime, rehearse
 from dialin.studies.errors import GoneError
 from dialin.studies.listing import listings
 from dialin.studies.schema import open_store, ready
-from dialin.studies.storage.waiting import patience
+from dialin.studies.storage.waiting import Patience
 
 KEPT_OPEN = 64
 """Each holds a learner in memory. They share a few connections."""
@@ -68,7 +68,7 @@ class OpenStudies:
 
     def is_readable(self) -> bool:
         try:
-            with patience(_PROBE_SECONDS), self._store.reading(probe=True) as transaction:
+            with Patience(_PROBE_SECONDS), self._store.reading(probe=True) as transaction:
                 transaction.rows("SELECT 1 FROM dialin_studies LIMIT 1")
         except DialinError:
             return False

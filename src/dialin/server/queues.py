@@ -90,7 +90,7 @@ class Queues:
             with study.batch():
                 return [attempt(one.call, study) for one in group]
 
-        with waiting.patience(group[0].arrived + waiting.WAIT_SECONDS - time.monotonic()):
+        with waiting.Patience(group[0].arrived + waiting.WAIT_SECONDS - time.monotonic()):
             return self._studies.use(name, calls)
 
 

@@ -23,8 +23,9 @@ from dialin.studies.record import PAGE, Record
 from dialin.studies.replica import Replica
 from dialin.studies.schema import ready
 from dialin.studies.storage.store import Store
-from dialin.studies.storage.waiting import holding, patience, working
-from dialin.studies.tickets import STATUS_AFTER, Event, Status
+from dialin.studies.storage.waiting import Patience, acquire, stop_clock
+from dialin.studies.tally import Tally
+from dialin.studies.tickets import STATUS_AFTER, Event
 
 _READERS_PATIENCE = 0.05
 """How long a reader waits to do a writer's chores, which the next call can do as well."""
@@ -36,6 +37,7 @@ class Ledger:
         self._kind = kind
         self._lock = threading.RLock()
         self._replica: Replica | None = None
+        self._tally: Tally | None = None
         self._under_way: tuple[int, Record] | None = None
         """The thread that has the turn, and its record."""
         self._issued = 0
@@ -46,7 +48,7 @@ class Ledger:
     def writing(self) -> AbstractContextManager[Record]:
         """Take the study's turn, unless this thread has it already."""
         record = self._own_record()
-        return nullcontext(record) if record else self._turn_after_expiry()
+        return nullcontext(record) if record else self._turn(after_expiry=True)
 
     @contextmanager
     def reading(self) -> Iterator[Record]:
@@ -55,7 +57,7 @@ class Ledger:
             yield record
             return
         if time.time() >= self._next_expiry:
-            with suppress(StoreError), patience(_READERS_PATIENCE):
+            with suppress(StoreError), Patience(_READERS_PATIENCE):
                 self._expire()
         with ready(self.store).reading() as transaction:
             yield Record(transaction, self.stored)
@@ -63,17 +65,23 @@ class Ledger:
     @contextmanager
     def consulting(self) -> Iterator[Replica]:
         """Yield the replica, up to date, to be read."""
-        with holding(self._lock, self.store.driver.label):
+        acquire(self._lock, self.store.driver.label)
+        try:
             with self.reading() as record:
                 replica = self.replica(record)
             yield replica
             if replica.is_due() and not self._own_record():
-                with suppress(StoreError), patience(_READERS_PATIENCE), self._turn() as record:
+                with suppress(StoreError), Patience(_READERS_PATIENCE), self._turn() as record:
                     self.replica(record)
+        finally:
+            self._lock.release()
 
     def replica(self, record: Record) -> Replica:
         """Bring the learner up to date. Call within a turn."""
-        replica, self._replica = self._replica, None
+        replica = self._replica
+        if replica and replica.is_at(record):
+            return replica
+        self._replica = None
         try:
             if not (replica and replica.follow(record)):
                 replica = self._rebuilt(record, math.inf, {})
@@ -87,13 +95,11 @@ class Ledger:
     def next_ticket(self, record: Record) -> int:
         return max(record.tally.issued, self._issued) + 1
 
-    def append(
-        self, action: str, ticket: int, detail: Plain, started: float, before: Status | None = None
-    ) -> Event:
+    def append(self, action: str, ticket: int, detail: Plain, started: float) -> Event:
         """Record what the learner has just accepted, having worked on it since `started`."""
         assert self._replica
         assert self._under_way
-        event = self._under_way[1].append(action, ticket, detail, before)
+        event = self._under_way[1].append(action, ticket, detail)
         self._replica.note(event)
         self._replica.unsaved_seconds += time.perf_counter() - started
         return event
@@ -136,39 +142,34 @@ class Ledger:
         return under_way[1] if under_way and under_way[0] == threading.get_ident() else None
 
     @contextmanager
-    def _turn_after_expiry(self) -> Iterator[Record]:
-        with patience():
-            if time.time() >= self._next_expiry:
+    def _turn(self, *, after_expiry: bool = False) -> Iterator[Record]:
+        with Patience():
+            if after_expiry and time.time() >= self._next_expiry:
                 self._expire()  # Stands if the call is refused.
-            with self._turn() as record:
-                yield record
-
-    @contextmanager
-    def _turn(self) -> Iterator[Record]:
-        with holding(self._lock, self.store.driver.label):
+            acquire(self._lock, self.store.driver.label)
             record, agreed = None, 0
             try:
                 with ready(self.store).writing(self.stored.id) as transaction:
-                    record = Record(transaction, self.stored)
+                    known, self._tally = self._tally, None
+                    record = Record(transaction, self.stored, known)
                     agreed = record.tally.position
                     self._issued = max(self._issued, record.tally.issued)
                     self._under_way = (threading.get_ident(), record)
-                    with working():
-                        yield record
-                        self._save_if_due(record)
+                    stop_clock()
+                    yield record
+                    self._save_if_due(record)
                     record.flush()
-                self._issued = max(self._issued, record.tally.issued)
+                self._issued, self._tally = max(self._issued, record.tally.issued), record.tally
             except BaseException as error:
                 if record and (record.tally.position != agreed or not _changed_nothing(error)):
                     self._replica = None
                 raise
             finally:
                 self._under_way = None
+                self._lock.release()
 
     def _save_if_due(self, record: Record) -> None:
-        replica, tally = self._replica, record.tally
-        is_current = replica and (replica.position, replica.mark) == (tally.position, tally.mark)
-        if replica and is_current and replica.is_due():
+        if (replica := self._replica) and replica.is_due() and replica.is_at(record):
             replica.save(record)
 
     def _expire(self) -> None:
@@ -182,12 +183,12 @@ class Ledger:
         lifetime, outcome = definition.expire_after or math.inf, definition.default_outcome
         while tickets := list(record.tickets(limit=limit, status="open")):
             for ticket in tickets:
-                record.tally.swept = ticket.id - 1
+                record.sweep(ticket.id - 1)
                 if ticket.timestamp + lifetime > now:
                     return ticket.timestamp + lifetime
                 detail = {"value": ticket.value, "context": ticket.context}
                 ending = detail if outcome is None else detail | {"outcome": outcome}
-                record.append("expire", ticket.id, ending, "open")
+                record.append("expire", ticket.id, ending)
             limit = min(4 * limit, PAGE)
         return now + lifetime
 
@@ -205,7 +206,8 @@ def _forget_other_threads() -> None:
         if ledger._lock.acquire(blocking=False):
             ledger._lock.release()
         else:
-            ledger._lock, ledger._replica, ledger._under_way = threading.RLock(), None, None
+            ledger._lock = threading.RLock()
+            ledger._replica = ledger._tally = ledger._under_way = None
 
 
 if hasattr(os, "register_at_fork"):

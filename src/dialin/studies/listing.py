@@ -8,10 +8,10 @@ from dialin.contract import Plain
 from dialin.ground.files import FilePath
 from dialin.studies.schema import open_store
 from dialin.studies.storage.store import Transaction
-from dialin.studies.tally import Tally
+from dialin.studies.tally import Tally, up_to_date
 
 _LISTINGS = """
-SELECT name, kind, uid, settings, tally FROM dialin_studies JOIN dialin_tallies USING (uid)
+SELECT name, kind, uid, settings, id, tally FROM dialin_studies JOIN dialin_tallies USING (uid)
 """
 
 
@@ -44,11 +44,11 @@ def study_names(store: FilePath) -> list[str]:
 
 
 def listings(transaction: Transaction) -> list[Listing]:
-    return [_listing(*row) for row in sorted(transaction.rows(_LISTINGS))]
+    rows = sorted(transaction.rows(_LISTINGS))
+    return [_listing(up_to_date(transaction, study, tally), *rest) for *rest, study, tally in rows]
 
 
-def _listing(name: str, kind: str, uid: str, settings: str, spelt_tally: str) -> Listing:
-    tally = Tally.from_json(spelt_tally)
+def _listing(tally: Tally, name: str, kind: str, uid: str, settings: str) -> Listing:
     counts = tally.counts()
     used, told = (_moment(time) for time in (tally.mark, tally.last_told))
     numbers = (tally.position, counts.open, counts.told)

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from dialin.studies.errors import GoneError, StoreError
 from dialin.studies.schema import RARE
 from dialin.studies.spelling import encode
 from dialin.studies.storage.store import Transaction
-from dialin.studies.tally import Tally, count_events
+from dialin.studies.tally import Tally, last_event, up_to_date
 from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Event, Status, Ticket, ticket_from
 
 PAGE = 2_000
@@ -22,10 +23,8 @@ PAGE = 2_000
 _HELD_BACK = 200_000
 """Events wait in memory, up to this many, as writing one locks all of a SQLite file."""
 
-_HEAD = """
-SELECT tally, (SELECT MAX(number) FROM dialin_events WHERE study = ?)
-FROM dialin_tallies WHERE uid = ?
-"""
+_TALLY_EVERY = 32
+
 _EVENTS = "SELECT number, action, ticket, time, detail FROM dialin_events WHERE study = ? AND "
 _IS_LAST = """NOT EXISTS (
     SELECT 1 FROM dialin_events AS later WHERE later.study = dialin_events.study
@@ -42,59 +41,82 @@ class Claim(NamedTuple):
 
 
 class Record:
-    def __init__(self, transaction: Transaction, stored: Stored) -> None:
-        self._transaction, self._study, self._uid = transaction, stored.id, stored.uid
+    def __init__(
+        self, transaction: Transaction, stored: Stored, known: Tally | None = None
+    ) -> None:
+        """`known` is the tally as this process left it, which holds if nothing has happened."""
+        self._transaction, self._study, self._stored = transaction, stored.id, stored
         self._unwritten: list[Event] = []
         self._claims: dict[str, Claim] = {}
         self._snapshot: tuple[int, str] | None = None
-        rows = transaction.rows(_HEAD, stored.id, stored.uid)
-        if not rows:
-            raise GoneError(
-                f"study {stored.definition.name!r} was deleted, or its store replaced, "
-                "since it was opened"
-            )
-        [(self._written_tally, last)] = rows
-        self.tally = Tally.from_json(self._written_tally)
-        if self.tally.position != (last or 0):  # A process of an earlier release is still writing.
-            self.tally = count_events(transaction, stored.id)
+        self._must_save_tally = False
+        self.tally = known if known and self._ends_at(known.position, known.mark) else self._count()
+        self._written = (self.tally.position, self.tally.mark)
 
-    def append(
-        self, action: str, ticket: int, detail: Plain, before: Status | None = None
-    ) -> Event:
-        """Add an event about a ticket that had the status `before`."""
+    def _ends_at(self, number: int, time: float) -> bool:
+        """An empty record must prove its identity otherwise."""
+        return bool(number) and last_event(self._transaction, self._study) == (number, time)
+
+    def _count(self) -> Tally:
+        sql = "SELECT tally FROM dialin_tallies WHERE uid = ?"
+        for (saved,) in self._transaction.rows(sql, self._stored.uid):
+            return up_to_date(self._transaction, self._study, saved)
+        raise GoneError(
+            f"study {self._stored.definition.name!r} was deleted, or its store replaced, "
+            "since it was opened"
+        )
+
+    def sweep(self, ticket: int) -> None:
+        """Note that no ticket up to this one is open."""
+        self._must_save_tally |= ticket > self.tally.swept + PAGE
+        self.tally.swept = ticket
+
+    def append(self, action: str, ticket: int, detail: Plain, was: Status = "open") -> Event:
+        """Add an event. For an amendment, `was` is the status that its ticket had."""
         event = Event(self.tally.position + 1, action, ticket, time.time(), detail)
-        self.tally.add(event, before)
+        self.tally.add(event.number, action, ticket, event.time, was)
+        if action in AMENDMENTS or not event.number % _TALLY_EVERY:
+            self._must_save_tally = True
         self._unwritten.append(event)
         if len(self._unwritten) >= _HELD_BACK:
             self.flush()
         return event
 
     def flush(self) -> None:
-        events = [(self._study, *event[:-1], encode(event.detail)) for event in self._unwritten]
-        claims = [(self._study, key, *claim) for key, claim in self._claims.items()]
-        tally = self.tally.to_json()
-        if not (claims or self._snapshot) and tally == self._written_tally:
+        if not (self._unwritten or self._claims or self._snapshot or self._must_save_tally):
             return
-        self._replace_tally(tally)
-        self._transaction.insert("dialin_events", events)
+        transaction, study = self._transaction, self._study
+        events = [(study, *event[:-1], encode(event.detail)) for event in self._unwritten]
+        transaction.begin_changes()
+        self._require_unchanged()
+        transaction.insert("dialin_events", events)
+        if self._must_save_tally:
+            sql = "UPDATE dialin_tallies SET tally = ? WHERE uid = ?"
+            transaction.run(sql, self.tally.to_json(), self._stored.uid)
+            for ticket in {event.ticket for event in self._unwritten if event.action in AMENDMENTS}:
+                self._drop_snapshots_since_issue(ticket)
+        if self._claims:
+            self._write_claims()
+        if self._snapshot:
+            self._write_snapshot(*self._snapshot)
+        self._unwritten, self._claims, self._snapshot, self._must_save_tally = [], {}, None, False
+        self._written = (self.tally.position, self.tally.mark)
+
+    def _require_unchanged(self) -> None:
+        """Whoever restores a SQLite file does not wait for the study's turn."""
+        if not self._ends_at(*self._written):
+            with suppress(GoneError):
+                if self._count().position == self._written[0] == 0:
+                    return
+            self._transaction.sound = False
+            raise StoreError(f"{self._transaction.driver.label} was changed under this call")
+
+    def _write_claims(self) -> None:
+        claims = [(self._study, key, *claim) for key, claim in self._claims.items()]
         self._transaction.insert("dialin_keys", claims)
         if any(claim.expires for claim in self._claims.values()):
             sql = "DELETE FROM dialin_keys WHERE expires < ? AND study + 0 = ?"
             self._transaction.run(sql, time.time(), self._study)  # "+ 0" picks the right index.
-        for event in self._unwritten:
-            if event.action in AMENDMENTS:
-                self._drop_snapshots_since_issue(event.ticket)
-        if self._snapshot:
-            self._write_snapshot(*self._snapshot)
-        self._unwritten, self._claims, self._snapshot = [], {}, None
-
-    def _replace_tally(self, tally: str) -> None:
-        """A restore or a deletion does not wait for its turn, so it shows here."""
-        sql = "UPDATE dialin_tallies SET tally = ? WHERE uid = ? AND tally = ?"
-        if not self._transaction.run(sql, tally, self._uid, self._written_tally):
-            self._transaction.failed = True
-            raise StoreError(f"{self._transaction.driver.label} was changed under this call")
-        self._written_tally = tally
 
     def events(self, after: int) -> Iterator[Event]:
         while page := self._select(f"number > ? ORDER BY number LIMIT {PAGE}", after):

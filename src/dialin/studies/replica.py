@@ -61,10 +61,11 @@ class Replica:
         self.position, self.mark = record.tally.position, record.tally.mark
         self.unsaved_seconds += time.perf_counter() - start
 
+    def is_at(self, record: Record) -> bool:
+        return self.position == record.tally.position and self.mark == record.tally.mark
+
     def follow(self, record: Record) -> bool:
         """Take in what others have added. False means that the past has changed."""
-        if (self.position, self.mark) == (record.tally.position, record.tally.mark):
-            return True
         start, events = time.perf_counter(), record.events(max(0, self.position - 1))
         if self.position and ((known := next(events, None)) is None or known.time != self.mark):
             return False  # The store was restored.

@@ -41,7 +41,7 @@ FORMAT = len(_MIGRATIONS)
 def open_store(address: FilePath, *, create: bool = False) -> Store:
     """Connect, and bring an older store up to date. A newer one is not written to."""
     store = store_at(address)
-    store.require(create=create)
+    store.driver.require(create=create)
     check_format(store, create=create)
     return store
 

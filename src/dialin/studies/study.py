@@ -123,7 +123,7 @@ class Study:
             first, last = events[0], events[-1]
             detail = _ending(replica.learner, events, outcome, value, context)
             if last.action == "ask":
-                last = self._teach(record, "tell", first.ticket, detail, "open")
+                last = self._teach(record, "tell", first.ticket, detail)
             elif last.action in ("undo", "withdraw"):
                 last = self._ledger.amend(record, "correct", events, detail)
             elif any(detail[key] != last.detail.get(key) for key in detail):
@@ -162,7 +162,7 @@ class Study:
             first, last = events[0], events[-1]
             if last.action == "ask":
                 detail = {"value": first.detail["value"]}
-                last = record.append("withdraw", first.ticket, detail, "open")
+                last = record.append("withdraw", first.ticket, detail)
             elif "outcome" in last.detail:
                 raise _already(ticket_from(first, last))
         return ticket_from(first, last)
@@ -372,8 +372,6 @@ class Study:
 
     def delete(self) -> None:
         """Remove the study and its whole record from the store."""
-        with self._ledger.reading():
-            pass  # Raises if it has gone already.
         delete(self._ledger.store, self._ledger.stored)
 
     def close(self) -> None:
@@ -424,15 +422,13 @@ class Study:
             detail["probability"] = between("probability", probability, 0, 1)
         if asked is not None:
             detail["asked"] = asked.timestamp()
-        event = self._teach(record, "record", self._ledger.next_ticket(record), detail, None)
+        event = self._teach(record, "record", self._ledger.next_ticket(record), detail)
         return ticket_from(event, event)
 
-    def _teach(
-        self, record: Record, action: str, ticket: int, detail: Plain, before: Status | None
-    ) -> Event:
+    def _teach(self, record: Record, action: str, ticket: int, detail: Plain) -> Event:
         learner, started = self._ledger.replica(record).learner, time.perf_counter()
         calls.teach(learner, detail)
-        return self._ledger.append(action, ticket, detail, started, before)
+        return self._ledger.append(action, ticket, detail, started)
 
     def _learner_if_sound(self) -> Learner[Any] | None:
         try:

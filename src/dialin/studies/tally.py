@@ -1,4 +1,4 @@
-"""What a study's record adds up to, kept beside it so that nobody has to read it all."""
+"""What a study's record adds up to. It is saved now and then, so that nobody reads it all."""
 
 import json
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Self
 
 from dialin.studies.spelling import encode
 from dialin.studies.storage.store import Transaction
-from dialin.studies.tickets import STATUS_AFTER, Counts, Event, Status
+from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Counts
 
 _LISTED_OPEN = 50
 
@@ -46,30 +46,46 @@ class Tally:
     def counts(self) -> Counts:
         return Counts(sum(self.statuses.values()), **self.statuses)
 
-    def add(self, event: Event, before: Status | None) -> None:
-        """Count an event, given the status that its ticket had."""
-        self.position, self.mark = event.number, event.time
-        if (after := STATUS_AFTER.get(event.action)) is None:
+    def add(self, number: int, action: str, ticket: int, time: float, was: str = "open") -> None:
+        """Count an event. For an amendment, `was` is the status that its ticket had."""
+        self.position, self.mark = number, time
+        if (after := STATUS_AFTER.get(action)) is None:
             return
-        self.issued = max(self.issued, event.ticket)
+        before = None if action in ("ask", "record") else was
+        if ticket > self.issued:
+            self.issued = ticket
         self.statuses[after] += 1
         if before:
             self.statuses[before] -= 1
         if after == "told":
-            self.last_told = event.time
+            self.last_told = time
         if after == "open" and len(self.some_open) < _LISTED_OPEN:
-            self.some_open.append(event.ticket)
-        elif before == "open" and event.ticket in self.some_open:
-            self.some_open.remove(event.ticket)
+            self.some_open.append(ticket)
+        elif before == "open" and ticket in self.some_open:
+            self.some_open.remove(ticket)
         if not self.statuses["open"]:
             self.swept = self.issued
 
 
+def last_event(transaction: Transaction, study: int) -> tuple[int, float]:
+    sql = "SELECT number, time FROM dialin_events WHERE study = ? ORDER BY number DESC LIMIT 1"
+    rows = transaction.rows(sql, study)
+    return rows[0] if rows else (0, 0.0)
+
+
+def up_to_date(transaction: Transaction, study: int, saved: str) -> Tally:
+    """Add the events since the tally was saved."""
+    tally = Tally.from_json(saved)
+    sql = "SELECT number, action, ticket, time FROM dialin_events WHERE study = ? AND number > ?"
+    for event in transaction.rows(f"{sql} ORDER BY number", study, tally.position):
+        if event[1] in AMENDMENTS:  # By an earlier release, which saved no tally with it.
+            return count_events(transaction, study)
+        tally.add(*event)
+    return tally
+
+
 def count_events(transaction: Transaction, study: int) -> Tally:
-    tally = Tally()
-    last = "SELECT number, time FROM dialin_events WHERE study = ? ORDER BY number DESC LIMIT 1"
-    for row in transaction.rows(last, study):
-        tally.position, tally.mark = row
+    tally = Tally(*last_event(transaction, study))
     for action, count, highest, latest in transaction.rows(_BY_LAST_ACTION, study):
         tally.statuses[STATUS_AFTER[action]] += count
         tally.issued = max(tally.issued, highest)

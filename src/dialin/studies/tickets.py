@@ -86,7 +86,7 @@ def ticket_from(first: Event, last: Event) -> Ticket:
         last.detail.get("outcome"),
         issued.get("proposed", issued["value"]),
         issued.get("probability"),
-        dict((issued | last.detail)["context"]),
+        dict((last.detail if "context" in last.detail else issued)["context"]),
         issued.get("asked", first.time),
         last.action == "correct",
     )

@@ -5,11 +5,11 @@ from pathlib import Path
 from dialin.errors import InputError
 from dialin.ground.files import FilePath, replacing
 from dialin.studies.definition import Stored, check_name, load
-from dialin.studies.record import PAGE
+from dialin.studies.record import PAGE, Record
 from dialin.studies.schema import open_store, ready
 from dialin.studies.storage.driver import WHOLE_STORE, driver_for
 from dialin.studies.storage.store import Store, Transaction
-from dialin.studies.tally import Tally
+from dialin.studies.tally import Tally, up_to_date
 
 _BY_STUDY = {"dialin_events": "number", "dialin_snapshots": "number", "dialin_keys": "key"}
 """The tables whose rows begin with a study's id, and the column that follows it in their key."""
@@ -24,11 +24,12 @@ def delete_study(store: FilePath, name: str) -> None:
 
 
 def delete(store: Store, stored: Stored) -> None:
-    with ready(store).writing(WHOLE_STORE) as transaction:
-        if transaction.run("DELETE FROM dialin_tallies WHERE uid = ?", stored.uid):
-            transaction.run("DELETE FROM dialin_studies WHERE id = ?", stored.id)
-            for table in _BY_STUDY:
-                transaction.run(f"DELETE FROM {table} WHERE study = ?", stored.id)
+    with ready(store).writing(stored.id) as transaction:
+        Record(transaction, stored)  # Raises if it has gone already.
+        transaction.run("DELETE FROM dialin_tallies WHERE uid = ?", stored.uid)
+        transaction.run("DELETE FROM dialin_studies WHERE uid = ?", stored.uid)
+        for table in _BY_STUDY:
+            transaction.run(f"DELETE FROM {table} WHERE study = ?", stored.id)
 
 
 def backup(store: FilePath, path: FilePath) -> None:
@@ -57,22 +58,29 @@ def restore(store: FilePath, copy: FilePath) -> None:
     if source is target:
         raise InputError(f"{source.driver.label} cannot be restored from itself")
     with source.reading() as reading, target.writing(WHOLE_STORE) as writing:
-        lost = writing.rows("SELECT uid, tally FROM dialin_tallies")
+        writing.run(target.driver.exclude_all)
+        issued = {uid: tally.issued for uid, tally in _tallies(writing).items()}
         for table in ("dialin_tallies", "dialin_studies", *_BY_STUDY):
             writing.run(f"DELETE FROM {table}")
-        _copy(reading, writing, {uid: Tally.from_json(tally).issued for uid, tally in lost})
+        _copy(reading, writing, issued)
 
 
 def _is_file(store: FilePath) -> bool:
     return Path(driver_for(store).address).is_absolute()
 
 
+def _tallies(transaction: Transaction) -> dict[str, Tally]:
+    rows = transaction.rows(
+        "SELECT uid, id, tally FROM dialin_studies JOIN dialin_tallies USING (uid)"
+    )
+    return {uid: up_to_date(transaction, study, saved) for uid, study, saved in rows}
+
+
 def _copy(source: Transaction, target: Transaction, issued: dict[str, int] | None = None) -> None:
     """`issued` keeps the numbers of lost tickets, which may yet be told, from being used again."""
     studies = source.rows(f"SELECT {_STUDY} FROM dialin_studies")
     target.insert("dialin_studies", [(*row[:-2], bool(row[-2]), row[-1]) for row in studies])
-    for uid, text in source.rows("SELECT uid, tally FROM dialin_tallies"):
-        tally = Tally.from_json(text)
+    for uid, tally in _tallies(source).items():
         tally.issued = max(tally.issued, (issued or {}).get(uid, 0))
         target.insert("dialin_tallies", [(uid, tally.to_json())])
     for study, *_ in studies:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from dialin.errors import InputError, refusal, require_extra
@@ -25,6 +24,8 @@ class Driver(Protocol):
     error: type[Exception]
     max_connections: int
     find_table: str
+    exclude_all: str
+    """SQL that, in a turn of the whole store, keeps every study's turn from straddling it."""
     clustered: str
     """Ends the definition of a table whose rows are read in the order of their key."""
 
@@ -44,11 +45,17 @@ class Driver(Protocol):
 
     def begin_reading(self, cursor: Any) -> None: ...
 
-    def turn(self, cursor: Any, study: int) -> AbstractContextManager[None]:
-        """Be the study's only writer."""
+    def begin_turn(self, cursor: Any, study: int) -> None:
+        """Become the study's only writer."""
 
-    def changing(self, cursor: Any) -> AbstractContextManager[None]:
-        """Within a turn, enclose the changes. They are durable once both blocks have ended."""
+    def begin_changes(self, cursor: Any) -> None:
+        """Within a turn, prepare to change rows."""
+
+    def commit(self, cursor: Any) -> None:
+        """Make the turn's changes durable."""
+
+    def end(self, cursor: Any) -> None:
+        """Roll back whatever is not committed, and give up all locks."""
 
     def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None: ...
 

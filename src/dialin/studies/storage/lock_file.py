@@ -4,13 +4,11 @@ import json
 import os
 import sys
 import threading
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from dialin.studies.storage.waiting import attempts, holding
+from dialin.studies.storage.waiting import acquire, retries
 
 _NOTE_BYTES = 256
 """The file holds a short note. Past it, each byte stands for a study."""
@@ -32,30 +30,13 @@ class LockFile:
     """A process has one for each store, since closing any handle of a file drops all its locks."""
 
     def __init__(self, store: str, label: str) -> None:
-        self._store, self._path, self._label = Path(store), Path(f"{store}-lock"), label
+        self._store, self._path, self.label = Path(store), Path(f"{store}-lock"), label
         self._handle: int | None = None
         self._using = threading.Lock()
-        self._threads: defaultdict[int, threading.RLock] = defaultdict(threading.RLock)
-        self._held: set[int] = set()
+        self._locks: dict[int, Lock] = {}
 
-    @contextmanager
-    def holding(self, study: int) -> Iterator[None]:
-        """Exclude other threads and processes. The thread that holds it may enter again."""
-        with self._using:
-            among_threads = self._threads[study]
-        with holding(among_threads, self._label):
-            if study in self._held:
-                yield
-                return
-            for _ in attempts(self._label):
-                if self._set(study, True):
-                    break
-            try:
-                self._held.add(study)
-                yield
-            finally:
-                self._held.discard(study)
-                self._set(study, False)
+    def holding(self, study: int) -> "Lock":
+        return self._locks.get(study) or self._locks.setdefault(study, Lock(self, study))
 
     def read_note(self) -> Any:
         with self._using, suppress(ValueError):
@@ -73,7 +54,7 @@ class LockFile:
                 os.close(self._handle)
             self._handle = None
 
-    def _set(self, study: int, locked: bool) -> bool:
+    def set_locked(self, study: int, locked: bool) -> bool:
         with self._using:
             handle = self._open()
             try:
@@ -94,3 +75,36 @@ class LockFile:
                 self._path.chmod(store.st_mode & 0o666)
                 os.fchown(self._handle, store.st_uid, store.st_gid)
         return self._handle
+
+
+class Lock:
+    """Excludes other threads and processes. The thread that holds it may enter again."""
+
+    def __init__(self, file: LockFile, study: int) -> None:
+        self._file, self._study = file, study
+        self._among_threads = threading.RLock()
+        self._depth = 0
+
+    def acquire(self) -> Self:
+        acquire(self._among_threads, self._file.label)
+        try:
+            if not (self._depth or self._take()):
+                any(self._take() for _ in retries(self._file.label))
+        except BaseException:
+            self._among_threads.release()
+            raise
+        self._depth += 1
+        return self
+
+    def release(self, *_: object) -> None:
+        self._depth -= 1
+        try:
+            if not self._depth:
+                self._file.set_locked(self._study, False)
+        finally:
+            self._among_threads.release()
+
+    __enter__, __exit__ = acquire, release
+
+    def _take(self) -> bool:
+        return self._file.set_locked(self._study, True)

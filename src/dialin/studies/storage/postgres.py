@@ -1,8 +1,8 @@
 """PostgreSQL. Nothing outlasts a transaction, so a pooler may hand each to another backend."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -20,6 +20,7 @@ class PostgreSQL:
     error: type[Exception] = psycopg.Error
     max_connections = 8
     find_table = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
+    exclude_all = "LOCK TABLE dialin_events"
     clustered = ""
 
     def __init__(self, address: str) -> None:
@@ -47,8 +48,7 @@ class PostgreSQL:
     def begin_reading(self, cursor: Any) -> None:
         cursor.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_lock_timeout()}")
 
-    @contextmanager
-    def turn(self, cursor: Any, study: int) -> Iterator[None]:
+    def begin_turn(self, cursor: Any, study: int) -> None:
         try:
             cursor.execute(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
@@ -56,11 +56,15 @@ class PostgreSQL:
             )
         except psycopg.errors.LockNotAvailable:
             raise too_busy(self.label) from None
-        yield
+
+    def begin_changes(self, cursor: Any) -> None:
+        pass
+
+    def commit(self, cursor: Any) -> None:
         cursor.execute("COMMIT")
 
-    def changing(self, cursor: Any) -> AbstractContextManager[None]:
-        return nullcontext()
+    def end(self, cursor: Any) -> None:
+        cursor.connection.rollback()
 
     def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
         with cursor.copy(f"COPY {table} FROM STDIN") as copy:

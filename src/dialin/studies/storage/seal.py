@@ -36,13 +36,13 @@ class Seal:
         self._log = f"{path}-wal"
         self._known: list[int] | None = None
 
-    def is_intact(self) -> bool:
+    def is_intact(self, status: os.stat_result | None = None) -> bool:
         """Whether the file is as this process last saw it."""
-        return self._stamp() == self._known
+        return self._stamp(status) == self._known
 
-    def check(self, connection: sqlite3.Connection) -> bool:
+    def check(self, connection: sqlite3.Connection, status: os.stat_result | None = None) -> bool:
         """Outside a transaction, make the log agree with the file. True if that took a change."""
-        if self.is_intact():
+        if self.is_intact(status):
             return False
         stamp, note = self._stamp(), self._locks.read_note()
         if note is None or note["stamp"] == stamp:
@@ -95,8 +95,8 @@ class Seal:
     def _file_alone(self) -> sqlite3.Connection:
         return sqlite3.connect(f"{Path(self._path).as_uri()}?immutable=1", uri=True)
 
-    def _stamp(self) -> list[int]:
-        status = os.stat(self._path)  # noqa: PTH116
+    def _stamp(self, status: os.stat_result | None = None) -> list[int]:
+        status = status or os.stat(self._path)  # noqa: PTH116
         return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 

@@ -6,17 +6,17 @@ Up to SQLite 3.51.2, a checkpoint that overlaps another connection's commit can 
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from dialin.errors import DialinError
 from dialin.studies.errors import NotFoundError, StoreError
 from dialin.studies.storage.driver import WHOLE_STORE
-from dialin.studies.storage.lock_file import LockFile
+from dialin.studies.storage.lock_file import Lock, LockFile
 from dialin.studies.storage.seal import Seal, inode
-from dialin.studies.storage.waiting import attempts
+from dialin.studies.storage.waiting import Patience, retries
 
 LOG_BYTES = 4_000_000
 """A longer log is copied into the file, and then written from its start again."""
@@ -29,6 +29,7 @@ class _Cursor(sqlite3.Cursor):
     file: int | None
     log: int | None = None
     """The inodes that its connection has open."""
+    locks: list[Lock]
 
 
 class SQLite:
@@ -36,6 +37,7 @@ class SQLite:
     error: type[Exception] = sqlite3.Error
     max_connections = 100
     find_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
+    exclude_all = "SELECT 1"  # A turn notices for itself, as it begins its changes.
     clustered = "WITHOUT ROWID"
 
     def __init__(self, path: str) -> None:
@@ -52,8 +54,11 @@ class SQLite:
             missing = f"folder {path.parent}" if create else f"store {self.label}"
             raise NotFoundError(f"the {missing} does not exist")
         if not path.exists():
-            self._forget_deleted_store()
-            sqlite3.connect(path).close()
+            try:
+                self._forget_deleted_store()
+                sqlite3.connect(path).close()
+            except (sqlite3.Error, OSError) as error:
+                raise self.explain(error) from None
 
     def connect(self) -> _Cursor:
         if (file := inode(self.address)) is None:
@@ -65,7 +70,7 @@ class SQLite:
             isolation_level=None,
             check_same_thread=False,
         ).cursor(_Cursor)
-        cursor.file = file
+        cursor.file, cursor.locks = file, []
         cursor.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
         self._seal.check(cursor.connection)
         for setting in ("synchronous = FULL", "fullfsync = ON", f"journal_size_limit={LOG_BYTES}"):
@@ -82,7 +87,7 @@ class SQLite:
         connection = cursor.connection
         with suppress(sqlite3.Error, OSError, DialinError):
             cursor.close()
-            connection.rollback()
+            self.end(cursor)
             if self.is_current(cursor):
                 self._seal.check(connection)
             elif cursor.log and cursor.file == inode(self.address) and not self._seal.is_intact():
@@ -99,44 +104,50 @@ class SQLite:
         if cursor.log is None:  # Only in WAL mode does a reader never wait.
             self._when_free(cursor, _ANY_READ)
 
-    @contextmanager
-    def turn(self, cursor: _Cursor, study: int) -> Iterator[None]:
-        with self._locks.holding(study):
-            self._seal.check(cursor.connection)
-            yield
+    def begin_turn(self, cursor: _Cursor, study: int) -> None:
+        cursor.locks.append(self._locks.holding(study).acquire())
+        self._seal.check(cursor.connection)
 
-    @contextmanager
-    def changing(self, cursor: _Cursor) -> Iterator[None]:
-        with self._locks.holding(WHOLE_STORE):
-            self._seal.check(cursor.connection)
+    def begin_changes(self, cursor: _Cursor) -> None:
+        with Patience():
+            cursor.locks.append(self._locks.holding(WHOLE_STORE).acquire())
             if cursor.log is None:
                 self._when_free(cursor, "PRAGMA journal_mode = WAL")
                 self._when_free(cursor, _ANY_READ)
                 cursor.log = inode(self._log)
                 self._seal.renew()
             self._when_free(cursor, "BEGIN IMMEDIATE")
-            try:
-                yield
-                cursor.execute("COMMIT")
-            finally:
-                cursor.connection.rollback()
-            if not self.is_current(cursor) or self._seal.check(cursor.connection):
-                raise self._replaced()
-            self._checkpoint_if_due(cursor)
+
+    def commit(self, cursor: _Cursor) -> None:
+        if not cursor.connection.in_transaction:
+            return
+        cursor.execute("COMMIT")
+        try:
+            file, log = os.stat(self.address), os.stat(self._log)  # noqa: PTH116
+        except FileNotFoundError:
+            raise self._replaced() from None
+        is_current = (file.st_ino, log.st_ino) == (cursor.file, cursor.log)
+        if not is_current or self._seal.check(cursor.connection, file):
+            raise self._replaced()
+        # The first is at once, so that the file differs from a copy made before it was opened.
+        if not self._checkpointed or log.st_size > LOG_BYTES:
+            with suppress(sqlite3.Error, OSError):  # The commit stands; the next will try again.
+                cursor.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self._seal.renew()
+                self._checkpointed = True
+
+    def end(self, cursor: _Cursor) -> None:
+        try:
+            cursor.connection.rollback()
+        finally:
+            while cursor.locks:
+                cursor.locks.pop().release()
 
     def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
         cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
     def explain(self, error: Exception) -> Exception:
         return StoreError(f"{self.label}: {error}")
-
-    def _checkpoint_if_due(self, cursor: _Cursor) -> None:
-        """The first is at once, so that the file differs from a copy made before it was opened."""
-        with suppress(sqlite3.Error, OSError):  # The commit stands, and the next will try again.
-            if not self._checkpointed or os.stat(self._log).st_size > LOG_BYTES:  # noqa: PTH116
-                cursor.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-                self._seal.renew()
-                self._checkpointed = True
 
     def _forget_deleted_store(self) -> None:
         """A process that still has the old log open must not share it with the new store."""
@@ -151,11 +162,16 @@ class SQLite:
 
     def _when_free(self, cursor: _Cursor, sql: str) -> list[Any]:
         """Wait for other programs' locks, for as long as the call has left."""
-        for _ in attempts(self.label):
-            try:
-                cursor.execute(sql)
-                break
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                    raise
+        if not _has_run(cursor, sql):
+            any(_has_run(cursor, sql) for _ in retries(self.label))
         return cursor.fetchall()
+
+
+def _has_run(cursor: _Cursor, sql: str) -> bool:
+    try:
+        cursor.execute(sql)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            return False
+        raise
+    return True

@@ -3,11 +3,10 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
 
-from dialin.errors import DialinError
 from dialin.ground.files import FilePath
 from dialin.studies.errors import StoreError
 from dialin.studies.storage.driver import WHOLE_STORE, Driver, driver_for
@@ -18,47 +17,88 @@ _FOR_READERS, _FOR_PROBES = 2, 3
 
 
 class Transaction:
-    """SQL marks its parameters with `?`. After a failure, nothing more runs and nothing commits."""
+    """Borrows a connection for a block, and commits at its end. SQL marks parameters with `?`.
 
-    def __init__(self, driver: Driver, cursor: Any) -> None:
-        self.driver = driver
-        self.cursor = cursor
+    After a failure, nothing more runs and nothing commits.
+    """
+
+    def __init__(self, store: "Store", study: int | None, spare: int = 0) -> None:
+        self.driver = store.driver
+        self.cursor: Any = None
         self.thread = threading.get_ident()
-        self.failed = False
-        self.blocks = ExitStack()
+        self.sound = False
+        self._store, self._study, self._spare = store, study, spare
         self._changing = False
 
-    def rows(self, sql: str, *parameters: object) -> list[Any]:
-        return list(self._attempt(lambda: self._execute(sql, parameters).fetchall()))
+    def __enter__(self) -> Self:
+        self._store._lend(self, self.driver.max_connections + self._spare)
+        try:
+            self.sound = True
+            self._attempt(self._begin)
+            if self._study == WHOLE_STORE:
+                self.begin_changes()
+        except BaseException:
+            self._store._take_back(self)
+            raise
+        return self
 
-    def run(self, sql: str, *parameters: object) -> int:
-        """Change rows, and return how many."""
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            if error is None and self._study is not None:
+                self._attempt(self.driver.commit, self.cursor)
+        finally:
+            self._store._take_back(self)
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        rows: list[Any] = self._attempt(self._fetch, sql, parameters)
+        return rows
+
+    def run(self, sql: str, *parameters: object) -> None:
         self.begin_changes()
-        return int(self._attempt(lambda: self._execute(sql, parameters).rowcount))
+        self._attempt(self._execute, sql, parameters)
 
     def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
             self.begin_changes()
-            self._attempt(lambda: self.driver.insert(self.cursor, table, rows))
+            self._attempt(self.driver.insert, self.cursor, table, rows)
 
     def begin_changes(self) -> None:
         if not self._changing:
-            self._attempt(lambda: self.blocks.enter_context(self.driver.changing(self.cursor)))
+            self._attempt(self.driver.begin_changes, self.cursor)
             self._changing = True
 
-    def require_sound(self) -> None:
-        if self.failed:
-            raise StoreError(f"{self.driver.label}: the transaction was lost to an earlier error")
+    def _begin(self) -> None:
+        if self.cursor is not None:
+            try:
+                return self._begin_on_cursor()
+            except self.driver.error:
+                pass  # The server may have restarted since the last call, which costs nothing.
+            stale, self.cursor = self.cursor, None
+            self.driver.disconnect(stale)
+        self.cursor = self.driver.connect()
+        return self._begin_on_cursor()
+
+    def _begin_on_cursor(self) -> None:
+        if self._study is None:
+            self.driver.begin_reading(self.cursor)
+        else:
+            self.driver.begin_turn(self.cursor, self._study)
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> Any:
         return self.cursor.execute(sql.replace("?", self.driver.marker), parameters)
 
-    def _attempt(self, step: Any) -> Any:
-        self.require_sound()
-        self.failed = True  # An interruption may leave a statement half sent.
-        with _explained(self.driver):
-            result = step()
-        self.failed = False
+    def _fetch(self, sql: str, parameters: Sequence[object]) -> Any:
+        return self._execute(sql, parameters).fetchall()
+
+    def _attempt(self, step: Callable[..., Any], *arguments: object) -> Any:
+        if not self.sound:
+            raise StoreError(f"{self.driver.label}: the transaction was lost to an earlier error")
+        self.sound = False  # An interruption may leave a statement half sent.
+        try:
+            result = step(*arguments)
+        except (self.driver.error, OSError) as error:
+            raise self.driver.explain(error) from None  # Its traceback may hold the password.
+        self.sound = True
         return result
 
 
@@ -71,84 +111,41 @@ class Store:
         """Any failure clears this, as the store may have been replaced by one of another format."""
         self._idle: list[Any] = []
         self._lent: list[Transaction] = []
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._waiting = 0
         self._forking = False
         weakref.finalize(self, _hang_up, driver, self._idle)
 
-    def require(self, *, create: bool) -> None:
-        with _explained(self.driver):
-            self.driver.require(create=create)
-
-    def reading(self, *, probe: bool = False) -> AbstractContextManager[Transaction]:
+    def reading(self, *, probe: bool = False) -> Transaction:
         """Read one consistent view."""
-        return self._transaction(None, _FOR_PROBES if probe else _FOR_READERS)
+        return Transaction(self, None, _FOR_PROBES if probe else _FOR_READERS)
 
-    @contextmanager
-    def writing(self, study: int) -> Iterator[Transaction]:
-        """Be the only writer of the study with this id, and commit at the end."""
-        with self._transaction(study, 0) as transaction:
-            if study == WHOLE_STORE:
-                transaction.begin_changes()
-            yield transaction
+    def writing(self, study: int) -> Transaction:
+        """Be the only writer of the study with this id."""
+        return Transaction(self, study)
 
     def close(self) -> None:
         """Close the connections that are not in use."""
-        with self._changed:
+        with self._lock:
             _hang_up(self.driver, self._idle, last=not self._lent)
 
-    @contextmanager
-    def _transaction(self, study: int | None, spare: int) -> Iterator[Transaction]:
-        transaction = self._lend(self.driver.max_connections + spare)
-        try:
-            with _explained(self.driver):
-                self._begin(transaction, study)
-            try:
-                yield transaction
-                transaction.require_sound()
-            except BaseException as error:
-                transaction.failed |= not isinstance(error, DialinError)
-                with suppress(Exception):
-                    transaction.blocks.__exit__(type(error), error, error.__traceback__)
-                raise
-            transaction.failed = True
-            with _explained(self.driver):
-                transaction.blocks.close()
-            transaction.failed = False
-        finally:
-            self._take_back(transaction)
-
-    def _begin(self, transaction: Transaction, study: int | None) -> None:
-        transaction.failed = True
-        if transaction.cursor is not None:
-            try:
-                return self._begin_on_cursor(transaction, study)
-            except self.driver.error:
-                pass  # The server may have restarted since the last call, which costs nothing.
-            stale, transaction.cursor = transaction.cursor, None
-            self.driver.disconnect(stale)
-        transaction.cursor = self.driver.connect()
-        return self._begin_on_cursor(transaction, study)
-
-    def _begin_on_cursor(self, transaction: Transaction, study: int | None) -> None:
-        if study is None:
-            self.driver.begin_reading(transaction.cursor)
-        else:
-            transaction.blocks.enter_context(self.driver.turn(transaction.cursor, study))
-        transaction.failed = False
-
-    def _lend(self, limit: int) -> Transaction:
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._may_lend(limit), seconds_left()):
-                raise too_busy(self.driver.label)
-            transaction = Transaction(self.driver, self._idle.pop() if self._idle else None)
+    def _lend(self, transaction: Transaction, limit: int) -> None:
+        with self._lock:
+            if not self._may_lend(limit):
+                self._waiting += 1
+                try:
+                    if not self._changed.wait_for(lambda: self._may_lend(limit), seconds_left()):
+                        raise too_busy(self.driver.label)
+                finally:
+                    self._waiting -= 1
+            transaction.cursor = self._idle.pop() if self._idle else None
             self._lent.append(transaction)
-        return transaction
 
     def _may_lend(self, limit: int) -> bool:
-        thread = threading.get_ident()
         if len(self._lent) >= limit:
             return False
-        if self._forking and all(one.thread != thread for one in self._lent):
+        if self._forking and all(one.thread != threading.get_ident() for one in self._lent):
             return False
         # Connections to a replaced file all close before any opens the new one, as they would
         # share the files beside it, and closing one would drop the other's locks.
@@ -161,45 +158,39 @@ class Store:
         return not self._lent
 
     def _take_back(self, transaction: Transaction) -> None:
-        cursor, sound = transaction.cursor, False
+        cursor, reusable = transaction.cursor, False
         try:
-            if cursor is not None and not transaction.failed:
-                with suppress(self.driver.error):
-                    cursor.connection.rollback()
-                    sound = True
-            if cursor is not None and not sound:
+            if transaction.sound:
+                self.driver.end(cursor)
+                reusable = True
+        except self.driver.error:
+            pass
+        finally:
+            if cursor is not None and not reusable:
                 self.format_checked = False
                 self.driver.disconnect(cursor)
-        finally:
-            with self._changed:
-                transaction.failed = True
+            with self._lock:
+                transaction.sound = False
                 self._lent.remove(transaction)
-                if sound:
+                if reusable:
                     self._idle.append(cursor)
-                self._changed.notify_all()
+                if self._waiting or self._forking:
+                    self._changed.notify_all()
 
     @contextmanager
     def _disconnected(self) -> Iterator[None]:
         """A connection that crosses a fork shares its socket, or believes in locks it has lost."""
         thread = threading.get_ident()
-        with self._changed:
+        with self._lock:
             self._forking = True
             self._changed.wait_for(lambda: all(one.thread == thread for one in self._lent))
             for transaction in self._lent:
                 self._idle.append(transaction.cursor)
-                transaction.cursor, transaction.failed = None, True
+                transaction.cursor, transaction.sound = None, False
             _hang_up(self.driver, self._idle, last=not self._lent)
             yield
             self._forking = False
             self._changed.notify_all()
-
-
-@contextmanager
-def _explained(driver: Driver) -> Iterator[None]:
-    try:
-        yield
-    except (driver.error, OSError) as error:
-        raise driver.explain(error) from None  # The driver's traceback may hold the password.
 
 
 def _hang_up(driver: Driver, cursors: list[Any], *, last: bool = True) -> None:
