@@ -4,58 +4,18 @@ Give a store's path or URL to use that in place of a new SQLite file.
 """
 
 import asyncio
-import json
-import re
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
 from harness import finish, row
+from loopback import connect, serving
 
 SECONDS = 5
+REGION = "/studies/region"
 LOADS = ((1, 1, 500), (8, 1, 500), (1, 100, 10_000), (1, 1000, 10_000))  # Clients, batch, bar.
-
-
-@contextmanager
-def serving(store):
-    """Yield the address of a new server."""
-    command = [sys.executable, "-m", "dialin", "serve", "--port", "0", "--store", store]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            yield urlsplit(server.stderr.readline().split()[2])
-        finally:
-            server.terminate()
-
-
-class Client:
-    """Bare HTTP: a client library would take as much of the shared processor as the server."""
-
-    def __init__(self, streams):
-        self.reader, self.writer = streams
-
-    async def send(self, route, body, method="POST"):
-        content = json.dumps(body)
-        self.writer.write(
-            f"{method} /studies/region{route} HTTP/1.1\r\nHost: localhost\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
-            f"{content}".encode()
-        )
-        head = await self.reader.readuntil(b"\r\n\r\n")
-        reply = await self.reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
-        assert head.startswith(b"HTTP/1.1 200"), reply
-        return json.loads(reply)
-
-    def close(self):
-        self.writer.close()
-
-
-async def connect(address):
-    return closing(Client(await asyncio.open_connection(address.hostname, address.port)))
 
 
 def outcome(ticket):
@@ -65,10 +25,12 @@ def outcome(ticket):
 
 async def cycle(client, size):
     if size == 1:
-        await client.send("/tell", outcome(await client.send("/ask", {})))
+        await client.send(f"{REGION}/tell", outcome(await client.send(f"{REGION}/ask", {})))
     else:
-        tickets = await client.send("/ask-batch", {"count": size})
-        told = await client.send("/tell-batch", {"tells": [outcome(one) for one in tickets]})
+        tickets = await client.send(f"{REGION}/ask-batch", {"count": size})
+        told = await client.send(
+            f"{REGION}/tell-batch", {"tells": [outcome(one) for one in tickets]}
+        )
         assert told["accepted"] == size
 
 
@@ -93,20 +55,51 @@ async def sustain(address, clients, size, bar):
     row(f"Ask and tell over HTTP, {how}, {who}", measured, f"{bar:,} a second", rate >= bar)
 
 
+async def latencies(address, busy, *request):
+    with await connect(address) as client:
+        waits = []
+        while not busy.done():
+            start = time.perf_counter()
+            await client.send(*request)
+            waits.append(time.perf_counter() - start)
+            await asyncio.sleep(0.005)
+    return waits
+
+
+async def correct_the_first(address):
+    with await connect(address) as client:
+        await client.send(f"{REGION}/correct", {"ticket": 1, "outcome": 0.5})
+
+
+async def beside(address, what, work):
+    """Time another study's asks, and the health check, while the large study is kept busy."""
+    start, busy = time.perf_counter(), asyncio.ensure_future(work)
+    probes = (("/studies/other/ask", {}), ("/health", None, "GET"))
+    waits = await asyncio.gather(*(latencies(address, busy, *probe) for probe in probes))
+    await busy
+    other, health = (1000 * np.quantile(one, 0.99) for one in waits)
+    measured = f"{other:.0f} ms and {health:.0f} ms, over {time.perf_counter() - start:.1f} s"
+    what = f"p99 of another study's ask and of `/health`, while one {what}"
+    row(what, measured, "under 100 ms", max(other, health) < 100)
+
+
 async def measure(address):
     with await connect(address) as client:
         chooser = {"kind": "chooser", "settings": {"options": ["east", "west"], "seed": 0}}
-        await client.send("", chooser, "PUT")
+        await client.send(REGION, chooser, "PUT")
+        await client.send("/studies/other", chooser, "PUT")
         for _ in range(10):  # Loads or compiles all that the learner will need.
             await cycle(client, 1000)
     for load in LOADS:
         await sustain(address, *load)
+    await beside(address, "learns and refits in batches", keep_cycling(address, 1000))
+    await beside(address, "has its first ticket corrected", correct_the_first(address))
 
 
 def main():
     with (
         tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder,
-        serving(sys.argv[1] if sys.argv[1:] else f"{folder}/dialin.db") as address,
+        serving(sys.argv[1] if sys.argv[1:] else f"{folder}/dialin.db") as (address, _),
     ):
         asyncio.run(measure(address))
     finish()

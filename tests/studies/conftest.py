@@ -1,6 +1,5 @@
 """Every test that takes `store` runs on SQLite and, if there is a server to use, on PostgreSQL."""
 
-
 import pytest
 
 from dialin.contract import Learner

@@ -43,6 +43,16 @@ def test_a_shell_script_from_start_to_end(cli, store, monkeypatch):
         ("seeker --low 1 --high 9 --integer --limit <=200", "too far", "too far"),
         ("tracker --low 1 --high 5 --target 40 --tolerance 4 --max-period 9", "-1e-3", -0.001),
         ("planner --tries 3", "2", 2),
+        (
+            "seeker --low 1 --limit p99<=200ms --limit errors<=1%",
+            "p99=0.2s errors=5%",
+            {"p99": 200, "errors": 0.05},
+        ),
+        ("seeker --values 4k,1M --target 50ms --tolerance 5ms --exact", "1s", 1000),
+        ("seeker --values 2,4,8 --target max --tolerance 3% --find lowest", "1.5k", 1500),
+        ("seeker --values a1,b2,c3 --target change", "skip", "skip"),
+        ("chooser a b --min-share 0.1", "3/20", [3, 20]),
+        ("chooser a b", "mean=2.5 count=40", {"mean": 2.5, "count": 40}),
     ],
 )
 def test_each_kind_is_created_told_and_shown(cli, settings, words, outcome):
@@ -82,11 +92,40 @@ def test_mistakes_are_explained(cli, line, message):
     assert not Path("typo.db").exists()
 
 
-def test_asking_loads_no_heavy_library(cli):
+def test_a_try_with_an_effort_is_printed_told_and_exported(cli):
+    settings = "seeker --low 1 --high 99 --limit <=5 --effort 1,10 --budget 60"
+    for name in "st":
+        cli("new", name, *settings.split())
+    ticket, setting, effort = cli("ask", "s").out.split("\t")
+    cli("tell", "s", ticket, 3)
+    cli("ask", "s")
+    cli("tell", "s", 2, 9, "--value", "setting=70 effort=2")
+    cli("show", "s", "--export", "s.csv")
+    cli("tell", "t", "--import", "s.csv")
+    tried = [tuple(one) for one in Study("dialin.db", "t").learner.history]
+    assert tried == [(float(setting), 3, int(effort)), (70, 9, 2)]
+
+
+def test_segments_and_counts_come_from_asks_and_tables(cli):
     cli("new", "s", "chooser", "a", "b")
+    cli("ask", "s", "--context", "zip=01")
+    cli("tell", "s", 1, "1/5")
+    Path("log.csv").write_text("at,option,zip,clicks,impressions\n2027-01-01T09:00,a,02,3,70\n")
+    assert cli("tell", "s", "--import", "log.csv", "--context", "zip").status == 0
+    study = Study("dialin.db", "s")
+    assert [ticket.outcome for ticket in study.history()] == [[1, 5], [3, 70]]
+    assert study.learner.segments == [{"zip": "02"}, {"zip": "01"}]
+
+
+@pytest.mark.parametrize(
+    ("settings", "unwanted"),
+    [("chooser a b", set()), ("seeker --low 1 --high 9 --limit <=5", {"numba"})],
+)
+def test_asking_loads_no_heavy_library(cli, settings, unwanted):
+    cli("new", "s", *settings.split())
     cli("ask", "s")
     command = [sys.executable, "-X", "importtime", "-m", "dialin", "ask", "s"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "dialin.studies" in loaded
-    assert not loaded & {"alembic", "sqlalchemy", "polars", "matplotlib", "scipy.stats"}
+    assert not loaded & {"duckdb", "psycopg", "scipy.stats", *unwanted}
