@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import numpy as np
 from harness import finish, row, seconds
-from loopback import connect, serving
+from loopback import connect, server_process
 
 import dialin
 from dialin.client import Client
@@ -58,8 +58,14 @@ async def simulate(servers, study, number, start):
 
 
 async def busy_site(servers, study):
-    for first in range(2):  # Each server loads the chooser.
-        await send(servers, first, f"/studies/{study}/probabilities", None, "GET")
+    for first in range(2):  # Each server loads or compiles the chooser, on a study of its own.
+        spare = f"/studies/{study}-{first}"
+        await send(servers, first, spare, {"kind": "chooser", "settings": {"options": [1]}}, "PUT")
+        count = {"option": 1, "context": {"a": "b"}, "trials": 9, "total": 1}
+        counts = [count | {"at": time.time() - 3600 * hour} for hour in range(200)]
+        await send(servers, first, f"{spare}/counts", {"key": "k", "counts": counts})
+        await send(servers, first, f"{spare}/probabilities", None, "GET")
+        await send(servers, first, spare, None, "DELETE")
     start = time.perf_counter() + 1
     asyncio.get_running_loop().call_later(1 + EVERY * POSTS / 2, servers[0][1].kill)
     clients = (simulate(servers, study, number, start) for number in range(CLIENTS))
@@ -73,8 +79,8 @@ def take_in(servers, study):
     row(
         f"{CLIENTS:,} clients post every {EVERY} s to two servers, and one is killed",
         f"{stored[1]:,} of {trials.sum():,.0f} decisions and {stored[0]:,} of {clicks.sum():,.0f} "
-        f"clicks stored, in {study.counts().told:,} tickets; {repeats.sum():,.0f} posts sent twice; "
-        f"p99 {p99:.1f} s",
+        f"clicks stored, in {study.counts().told:,} tickets; "
+        f"{repeats.sum():,.0f} posts went on to the other server; p99 {p99:.1f} s",
         f"none lost or doubled, within {EVERY} s",
         stored == [clicks.sum(), trials.sum()] and p99 < EVERY,
     )
@@ -100,7 +106,7 @@ def main():
     study = dialin.Study(store, f"banner-{secrets.token_hex(4)}", chooser, wall_clock=True)
     with ExitStack() as stack:
         stack.callback(study.delete)
-        servers = [stack.enter_context(serving(store)) for _ in range(2)]
+        servers = [stack.enter_context(server_process(store)) for _ in range(2)]
         take_in(servers, study)
         decide(stack.enter_context(Client(servers[1][0].geturl(), study.name)))
     finish()

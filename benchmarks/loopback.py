@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 
 @contextmanager
-def serving(store):
+def server_process(store):
     """Yield the address of a new server, and its process."""
     command = [sys.executable, "-m", "dialin", "serve", "--port", "0", "--store", store]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
@@ -18,6 +18,12 @@ def serving(store):
             yield urlsplit(server.stderr.readline().split()[2]), server
         finally:
             server.terminate()
+
+
+@contextmanager
+def serving(store):
+    with server_process(store) as (address, _):
+        yield address
 
 
 class Connection:

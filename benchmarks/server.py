@@ -99,7 +99,7 @@ async def measure(address):
 def main():
     with (
         tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder,
-        serving(sys.argv[1] if sys.argv[1:] else f"{folder}/dialin.db") as (address, _),
+        serving(sys.argv[1] if sys.argv[1:] else f"{folder}/dialin.db") as address,
     ):
         asyncio.run(measure(address))
     finish()
