@@ -2,7 +2,7 @@
 
     python examples/load_test/run.py [more options for dialin seek]
 
-Needs wrk. It makes at most 35 load tests of three seconds each, all on loopback.
+Needs wrk. It searches for at most 90 seconds, then makes ten load tests, all on loopback.
 """
 
 import json
@@ -12,14 +12,15 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+SUMMARY = HERE / "summary.lua"
 LIMIT_MS = 500
 SEEK = [sys.executable, "-m", "dialin", "seek", "--json", "--low=1", "--high=200", "--integer"]
-SEEK += [f"--limit=p90<={LIMIT_MS}ms", "--limit=errors<=1%", "--precision=0.1", "--tries=25"]
-SEEK += ["--timeout=15", "--too-far=high", "--confidence=0.99", *sys.argv[1:]]
+SEEK += [f"--limit=p90<={LIMIT_MS}ms", "--limit=errors<=1%", "--precision=0.1", "--budget=90s"]
+SEEK += ["--timeout=15", "--too-far=high", "--effort=2,4", "--name=connections", *sys.argv[1:]]
 
 
-def load_test(connections, url):
-    return ["wrk", "-t1", f"-c{connections}", "-d3s", "-s", str(HERE / "summary.lua"), url]
+def load_test(connections, url, seconds=4):
+    return ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(SUMMARY), url]
 
 
 def sustains(connections, url):
@@ -33,7 +34,9 @@ def sustains(connections, url):
 
 
 def find_and_confirm(url):
-    search = subprocess.run([*SEEK, "--", *load_test("{}", url)], stdout=subprocess.PIPE)
+    search = subprocess.run(
+        [*SEEK, "--", *load_test("{}", url, "{effort}")], stdout=subprocess.PIPE
+    )
     if not search.stdout:
         return False
     result = json.loads(search.stdout)

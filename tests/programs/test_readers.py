@@ -217,8 +217,9 @@ def test_a_goal_with_a_multiple_counts_from_the_unit_without_its_prefix():
 
 def test_a_goal_with_no_level_puts_all_readings_in_one_unit():
     probe = Probe(Recipe(["measure", "{}"]), Goal("min").levels())
-    assert [probe.outcome(Run(0, 1, text)) for text in ("900ms", "1.1s")] == [0.9, 1.1]
-    assert probe.units == {"": "s"}
+    assert [probe.outcome(Run(0, 1, text)) for text in ("900ms", "1.1s")] == [900, 1100]
+    assert probe.units == {"": "ms"}
+    assert Probe(probe.recipe, Goal("min", "5us").levels()).units == {"": "us"}
 
 
 def test_a_count_can_be_a_share_beside_another_limit():

@@ -61,9 +61,10 @@ def test_a_study_numbers_its_points_by_ticket():
     )
 
 
-@pytest.mark.parametrize("outcomes", [[], [TOO_FAR], ["skip"], [3.0]])
-def test_a_search_that_has_hardly_begun_has_a_page(outcomes):
-    seeker = dialin.Seeker(low=1, limits="<= 5", seed=0)
+@pytest.mark.parametrize("outcomes", [[], [TOO_FAR], ["skip"], [3.0], [True]])
+@pytest.mark.parametrize("goal", [{"limits": "<= 0.5"}, {"target": "max"}, {"target": "change"}])
+def test_a_search_that_has_hardly_begun_has_a_page(outcomes, goal):
+    seeker = dialin.Seeker(low=1, high=9, integer=True, seed=0, **goal)
     for outcome in outcomes:
         seeker.tell(seeker.ask(), outcome)
     assert dialin.report(seeker).blocks[0].tone == "open"

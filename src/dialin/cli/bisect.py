@@ -24,6 +24,10 @@ def bisect(
     unit: measuring.UnitOption = None,
     stderr: measuring.StderrFlag = False,
     ignore_status: measuring.IgnoreStatusFlag = False,
+    tolerance: Annotated[
+        str | None, option("--tolerance", "Y", "The least change that counts: 5%, 10ms.")
+    ] = None,
+    exact: measuring.ExactFlag = None,
     skip_failed: Annotated[
         bool, option("--skip-failed", None, "Skip a commit at which the command fails.")
     ] = False,
@@ -52,6 +56,7 @@ def bisect(
     Exit status: 0 found, 2 error, 3 needs more tries, 4 no change, 5 hidden by skipped commits,
     6 more than one change, 130 interrupted.
     """
+    from dialin.programs.goal import Goal
     from dialin.programs.history import commits_between, merged_branches
     from dialin.programs.identity import fingerprint, program_stamps
     from dialin.programs.probe import Probe, Recipe
@@ -76,9 +81,10 @@ def bisect(
         unit=unit or (),
         warmup=warmup,
     )
-    probe = Probe(recipe, {"": None})
+    probe = Probe(recipe, Goal("change", tolerance).levels())
     commits = {commit.short: commit for commit in commits_between(good, bad)}
     options = {"values": list(commits), "target": "change", "confidence": confidence, "seed": seed}
+    options |= {"tolerance": tolerance, "exact": exact}
     seeker = Seeker.from_settings(options | {"tries": tries})
     building = [build] if build else []
     built_by = {"build": [*building, *program_stamps(building)]}

@@ -48,6 +48,10 @@ TimeoutOption = Annotated[
 WarmupOption = Annotated[
     int, option("--warmup", "N", "Unmeasured runs after each move.", min=0, max=1000)
 ]
+ExactFlag = Annotated[
+    bool | None,
+    option("--exact/--noisy", None, "Whether a repeat gives the same [default: found out]."),
+]
 ConfidenceOption = Annotated[float, option("--confidence", "P", "How sure to be.")]
 StoreOption = Annotated[
     str | None, option("--store", "FILE|URL", "Where to save [default: your state folder].")

@@ -46,10 +46,7 @@ def seek(
         Literal["highest", "lowest"] | None,
         option("--find", None, "Which setting within the limits; with max or min, the knee."),
     ] = None,
-    exact: Annotated[
-        bool | None,
-        option("--exact/--noisy", None, "Whether a repeat gives the same [default: found out]."),
-    ] = None,
+    exact: measuring.ExactFlag = None,
     precision: Annotated[
         float | None, option("--precision", "SHARE", "How closely to find an edge or a knee.")
     ] = None,

@@ -32,11 +32,15 @@ class Goal:
     def levels(self) -> dict[str, str | None]:
         """Return each metric's target or bound as typed. A bare outcome has the name ""."""
         levels: dict[str, str | None] = {}
-        if self.target is not None and (self.metric or not self.limits):
-            levels[self.metric or ""] = None if self.target in _WITHOUT_LEVEL else self.target
         for limit, _, bound in self._limits():
-            if check_quantity("a limit", bound).unit == limit.unit and not levels.get(limit.metric):
-                levels[limit.metric] = bound
+            if check_quantity("a limit", bound).unit == limit.unit:
+                levels.setdefault(limit.metric, bound)
+        if self.target is not None and (self.metric or not self.limits):
+            # A peak or a change has no level, but a tolerance such as 5ms gives it a unit.
+            width = None if "%" in (self.tolerance or "%") else self.tolerance
+            levels.setdefault(
+                self.metric or "", width if self.target in _WITHOUT_LEVEL else self.target
+            )
         return levels
 
     def canonical(self) -> Plain:

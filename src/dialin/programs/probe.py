@@ -144,8 +144,8 @@ class Probe:
                 raise refusal("the count", field.text, f"a whole number from 0 to {trials}")
             return {"successes": int(count.number), "trials": trials}
         value = conversion(field)
-        if conversion.is_assumed:
-            taken = f"{name} {str(conversion.level).strip()} {conversion.unit}".strip()
+        if conversion.is_assumed and conversion.level:
+            taken = f"{name} {conversion.level.strip()} {conversion.unit}".strip()
             self.remark(f"The goal has no unit, so it takes that of the readings: {taken}.")
         return value
 

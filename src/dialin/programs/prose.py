@@ -58,7 +58,7 @@ def _line_fields(line: str, heading: str, title: str) -> Iterator[Field]:
     for run in runs:
         label = _labels(run[0].gap)[-1]
         before = line[max(run[0].start - _LONGEST_LABEL, 0) : run[0].start].rstrip(_FILLER)
-        qualified = [f"{outer}.{label}" for outer in (head, section) if outer not in ("", label)]
+        qualified = [f"{outer}.{label}"] if (outer := section if head == label else head) else []
         whole = [label, without_unit(label)] if label == before.lstrip(_FILLER) else []
         endings = [label, *qualified, *_endings(before), *_endings(without_unit(before))]
         unit = stated_unit(label) or bracketed_unit(head) or bracketed_unit(section)

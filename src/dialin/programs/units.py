@@ -38,14 +38,14 @@ class Conversion:
                 return self._bare(number, field, is_fraction=unit == FRACTION)
             return Quantity(number, unit).to(self.unit)
         if self.level is None and (printed or field.unit) in UNITS:
-            self._settle(base_unit(printed or field.unit))
+            self.unit = self.unit or printed or field.unit
             return Quantity(number, printed or field.unit).to(self.unit)
         return self._as_printed(number, printed)
 
     @property
     def is_assumed(self) -> bool:
-        """Whether the goal, having no unit, is taken to be in that of the readings."""
-        return bool(self.level and self.unit and not self._fixed)
+        """Whether the unit is that of the first reading, the goal having none."""
+        return bool(self.unit and not self._fixed)
 
     def _bare(self, number: float, field: Field, *, is_fraction: bool) -> float:
         if self.unit != "%":

@@ -35,9 +35,16 @@ def change_blocks(
     likely = [
         (at, share) for at, share in result.details.get("chances", ()) if share >= _LEAST_SHOWN
     ]
-    if len(likely) > 1:
+    if len(likely) > 1 and result.verdict is not Verdict.NO_CHANGE:
         rows = [[_titled(at, wording, titles), chance(share)] for at, share in likely]
-        blocks.append(Table([wording.setting.capitalize(), "Chance"], rows, brief=5))
+        blocks.append(
+            Table(
+                [wording.setting.capitalize(), "Chance"],
+                rows,
+                page_only=result.verdict is Verdict.LANDED,
+                brief=5,
+            )
+        )
     if numbers_read(result.history, result.settings.get("metric", "")):
         blocks.append(_chart(seeker, wording, try_names(result, tickets), titles))
     return blocks + ([tries_table(result, wording)] if tickets is None else [])
@@ -69,10 +76,12 @@ def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answ
     name = wording.name(result.settings.get("metric", ""))
     after = f"after {count(result.tries_used, 'try', 'tries')}"
     if result.verdict is Verdict.NO_CHANGE:
-        sure = f"The chance of that is {chance(result.confidence)}, {after}."
+        same = f"The {name} looks the same at every {wording.setting}, {after}."
         advice = f"Check that the measurement depends on the {wording.setting}, or widen the range."
-        return Answer(f"The {name} does not change.", sure, advice, "warn")
+        return Answer(same, result.message, advice, "warn")
     more = wording.more(result, is_spent=False)
+    if not result.changes and result.verdict is Verdict.SKIPPED:
+        return Answer(result.message, next="Find out why they cannot be measured.", tone="warn")
     if not result.changes:
         return Answer(f"No change in the {name} shows yet, {after}.", next=more)
     steps = listing(_step(change, result, wording, titles) for change in result.changes)

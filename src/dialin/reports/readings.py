@@ -1,11 +1,13 @@
 """A search's settings and outcomes in the user's words and units, as text, points and a table."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
-from dialin.ground.spelling import count, exact, number, quantity
+from dialin.ground.spelling import count, exact, listing, number, quantity
 from dialin.reports.blocks import Table
 from dialin.reports.charts import Axis, Mark, Points
 from dialin.seeking import SKIP, TOO_FAR, Result, Seeker
@@ -24,7 +26,7 @@ class Wording:
     units: Mapping[str, str] = field(default_factory=dict)
     is_command: bool = False
     finest: float = math.inf
-    """The least difference between settings that matters."""
+    """The least difference between settings that matters; 0 to show every digit."""
 
     def suiting(self, seeker: Seeker) -> "Wording":
         """Add the goal's units, and show passes and counts as percentages."""
@@ -43,12 +45,15 @@ class Wording:
         )
 
     def at(self, setting: Any) -> str:
+        """Spell an answer."""
+        if isinstance(setting, float) and setting % 1 and 0 < self.finest < abs(setting):
+            return f"{self.setting} {number(setting, within=self.finest)}"
         return f"{self.setting} {self.spell(setting)}"
 
     def spell(self, setting: float | str | None) -> str:
         if setting is None or isinstance(setting, str):
             return setting or "none"
-        if setting % 1 == 0:
+        if setting % 1 == 0 or not self.finest:
             return exact(setting)
         return number(setting, within=min(self.finest, abs(setting) / 10 ** (_DIGITS - 2)))
 
@@ -106,16 +111,20 @@ def measured_points(
         is_short = told.effort is not None and told.effort < full
         kind = "set aside" if index in result.set_aside else "short" if is_short else "measured"
         kinds[kind if index in read else str(told.outcome)].append(index)
-    return [
-        Points(
-            [place(result.history[index].setting) for index in indices],
-            [read.get(index, top) for index in indices],
-            notes=[names[index] for index in indices],
-            **_LOOKS[kind],
+    marks: list[Mark] = []
+    for kind, indices in kinds.items():
+        # Passes and fails at one setting would hide one another, so they share a point.
+        groups = defaultdict[tuple[float, int], list[int]](list)
+        for index in indices:
+            setting, outcome, *_ = result.history[index]
+            is_pass_or_fail = index in read and isinstance(reading_of(outcome, metric), bool)
+            groups[place(setting), -1 if is_pass_or_fail else index].append(index)
+        heights = [fmean(read.get(index, top) for index in group) for group in groups.values()]
+        notes = [listing((names[index] for index in group), 3) for group in groups.values()]
+        marks += (
+            [Points([x for x, _ in groups], heights, notes=notes, **_LOOKS[kind])] if groups else []
         )
-        for kind, indices in kinds.items()
-        if indices
-    ]
+    return marks
 
 
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -144,10 +153,16 @@ def tries_table(result: Result, wording: Wording) -> Table:
 
 
 def _finest(seeker: Seeker) -> float:
-    ends = seeker.result().interval if seeker.history else ()
-    numbers = [end for end in ends if isinstance(end, int | float)]
+    """A noisy answer has the digits of its interval; an exact one is to be used as measured."""
+    if seeker.axis.discrete:
+        return 0
     span = (seeker.axis.high - seeker.axis.low) / 100
-    return min(span, max(numbers, default=0) - min(numbers, default=0) or span)
+    if not seeker.history or (result := seeker.result()).setting is None:
+        return span
+    low, high = result.interval
+    width = 0 if low is None or high is None else abs(high - low) / 10
+    measured = abs(result.setting) / 10 ** (_DIGITS - 2)
+    return float(min(filter(None, (span, width, measured * (result.exact or not width)))))
 
 
 def _reading(reading: Any, unit: str) -> str:

@@ -17,8 +17,10 @@ from dialin.reports.readings import (
 from dialin.seeking import Result, Seeker, Verdict
 
 _EXTREMES = {"max": "highest", "min": "lowest"}
-_NARROW = 0.25
-"""An answer whose interval is within this share of its size and of the range gets a closer view."""
+_NARROW = 0.07
+"""An answer whose interval is within this share of the settings tried gets a closer view."""
+_WIDE = 30
+"""Settings that span this factor go on a log scale."""
 _ADVICE = {
     Verdict.OUT_OF_REACH: "Widen the range, or ask for less.",
     Verdict.JUMPS: "Widen the tolerance, or give a limit in place of the target.",
@@ -60,7 +62,8 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
         sure = f"The measurements have no noise, and it took {tries}."
     has_target = result.settings["target"] is not None
     end = None if seeker.band else result.settings["find"] or (None if has_target else "highest")
-    found = f"Use {at}: it {f'is the {end} that ' if end else ''}keeps {goal}."
+    rank = f"is {'' if result.exact else 'about '}the {end} that " if end else ""
+    found = f"Use {at}: it {rank}keeps {goal}."
     if not has_target and None in result.interval:
         return Answer(found, sure, "No edge was found: widen the range to go further.", "good")
     return Answer(found, sure, "Measure again if the system changes.", "good")
@@ -116,8 +119,9 @@ def _charts(seeker: Seeker, wording: Wording, tickets: Sequence[int] | None) -> 
     metrics = [name for name in seeker.metrics or [""] if numbers_read(result.history, name)]
     charts = [_chart(seeker, wording, metric, names, None) for metric in metrics]
     if metrics and not seeker.axis.values and None not in result.interval:
+        tried = [told.setting for told in result.history]
         low, high = min(*result.interval, result.setting), max(*result.interval, result.setting)
-        if 0 < (width := high - low) < _NARROW * min(abs(high), seeker.axis.high - seeker.axis.low):
+        if 0 < (width := high - low) < _NARROW * (max(tried) - min(tried)):
             near = max(low - 3 * width, seeker.axis.low), min(high + 3 * width, seeker.axis.high)
             binding = [limit.metric for limit in seeker.limits if str(limit) == result.binding]
             charts.insert(1, _chart(seeker, wording, [*binding, *metrics][0], names, near))
@@ -145,7 +149,7 @@ def _chart(
         for index, value in numbers_read(result.history, metric).items()
         if not near or near[0] <= result.history[index].setting <= near[1]
     ]
-    heights += levels
+    heights += levels if levels or not near else [*curve.low, *curve.high]
     bottom, top = min(heights or curve.middle), max(heights or curve.middle)
     pad = 0.1 * ((top - bottom) or abs(top) or 1)
     marks: list[Mark] = [
@@ -162,16 +166,28 @@ def _chart(
         )
     )
     marks += measured_points(result, metric, names, place, top + pad / 2)
-    is_wide = along[0] > 0 and along[-1] > 30 * along[0] and (axis.values or not axis.bounded)
-    x = Axis(
-        wording.setting,
-        log=bool(axis.knob.log or is_wide) and not (near or axis.ranked),
-        whole=axis.knob.integer,
-        names=list(map(wording.spell, ranks)) if axis.ranked else (),
-        view=near,
-    )
     caption = f"Measured and fitted {wording.name(metric)}{', near the answer' if near else ''}."
-    return Chart(caption, x, wording.axis(metric, (bottom - pad, top + pad)), marks)
+    return Chart(
+        caption,
+        _setting_axis(seeker, wording, near),
+        wording.axis(metric, (bottom - pad, top + pad)),
+        marks,
+    )
+
+
+def _setting_axis(seeker: Seeker, wording: Wording, near: tuple[float, float] | None) -> Axis:
+    """Far from the tries the fit says little, so the first view leaves that out."""
+    axis, result = seeker.axis, seeker.result()
+    if axis.ranked:
+        return Axis(wording.setting, names=list(map(wording.spell, axis.values or ())))
+    if near:
+        return Axis(wording.setting, whole=axis.knob.integer, view=near)
+    tried = [result.setting, *(told.setting for told in result.history if told.setting >= axis.low)]
+    low, high = min(tried), max(tried)
+    log = axis.knob.log or (low > 0 and high > _WIDE * low)
+    pad = (high - low) / 5 or abs(high) / 5 or 1
+    view = (low / 1.5, high * 1.5) if log else (low - pad, high + pad)
+    return Axis(wording.setting, log=log, whole=axis.knob.integer, view=view)
 
 
 def _goal_marks(seeker: Seeker, metric: str) -> tuple[list[Mark], list[float]]:
