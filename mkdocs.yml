@@ -23,6 +23,7 @@ nav:
   - Overview: index.md
   - Seek:
       - In Python: seek.md
+      - Peaks, knees and changes: peaks.md
       - With any command: seek-command.md
       - Bisect a noisy change: bisect.md
   - Plan:
@@ -49,6 +50,7 @@ nav:
       - Benchmarks: benchmarks.md
   - Methods:
       - Seek: methods/seek.md
+      - Peaks and changes: methods/peaks.md
       - Classical root finders: methods/classical.md
       - Plan: methods/plan.md
       - Solver and fitting: methods/mdp.md

@@ -39,10 +39,10 @@ class Prior:
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
     noises: tuple[Noise, ...] = (
-        Noise(0.74, 0.005),
-        Noise(0.15, 0.12),
+        Noise(0.64, 0.005),
+        Noise(0.12, 0.12),
         Noise(0.04, 0.02, own=0.85),
-        Noise(0.05, 0.02, second_speed=1),
+        Noise(0.18, 0.01, second_speed=1),
         Noise(0.02, 0.02, second_speed=-1),
     )
     slow_share: float = 0.3

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import dialin
+from dialin import InputError, Seeker
+from dialin.ground.goals import Tolerance
+from dialin.seeking import SKIP, TOO_FAR
+from dialin.seeking.axis import Axis
+from dialin.seeking.evidence import Readings
+from dialin.seeking.peaks import likelihood
+from dialin.seeking.peaks.model import Family
+from dialin.seeking.peaks.sites import gather
+
+CLIENTS = {"low": 1, "high": 256, "integer": True, "target": "max"}
+EVERY = np.arange(1, 257)
+
+
+def throughput(clients):
+    return 1000 * clients / (1 + 0.03 * (clients - 1) + clients * (clients - 1) / 900)
+
+
+@pytest.fixture
+def rng(salt):
+    return np.random.default_rng(salt)
+
+
+@pytest.fixture
+def searches(rng):
+    """Run three searches with 2% noise. Tests ask that two are right."""
+
+    def run(mean, **options):
+        def measure(setting):
+            level = mean(setting)
+            return level if isinstance(level, str) else level * rng.normal(1, 0.02)
+
+        seeds = rng.integers(1000, size=3).tolist()
+        return [dialin.seek(measure, seed=seed, **CLIENTS | options) for seed in seeds]
+
+    return run
+
+
+def test_the_level_is_integrated_out_as_by_quadrature(rng):
+    family, places = Family(Axis(1, 256)), np.array([3.0, 10, 20, 40, 90, 200])
+    worlds = family.worlds(0.1 * rng.standard_normal((likelihood.PeakModel.parameters, 4)) + 0.5)
+    curves = family.curves(worlds, places)
+    readings = Readings(EVERY[:6], places, np.ones(6), np.exp(curves[:, 0] + 9.0), np.zeros(6))
+    sites = gather(readings, 1, Tolerance(0.03, True), False)
+    sites = sites._replace(heights=curves.mean(axis=1).astype(float))
+    sds = np.sqrt(np.add(*likelihood.variances(worlds, sites, curves.max(axis=0) - curves)))
+    levels = np.linspace(-1, 1, 4001)[:, None, None]
+    densities = stats.t.pdf(sites.heights[:, None], 30, curves + levels, sds).prod(axis=1)
+    exact = np.log(integrate.trapezoid(densities, levels.ravel(), axis=0))
+    assert np.ptp(likelihood.fit(worlds, sites, curves).log_likelihood - exact) < 0.2
+
+
+def test_confidence_is_true_after_a_few_tries(rng):
+    hits, claims = [], []
+    for seed in range(25):
+        scale = rng.uniform(0.5, 3)
+
+        def measure(clients, scale=scale):
+            return throughput(clients / scale) * rng.normal(1, 0.06)
+
+        result = dialin.seek(measure, **CLIENTS, tries=6, seed=seed)
+        hits.append(throughput(result.setting / scale) >= 0.97 * throughput(EVERY / scale).max())
+        claims.append(result.confidence)
+    assert np.mean(hits) > 0.7
+    assert -0.3 < np.mean(claims) - np.mean(hits) < 0.15
+
+
+@pytest.mark.parametrize("high", [256, None])
+def test_lands_on_the_peak_at_a_setting_that_it_tried(searches, high):
+    top, results = throughput(EVERY).max(), searches(throughput, high=high)
+    landed = [r for r in results if r.verdict == "landed" and throughput(r.setting) >= 0.97 * top]
+    assert len(landed) >= 2
+    assert landed[0].setting in dict(landed[0].history)
+    assert landed[0].response == pytest.approx(top, rel=0.06)
+    assert max(dict(landed[0].history)) < 5000
+    assert sum(result.second_peak is None for result in results) >= 2
+
+
+def test_finds_a_minimum_below_zero(rng):
+    options = {"low": -5, "high": 5, "target": "min", "tolerance": 0.3, "seed": 0}
+    found = [dialin.seek(lambda x: rng.normal((x - 2) ** 2 - 9, 0.1), **options) for _ in range(3)]
+    assert np.median([result.setting for result in found]) == pytest.approx(2, abs=0.3**0.5)
+
+
+def test_says_when_the_best_is_at_an_end(searches):
+    result = max(searches(np.sqrt), key=lambda result: result.setting)
+    assert result.setting >= 241
+    assert "end of the range" in result.notes[0]
+
+
+def test_the_knee_is_near_the_lowest_setting_that_will_do(searches):
+    results = searches(lambda n: min(n, 40), find="lowest", tolerance="5%")
+    assert 38 <= np.median([result.setting for result in results]) <= 57
+
+
+def test_a_second_peak_is_reported(searches):
+    def mean(n):
+        return 2 + 6 * np.exp(-(((n - 50) / 30) ** 2)) + 9 * np.exp(-(((n - 190) / 30) ** 2))
+
+    results = [result for result in searches(mean) if abs(result.setting - 190) < 10]
+    assert any(abs((result.second_peak or -99) - 50) < 30 for result in results)
+
+
+def test_stays_within_a_limit_that_binds_and_names_it(rng):
+    def load_test(n):
+        return {"goodput": throughput(n) * rng.normal(1, 0.01), "p99": rng.normal(10 * n, 2)}
+
+    options = CLIENTS | {"metric": "goodput", "seed": 0}
+    result = dialin.seek(load_test, limits="p99 <= 125", **options)
+    assert (result.setting, result.binding) == (12, "p99 <= 125")
+    assert dialin.seek(load_test, limits="p99 <= 1", **options).verdict == "out of reach"
+
+
+@pytest.mark.parametrize("outcome", [SKIP, TOO_FAR])
+def test_never_answers_where_tries_fail(searches, outcome):
+    results = searches(lambda n: outcome if n > 16 else throughput(n), high=24)
+    assert 14 <= np.median([result.setting for result in results]) <= 16
+
+
+def test_counts_peak_as_rates(rng):
+    def sales(price):
+        return int(rng.binomial(2000, 0.2 * np.exp(-(((price - 6) / 3) ** 2)))), 2000
+
+    result = dialin.seek(sales, low=0, high=10, target="max", tolerance="10%", seed=0)
+    assert result.setting == pytest.approx(6, abs=1.1)
+    assert result.response == pytest.approx(0.2, abs=0.04)
+
+
+def test_without_noise_no_setting_is_measured_twice_and_a_cusp_is_found(salt):
+    options = CLIENTS | {"target": "min", "exact": True, "seed": salt}
+    result = dialin.seek(lambda n: 1 + abs(n - 30), **options)
+    assert (result.setting, len(dict(result.history))) == (30, result.tries_used)
+
+
+def test_asks_in_flight_differ_and_a_saved_search_goes_on_alike(rng):
+    seeker = Seeker(**CLIENTS, seed=1)
+    seeker.warm_start([(n, throughput(n) * rng.normal(1, 0.05)) for n in (2, 9, 70, 200)])
+    for _ in range(2):
+        asked = [seeker.ask() for _ in range(3)]
+        assert len(set(asked)) == 3
+        for clients in asked:
+            seeker.tell(clients, throughput(clients) * rng.normal(1, 0.05))
+    resumed = Seeker.from_json(seeker.to_json())
+    assert (resumed.ask(), resumed.summary()) == (seeker.ask(), seeker.summary())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"limits": "p99 <= 3"}, "give metric"),
+        ({"limits": "<= 3", "metric": "goodput"}, "named metric"),
+        ({"tolerance": -1}, "tolerance"),
+    ],
+)
+def test_refuses_an_unclear_goal(options, cause):
+    with pytest.raises(InputError, match=cause):
+        Seeker(**CLIENTS | options)
