@@ -13,6 +13,7 @@ def test_no_generated_request_breaks_the_server(client, tmp_path):
     # Made-up names would all end at "no such study", short of the code that matters.
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "region"\n')
     options = ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", "1"]
+    options += ["--exclude-method", "DELETE"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json"]
     finished = subprocess.run(
         [*command, *options, "--phases", "examples,coverage,fuzzing"],

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
-from fastapi import FastAPI, Query, Response
+from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
@@ -16,7 +16,6 @@ from dialin.server.messages import (
     Ask,
     AskBatch,
     Change,
-    HeaderKey,
     Name,
     NewStudy,
     StudyReply,
@@ -25,8 +24,8 @@ from dialin.server.messages import (
     TellBatchReply,
     TicketFilter,
     TicketReply,
-    Uid,
     Undo,
+    parameters,
     reply,
     status_of,
 )
@@ -46,51 +45,53 @@ def study_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Me
 
 
 def _ask(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Metrics) -> None:
-    @app.post("/studies/{name}/ask", response_model=TicketReply)
-    async def ask(
-        name: Name, body: Ask | None = None, uid: Uid = None, idempotency_key: HeaderKey = None
-    ) -> Response:
+    @app.post("/studies/{name}/ask", response_model=TicketReply, openapi_extra=parameters(key=True))
+    async def ask(request: Request, name: Name, body: Ask | None = None) -> Response:
         """Issue a ticket with the option or setting to use. The same key gets the same ticket."""
 
         def issue(study: Study) -> Ticket:
             studies.require_room(study, 1)
-            return study.ask(**(body or Ask()).arguments(idempotency_key))
+            return study.ask(**(body or Ask()).arguments(request))
 
-        ticket = await queues.share(Named(name, uid), issue)
+        ticket = await queues.share(Named.of(request, name), issue)
         metrics.asks.labels(name).inc()
         return reply(ticket.to_plain())
 
-    @app.post("/studies/{name}/ask-batch", response_model=list[TicketReply])
-    async def ask_batch(
-        name: Name, body: AskBatch, uid: Uid = None, idempotency_key: HeaderKey = None
-    ) -> Response:
+    @app.post(
+        "/studies/{name}/ask-batch",
+        response_model=list[TicketReply],
+        openapi_extra=parameters(key=True),
+    )
+    async def ask_batch(request: Request, name: Name, body: AskBatch) -> Response:
         """Issue several tickets in one commit and, on the wall clock, for one moment."""
 
         def issue(study: Study) -> Response:
-            arguments = body.arguments(idempotency_key)
+            arguments = body.arguments(request)
             with study.batch():
                 studies.require_room(study, body.count)
                 tickets = study.ask_many(arguments.pop("count"), **arguments)
             return reply([ticket.to_plain() for ticket in tickets])
 
-        response = await queues.alone(Named(name, uid), issue)
+        response = await queues.alone(Named.of(request, name), issue)
         metrics.asks.labels(name).inc(body.count)
         return response
 
 
 def _tell(app: FastAPI, queues: Queues, metrics: Metrics) -> None:
-    @app.post("/studies/{name}/tell", response_model=TicketReply)
-    async def tell(name: Name, body: Tell, uid: Uid = None) -> Response:
+    @app.post("/studies/{name}/tell", response_model=TicketReply, openapi_extra=parameters())
+    async def tell(request: Request, name: Name, body: Tell) -> Response:
         """Give a ticket its outcome. The same tell again is harmless; another is a conflict."""
-        ticket = await queues.share(Named(name, uid), body.tell)
+        ticket = await queues.share(Named.of(request, name), body.tell)
         metrics.tells.labels(name).inc()
         return reply(ticket.to_plain())
 
-    @app.post("/studies/{name}/tell-batch", response_model=TellBatchReply)
-    async def tell_batch(name: Name, body: TellBatch, uid: Uid = None) -> Response:
+    @app.post(
+        "/studies/{name}/tell-batch", response_model=TellBatchReply, openapi_extra=parameters()
+    )
+    async def tell_batch(request: Request, name: Name, body: TellBatch) -> Response:
         """Tell several tickets in one commit. A refused one does not hold back the others."""
         refused = await queues.share(
-            Named(name, uid),
+            Named.of(request, name),
             lambda study: [
                 {"ticket": one.ticket, "status": status_of(error), "detail": str(error)}
                 for one in body.tells
@@ -110,23 +111,23 @@ def _amend(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
 
         return reply((await queues.alone(named, amend)).to_plain())
 
-    @app.post("/studies/{name}/correct", response_model=TicketReply)
-    async def correct(name: Name, body: Tell, uid: Uid = None) -> Response:
+    @app.post("/studies/{name}/correct", response_model=TicketReply, openapi_extra=parameters())
+    async def correct(request: Request, name: Name, body: Tell) -> Response:
         """Replace a ticket's outcome."""
-        return await amended(Named(name, uid), body.correct)
+        return await amended(Named.of(request, name), body.correct)
 
-    @app.post("/studies/{name}/undo", response_model=TicketReply)
-    async def undo(name: Name, body: Undo, uid: Uid = None) -> Response:
+    @app.post("/studies/{name}/undo", response_model=TicketReply, openapi_extra=parameters())
+    async def undo(request: Request, name: Name, body: Undo) -> Response:
         """Take back a ticket, and its outcome if it has one."""
-        return await amended(Named(name, uid), lambda study: study.undo(body.ticket))
+        return await amended(Named.of(request, name), lambda study: study.undo(body.ticket))
 
-    @app.post("/studies/{name}/withdraw", response_model=TicketReply)
-    async def withdraw(name: Name, body: Undo, uid: Uid = None) -> Response:
+    @app.post("/studies/{name}/withdraw", response_model=TicketReply, openapi_extra=parameters())
+    async def withdraw(request: Request, name: Name, body: Undo) -> Response:
         """Close a ticket that will get no outcome."""
-        return await amended(Named(name, uid), lambda study: study.withdraw(body.ticket))
+        return await amended(Named.of(request, name), lambda study: study.withdraw(body.ticket))
 
-    @app.post("/studies/{name}/change", response_model=StudyReply)
-    async def change(name: Name, body: Change, uid: Uid = None) -> Response:
+    @app.post("/studies/{name}/change", response_model=StudyReply, openapi_extra=parameters())
+    async def change(request: Request, name: Name, body: Change) -> Response:
         """Change the learner: add or retire one of a chooser's options, for example."""
 
         def apply(study: Study) -> Response:
@@ -134,7 +135,7 @@ def _amend(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
             study.change(body.method, *body.arguments)
             return reply(study.summary())
 
-        return await queues.alone(Named(name, uid), apply)
+        return await queues.alone(Named.of(request, name), apply)
 
 
 def _create_and_delete(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
@@ -149,10 +150,10 @@ def _create_and_delete(app: FastAPI, studies: OpenStudies, queues: Queues) -> No
         await run_in_threadpool(create)
         return reply(await queues.alone(Named(name), Study.summary))
 
-    @app.delete("/studies/{name}", response_model=dict[str, str])
-    async def delete_study(name: Name, uid: Uid = None) -> Response:
+    @app.delete("/studies/{name}", response_model=dict[str, str], openapi_extra=parameters())
+    async def delete_study(request: Request, name: Name) -> Response:
         """Remove a study and its whole record."""
-        await queues.alone(Named(name, uid), Study.delete)
+        await queues.alone(Named.of(request, name), Study.delete)
         return reply({"deleted": name})
 
 
@@ -162,10 +163,10 @@ def _read(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
         """List the studies."""
         return reply([listing.to_plain() for listing in studies.listings()])
 
-    @app.get("/studies/{name}", response_model=StudyReply)
-    async def read_study(name: Name, uid: Uid = None) -> Response:
+    @app.get("/studies/{name}", response_model=StudyReply, openapi_extra=parameters())
+    async def read_study(request: Request, name: Name) -> Response:
         """Return the settings, the counts of tickets and the learner's present conclusion."""
-        return reply(await queues.alone(Named(name, uid), Study.summary))
+        return reply(await queues.alone(Named.of(request, name), Study.summary))
 
     @app.get("/studies/{name}/tickets", response_model=list[TicketReply])
     def read_tickets(name: Name, wanted: Annotated[TicketFilter, Query()]) -> Response:
@@ -177,12 +178,15 @@ def _read(app: FastAPI, studies: OpenStudies, queues: Queues) -> None:
         "/studies/{name}/export",
         response_class=FileResponse,
         responses={200: {"content": {"text/csv": {}, "application/octet-stream": {}}}},
+        openapi_extra=parameters(),
     )
-    def export(name: Name, format: Literal["csv", "parquet"] = "csv", uid: Uid = None) -> Response:
+    def export(request: Request, name: Name, format: Literal["csv", "parquet"] = "csv") -> Response:
         """Return every ticket as a table."""
         folder = TemporaryDirectory()
         path = Path(folder.name, f"tickets.{format}")
-        studies.use(name, lambda study: require_uid(study, uid).export_history(path))
+        studies.use(
+            name, lambda study: require_uid(study, Named.of(request, name).uid).export_history(path)
+        )
         return FileResponse(
             path,
             media_type="text/csv" if format == "csv" else "application/octet-stream",

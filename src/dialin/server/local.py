@@ -4,17 +4,17 @@ import asyncio
 import time
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Response
+from fastapi import FastAPI, Query, Request, Response
 
 from dialin.contract import Plain
 from dialin.errors import DialinError, LimitError
 from dialin.server.messages import (
     CountsPost,
     CountsReply,
-    HeaderKey,
     Name,
     ProbabilitiesReply,
     one_key,
+    parameters,
     reply,
 )
 from dialin.server.metrics import Metrics
@@ -64,10 +64,14 @@ def local_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Me
         table = await asyncio.shield(tables[name, hours, step])
         return Response(table.body, media_type=table.media_type)
 
-    @app.post("/studies/{name}/counts", response_model=CountsReply)
-    async def counts(name: Name, body: CountsPost, idempotency_key: HeaderKey = None) -> Response:
+    @app.post(
+        "/studies/{name}/counts",
+        response_model=CountsReply,
+        openapi_extra=parameters(uid=False, key=True),
+    )
+    async def counts(request: Request, name: Name, body: CountsPost) -> Response:
         """Learn from rewards that a client has added up. A key is counted once."""
-        key = one_key(body.key, idempotency_key) or ""
+        key = one_key(body.key, request) or ""
         stored_key("counts", key)
         receipt = await intake.add(name, Post(key, [Count(**vars(row)) for row in body.counts]))
         if not receipt.repeated:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from fastapi import Header, Query, Response
+from fastapi import Request, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
@@ -29,8 +29,6 @@ TOO_MANY = "too_many"
 Name = Annotated[str, AfterValidator(unquote)]
 """Routing sees the path still encoded, so that a study's name may hold a slash."""
 
-Uid = Annotated[str | None, Query(description="Refuse if the name is now another study's.")]
-HeaderKey = Annotated[str | None, Header(description="The same as the body's key.")]
 Segment = dict[str, str | int | bool | None]
 Outcome = Annotated[
     Any,
@@ -38,7 +36,20 @@ Outcome = Annotated[
 ]
 
 
-def one_key(in_body: str | None, in_header: str | None) -> str | None:
+def parameters(*, uid: bool = True, key: bool = False) -> dict[str, Any]:
+    """Describe what routes read from the request themselves, in a tenth of FastAPI's time."""
+    described = [("uid", "query", "Refuse if the name is now another study's.")] * uid
+    described += [("Idempotency-Key", "header", "The same as the body's key.")] * key
+    return {
+        "parameters": [
+            {"name": name, "in": place, "description": about, "schema": {"type": "string"}}
+            for name, place, about in described
+        ]
+    }
+
+
+def one_key(in_body: str | None, request: Request) -> str | None:
+    in_header = request.headers.get("idempotency-key")
     if len({in_body, in_header} - {None}) > 1:
         raise InputError("the body's key and the Idempotency-Key header differ")
     return in_header if in_body is None else in_body
@@ -88,8 +99,8 @@ class Ask(Passing):
         default=None, description="A tracker's, from now on."
     )
 
-    def arguments(self, header_key: str | None) -> dict[str, Any]:
-        return dict(self) | {"key": one_key(self.key, header_key)}
+    def arguments(self, request: Request) -> dict[str, Any]:
+        return vars(self) | (self.model_extra or {}) | {"key": one_key(self.key, request)}
 
 
 class AskBatch(Ask):

@@ -94,7 +94,9 @@ class OpenStudies:
 
     def require_room(self, study: Study, tickets: int = 0) -> None:
         most = self._max_tickets
-        if study.counts().asked + tickets > most or study.revision >= _EVENTS_A_TICKET * most:
+        if (events := study.revision) + tickets <= most:
+            return  # There are never more tickets than events.
+        if study.counts().asked + tickets > most or events >= _EVENTS_A_TICKET * most:
             raise LimitError(f"study {study.name!r} is at this server's limit of {most:,} tickets")
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+from fastapi import Request
+
 from dialin.errors import InputError
 from dialin.server.open_studies import KEPT_OPEN, OpenStudies, require_uid
 from dialin.studies import Study
@@ -23,6 +25,10 @@ class Named(NamedTuple):
 
     name: str
     uid: str | None = None
+
+    @classmethod
+    def of(cls, request: Request, name: str) -> "Named":
+        return cls(name, request.query_params.get("uid") if request.scope["query_string"] else None)
 
 
 class _Waiting(NamedTuple):

@@ -50,12 +50,13 @@ class Ledger:
         record = self._own_record()
         return nullcontext(record) if record else self._turn(after_expiry=True)
 
-    @contextmanager
-    def reading(self) -> Iterator[Record]:
+    def reading(self) -> AbstractContextManager[Record]:
         """Read the record, waiting for no writer and loading no learner."""
-        if record := self._own_record():
-            yield record
-            return
+        record = self._own_record()
+        return nullcontext(record) if record else self._view()
+
+    @contextmanager
+    def _view(self) -> Iterator[Record]:
         if time.time() >= self._next_expiry:
             with suppress(StoreError), Patience(_READERS_PATIENCE):
                 self._expire()
