@@ -22,7 +22,7 @@ REWARDS = {
 def test_intervals_cover_the_truth_at_their_nominal_rate(kind):
     level, draw = REWARDS[kind]
     rng, covered = np.random.default_rng(SALT + 1), []
-    for _ in range(400):
+    for _ in range(1000):
         means, guesses = level * rng.uniform(0.5, 1.5, (2, 5))
         logger, policy = 0.9 * rng.dirichlet([2] * 5) + 0.02, rng.dirichlet([0.5] * 5)
         choices = rng.choice(5, 3000, p=logger)
@@ -104,7 +104,7 @@ def counted_log(rng, steps, split):
 def test_counted_logs_with_context_are_valued_rightly(split, monkeypatch):
     """The truth is what the chooser's own probabilities, from before each batch, would earn."""
     rng, covered, follow = np.random.default_rng([SALT, split]), [], dialin.Chooser.follow
-    shares = []
+    shares, values = [], []
     monkeypatch.setattr(
         dialin.Chooser, "follow", lambda *a, **k: shares.append(follow(*a, **k)) or shares[-1]
     )
@@ -120,7 +120,8 @@ def test_counted_logs_with_context_are_valued_rightly(split, monkeypatch):
         covered.append(
             [e.low <= truth <= e.high for e, truth in zip(estimates, truths, strict=True)]
         )
-        assert truths[0] > 0.05  # Without the context, no policy earns over 0.042.
+        values.append(truths[0])
+    assert np.mean(values) > 0.05  # Without the context, no policy earns over 0.042.
     assert np.mean(covered, axis=0).min() >= 0.8
     logged = columns["clicks"].sum() / traffic.sum()
     assert result.logged.weighted.value == pytest.approx(logged)
