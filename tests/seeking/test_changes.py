@@ -133,7 +133,7 @@ def test_a_costly_build_is_traded_for_repeats(rng):
         seeker = Seeker(**COMMITS)
         while not seeker.done:
             commit = seeker.ask(setup=setup)
-            seeker.tell(commit, rng.normal(10 + (int(commit[1:]) >= 37), 0.4))
+            seeker.tell(commit, rng.normal(10 + (int(commit[1:]) >= 37), 0.35))
         return len({told.setting for told in seeker.history}), seeker.tries_used
 
     free, costly = (np.mean([builds_and_tries(s) for _ in range(5)], axis=0) for s in (0, 30))

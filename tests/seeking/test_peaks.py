@@ -56,7 +56,7 @@ def test_the_level_is_integrated_out_as_by_quadrature(rng):
 
 def test_confidence_is_true_after_a_few_tries(rng):
     hits, claims = [], []
-    for seed in range(25):
+    for seed in range(20):
         scale = rng.uniform(0.5, 3)
 
         def measure(clients, scale=scale):

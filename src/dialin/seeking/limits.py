@@ -30,10 +30,16 @@ _HARM = 2.0
 class Constraints:
     """Where some limits hold and tries do not go too far. Metrics are independent."""
 
-    def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
+    def __init__(
+        self,
+        brief: Brief,
+        evidence: Evidence,
+        limits: Sequence[Limit],
+        crashes: float = _RARE_CRASH,
+    ) -> None:
         self._evidence, self.limits = evidence, list(limits)
         aims = [_aim(limit, brief) for limit in limits]
-        aims.append(Aim(CRASHES, _RARE_CRASH, float(brief.far > 0), 1))
+        aims.append(Aim(CRASHES, crashes, float(brief.far > 0), 1))
         self._responses = [Response(aim, brief, evidence, 1 + n) for n, aim in enumerate(aims)]
 
     @property

@@ -58,6 +58,8 @@ class ChangeGoal(Goal):
 
     def propose(self, situation: Situation) -> Proposal:
         fit, flying = self._fit(), self.axis.ranks(situation.in_flight)
+        if not len(flying) and len(once := self._read_once()):
+            return Proposal(float(self.axis.at_ranks(once[-1])))
         closed = np.union1d(fit.skipped, fit.ranks) if fit.exact else fit.skipped
         rank = policy.choose(fit.posterior, fit.ranks, closed, fit.skipped, flying, situation.setup)
         return Proposal(float(self.axis.at_ranks(rank)))
@@ -172,7 +174,18 @@ class ChangeGoal(Goal):
                 first, last = min(math.floor(low) + 1, last), max(math.ceil(high), last)
             interval = self._setting(first), self._setting(last)
             changes.append(Change(setting, confidence, interval, before, after))
-        return tuple(changes), placed
+        return tuple(changes), placed and not len(self._read_once())
+
+    def _read_once(self) -> Ints:
+        """Return the values that flank a sure change on one reading, which may be a slow run."""
+        fit = self._fit()
+        sites, gaps = fit.posterior.sites, fit.posterior.gaps
+        sure = (fit.posterior.chances * gaps >= self.brief.confidence) & (not fit.exact)
+        narrowest = sure & (gaps == np.diff(fit.skipped.searchsorted(sites)) + 1)
+        ranks, readings = np.unique(fit.ranks, return_counts=True)
+        return np.intersect1d(
+            np.append(sites[:-1][narrowest], sites[1:][narrowest]), ranks[readings == 1]
+        )
 
     def _more_tries(self) -> int:
         """Suppose that doubt about the place goes on falling as fast as it has."""

@@ -14,7 +14,7 @@ from dialin.seeking.changes.inference import Posterior
 _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
 _QUANTILES = np.linspace(0, 1, 21)
-LEVEL_WORTH = 4.0
+_LEVEL_WORTH = 4.0
 """What information about the level counts for, beside information about the side."""
 
 
@@ -64,13 +64,13 @@ def information(posterior: Posterior, ranks: Ints) -> Floats:
 
 
 def _mutual(states: Floats, outcomes: Floats) -> Floats:
-    """Return I(outcome; side) + LEVEL_WORTH * I(outcome; level | noise)."""
+    """Return I(outcome; side) + _LEVEL_WORTH * I(outcome; level | noise)."""
     states = states / states.sum(axis=(1, 2, 3), keepdims=True)
     joint = states @ outcomes
     sides, noises = joint.sum(axis=1), joint.sum(axis=2)
     side = _entropy(sides.sum(axis=1)) - _conditional(sides)
     level = _conditional(noises) - (states.sum(axis=2) * _entropy(outcomes)).sum(axis=(1, 2))
-    return np.asarray(side + LEVEL_WORTH * level)
+    return np.asarray(side + _LEVEL_WORTH * level)
 
 
 def _entropy(chances: Floats) -> Floats:

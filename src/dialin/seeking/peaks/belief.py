@@ -19,7 +19,6 @@ from dialin.seeking.response import DRAWS
 
 _COARSE, _FINE = np.linspace(0, 1, 25), np.linspace(0.005, 0.995, 20)
 _KNEE_PRECISION = 0.5
-MOVES = 6
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Landscape:
         self._limits, self._exact = limits, exact
         self.family = Family(brief.axis)
         self._model = likelihood.PeakModel(self.family, self._gather)
-        self._posterior = Posterior(self._model, brief.seed, DRAWS, MOVES)
+        self._posterior = Posterior(self._model, brief.seed, DRAWS)
         self._departures = np.random.default_rng(brief.seed).standard_normal((64, DRAWS))
         self._believed: tuple[int, Belief] | None = None
 
@@ -138,7 +137,7 @@ class Landscape:
         if self._exact:
             allowed[np.isin(places, evidence.places)] = False
             allowed[np.isin(places, evidence.places[self._limits.passed()])] = True
-        allowed[np.isin(places, evidence.places[evidence.skipped])] = False
+        allowed[np.isin(places, evidence.places[evidence.skipped | evidence.too_far])] = False
         usable = np.where(allowed, heights, -np.inf)
         best, answers = scale.outcomes(usable.max(axis=0)), usable.argmax(axis=0)
         size, relative = self._objective.tolerance

@@ -24,6 +24,8 @@ _OPENING = (0.38, 0.68, 0.15, 0.88, 0.53)
 """The shares of the range to try while there are fewer than two readings to go by."""
 _FEWEST_READINGS = 6
 """Fewer say nothing of the noise."""
+_CRASHES = 0.25
+"""Settings are ruled out where this share of tries go too far. Less takes many crashes to show."""
 _SEEN = 0.14
 """A try vouches for this share of the range on either side."""
 _PROMINENCE = 3
@@ -49,7 +51,7 @@ class PeakGoal(Goal):
         self._objective, self._exact = objective, exact
         # The end that is sought says nothing of where the limits break.
         unsided = replace(brief, find=0, increasing=None, precision=None)
-        self._limits = Constraints(unsided, evidence, limits)
+        self._limits = Constraints(unsided, evidence, limits, _CRASHES)
         self._feasibility = LimitsGoal(unsided, evidence, limits)
         self._landscape = Landscape(brief, evidence, objective, self._limits, exact)
 
@@ -72,6 +74,8 @@ class PeakGoal(Goal):
             each.forecast(places, np.ones(len(places))) for each in self._limits.responses
         ]
         gains = np.sum([policy.gains(each, belief.good) for each in forecasts], axis=0) + 1e-12
+        if evidence.too_far.any():  # A crash is costly, and says nothing of the objective.
+            gains *= 0.1 + self._limits.hold(places).mean(axis=1)
         gains[~tried] /= 1 + situation.setup
         for asked in places.searchsorted(flying):
             gains *= 1 - 0.8 * np.exp(-abs(np.arange(len(places)) - asked) / 4)
