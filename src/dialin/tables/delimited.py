@@ -82,7 +82,8 @@ def _load(database: Database, text: str, separator: str, origin: str) -> None:
         # DuckDB skips empty lines, which must count as rows. It also drops all that follows an
         # open quote, unless a later one shows the fault: hence the closing line, which is no row.
         text = re.sub("\n(?=\n)", "\n ", " " * text.startswith("\n") + text)
-        copy.write_text(text + '\n"---"\n', encoding="utf-8", newline="")
+        with copy.open("wb") as file:
+            file.writelines([text.encode(), b'\n"---"\n'])
         try:
             database.execute(query, [str(copy), separator, dict.fromkeys(names, "varchar")])
         except duckdb.InvalidInputException as error:

@@ -18,7 +18,9 @@ _RULE = r"[-=_:+ ]{3,}|```\w*"
 def find_table(database: Database, origin: str) -> dict[str, str]:
     """Delete all rows but the body's, and return the SQL name of each column that has a heading."""
     cells = database.table("cells").columns[1:]
-    blank = " and ".join(f"coalesce(regexp_full_match({cell}, $1), true)" for cell in cells)
+    # The first test spares numbers the slower second.
+    is_rule = "{0} not between '0' and '9~' and regexp_full_match({0}, $1)"
+    blank = " and ".join(f"({cell} is null or {is_rule.format(cell)})" for cell in cells)
     database.execute(f"delete from cells where {blank}", [_RULE])
     rows = database.execute("from cells limit 200").fetchall()
     if not rows:
