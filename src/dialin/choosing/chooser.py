@@ -324,7 +324,14 @@ class Chooser(Learner[Option]):
         )
         beliefs, effects = model.seasonal.believe(time), model.effects(key, time)
         policy.bound_weigh()(
-            *beliefs, effects, model.counts, among, *policy.POLICY, self.min_share, chances
+            *beliefs,
+            effects,
+            model.looks,
+            among,
+            *policy.POLICY,
+            self.min_share,
+            model.seasonal.awaited(time),
+            chances,
         )
         listed: list[float] = chances.tolist()
         if offered is None and len(self._remembered) < _MOST_REMEMBERED:

@@ -9,10 +9,12 @@ from dialin.choosing.rewards import Tally
 from dialin.choosing.segments import DAY_PARTS, Segments
 from dialin.contract import Plain
 from dialin.cycles import SeasonalModel
+from dialin.cycles.prior import Shape
 from dialin.cycles.record import ENTRY, Entries, outer
+from dialin.cycles.search import MOST_SEASONS
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import DAY, Clock
-from dialin.validate import between, finite, whole
+from dialin.validate import between, finite, one_of, positive, whole
 
 _MOST_WAITING, _WAITING_SHARE = 128, 1 / 32
 _FIRST_CHUNK, _CHUNK_GROWTH = 1024, 8
@@ -29,8 +31,11 @@ class RewardModel:
         self.seasonal, self.segments = SeasonalModel(clock, options), Segments(options)
         self.counts = np.zeros(options)
         """How many rewards of each option have been learnt."""
+        self.looks = np.zeros(options)
+        """How many rewards each option's last result had."""
         self.slot = 0.0
         """The width of a slot, or 0 if times are kept as they are."""
+        self._seasons: list[tuple[Shape, float]] = []  # Those known when it was saved.
         self._no_effects = np.zeros((2, options))
         self._waiting: dict[tuple[float, int, int], list[float]] = {}
         self._room, self._newest = 0, -math.inf
@@ -38,7 +43,7 @@ class RewardModel:
     def add_option(self) -> None:
         self.seasonal.add_series()
         self.segments.add_option()
-        self.counts = np.append(self.counts, 0.0)
+        self.counts, self.looks = np.append(self.counts, 0.0), np.append(self.looks, 0.0)
         self._no_effects = np.zeros((2, len(self.counts)))
 
     def effects(self, key: Key, time: float) -> Floats:
@@ -69,6 +74,7 @@ class RewardModel:
     ) -> None:
         """Learn at once from some rewards, among which are the `extremes`."""
         self.seasonal.note_range(extremes)
+        self.looks[option] = tally.size
         entry = time - time % self.slot if self.slot else time, option, *tally[:4]
         if key:
             self._learn_entries(np.array([entry], ENTRY), np.array([self.segments.place(key)]))
@@ -85,6 +91,7 @@ class RewardModel:
         while start < len(order):
             rows = order[start : start + size]
             chunk = entries[rows]
+            self.looks[chunk["series"]] = chunk["count"]
             self.seasonal.note_range(extremes + outer(chunk["mean"]))
             if self.slot:
                 chunk["time"] -= chunk["time"] % self.slot
@@ -92,7 +99,7 @@ class RewardModel:
             start, size = start + size, size * _CHUNK_GROWTH
 
     def refit(self) -> None:
-        self.seasonal.review()
+        self.seasonal.recall(self._seasons)
         self._note_slot()
         if self.segments.contexts.fields:
             self.segments.refit(*self._scale())
@@ -100,15 +107,25 @@ class RewardModel:
     def dump(self) -> Plain:
         return {
             "record": self.seasonal.record.dump(),
+            "seasons": [list(season) for season in self.seasonal.known_seasons()],
             "segments": self.segments.dump(),
             "counts": self.counts.tolist(),
+            "looks": self.looks.tolist(),
             "waiting": [[*cell, values[:]] for cell, values in self._waiting.items()],
         }
 
     def load(self, saved: Plain) -> None:
         options = len(self.counts)
         self.seasonal.record.load(saved["record"], options)
+        self._seasons = [
+            (
+                one_of("a shape", shape, ("smooth", "rough", "workweek")),
+                positive("a period", period),
+            )
+            for shape, period in saved["seasons"][:MOST_SEASONS]
+        ]
         self.segments.load(saved["segments"])
+        self.looks[:] = [between("a count", count, 0) for count in saved["looks"]]
         self.counts[:] = [between("a count", count, 0) for count in saved["counts"]]
         for time, option, segment, values in saved["waiting"]:
             places = (
@@ -132,7 +149,7 @@ class RewardModel:
     def _learn_waiting(self) -> None:
         rows = []
         for (time, option, _), values in self._waiting.items():
-            size = len(values)
+            size, self.looks[option] = len(values), 1
             mean = sum(values) / size
             rows.append((time, option, mean, size, math.dist(values, [mean] * size) ** 2, size - 1))
         if self.segments.contexts.fields and rows:

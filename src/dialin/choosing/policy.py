@@ -18,10 +18,15 @@ _BLOCK = 1024
 
 
 class Policy(NamedTuple):
-    narrowing: float = 0.55
+    narrowing: float = 0.35
     """The factor on deviations. At 1 this is Thompson sampling, which explores more than pays."""
-    optimism: float = 0.2
+    widening: float = 1.0
+    """What is added to that where one look would end the doubt, and so is cheap."""
+    optimism: float = 0.6
     """The deviations by which a less known option is favoured over a better known one."""
+    patience: float = 2.0
+    """While rewards are awaited, a doubt's share dwindles once it has had this many times the tries
+    that would halve it."""
 
 
 POLICY = Policy()
@@ -32,16 +37,21 @@ def weigh(
     scores: Floats,
     beliefs: Floats,
     effects: Floats,
-    counts: Floats,
+    looks: Floats,
     offered: Bools,
     narrowing: float,
+    widening: float,
     optimism: float,
+    patience: float,
     floor: float,
+    awaited: float,
     chances: Floats,
 ) -> None:
     """Fill `chances` with the probability of choosing each option. One must be offered.
 
-    `beliefs` are by structure, option and slot; `effects` are a segment's means and variances.
+    `beliefs` are by structure, option and slot; `effects` are a segment's means and variances;
+    `looks` are how many rewards each option's last result had, or 0 if it has had none;
+    `awaited` is how many choices have been made, presumably, since the last known reward.
     """
     top, total = -math.inf, 0.0
     for structure in range(len(scores)):
@@ -51,7 +61,7 @@ def weigh(
         total += scores[structure]
     leader, top, slots = 0, -math.inf, beliefs.shape[2] - 1
     for option in range(len(offered)):
-        mean = effects[0, option] if counts[option] else -1e300
+        mean = effects[0, option] if looks[option] else -1e300
         for structure in range(len(scores)):
             for slot in range(slots):
                 belief = beliefs[structure, option, slot]
@@ -72,12 +82,16 @@ def weigh(
                     variance = belief[2] + effects[1, option]
                     gap = best - belief[1] + effects[0, leader] - effects[0, option]
                     gap -= optimism * (math.sqrt(variance) - math.sqrt(doubt))
-                    better = math.erfc(gap / narrowing / math.sqrt(2 * (variance + doubt))) / 2
-                    chances[option] += scores[structure] / total * belief[0] * better
+                    noise = beliefs[structure, option, -1, 1] / max(looks[option], 1)
+                    width = narrowing + widening * (variance / (variance + noise + 1e-300)) ** 2
+                    better = math.erfc(gap / width / math.sqrt(2 * (variance + doubt))) / 2
+                    share = scores[structure] / total * belief[0] * better
+                    enough = patience * beliefs[structure, option, -1, 1] / (variance + 1e-300)
+                    chances[option] += share / (1 + share * awaited / (enough + 1))
     total, spare = 0.0, 1.0
     for option in range(len(offered)):
         if offered[option]:
-            better = min(chances[option], 0.9) if counts[option] and option != leader else 0.5
+            better = min(chances[option], 0.9) if looks[option] and option != leader else 0.5
             chances[option] = better / (1 - better)
             total += chances[option]
             spare -= floor
@@ -89,7 +103,7 @@ def weigh(
 @cache
 def bound_weigh() -> Any:
     row, table, offered = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.bool_)
-    return bind(weigh, row, np.zeros((0, 0, 0, 0)), table, row, offered, 0.0, 0.0, 0.0, row)
+    return bind(weigh, row, np.zeros((0, 0, 0, 0)), table, row, offered, *POLICY, 0.0, 0.0, row)
 
 
 class Draws:

@@ -10,14 +10,15 @@ import numpy as np
 from dialin.choosing.contexts import Key
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
-from dialin.cycles import Cycle, SeasonalModel
+from dialin.cycles import SeasonalModel
 from dialin.cycles.resolution import HOUR, divides
 from dialin.ground.arrays import Bools, Floats
-from dialin.ground.clock import Length
+from dialin.ground.clock import DAY, Length
 
 _MOST_PHASES, _MOST_BELIEFS = 336, 20_000
 _DRAWS = 400
 _REPEATS = 3
+_CLEAR = 0.75
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,19 @@ class Schedule:
 
 def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -> Schedule:
     seasonal, names, active = model.seasonal, options.current(), options.active
-    cycle = _main_cycle(seasonal.cycles())
-    edges = _edges(seasonal, cycle)
+    sure = [cycle.length for cycle in seasonal.cycles() if cycle.probability > 0.5]
+    length = _longest(sure or seasonal.possible_periods())
+    edges = _edges(seasonal, length)
     pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
     parts = [_describe(model, times, key, active) for times in pieces if len(times)]
     means, deviations, chances = np.concatenate(parts, axis=1)
     ranked = np.where(model.counts[active] > 0, means, -np.inf)
+    leading = ranked.argmax(axis=1) == ranked.mean(axis=0).argmax()
+    if length and not sure and (leading | (chances.max(axis=1) < _CLEAR)).all():
+        # A cycle that is only possible, and makes no clear difference, is left as a doubt.
+        length, edges = None, _edges(seasonal, None)
+        means, deviations, _ = _describe(model, edges[:1], key, active)
+        chances, ranked = chances.mean(axis=0, keepdims=True), ranked.mean(axis=0, keepdims=True)
     moments = [seasonal.clock.moment(time) for time in edges.tolist()]
     stretches, start = [], 0
     for best, run in groupby(ranked.argmax(axis=1).tolist()):
@@ -73,27 +81,25 @@ def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -
     lows, means, highs = np.sort(
         sign * np.clip(means + np.multiply.outer([-1.96, 0, 1.96], deviations), *bounds), axis=0
     )
-    period = cycle.period if cycle else None
+    period = seasonal.clock.period(length) if length else None
     return Schedule(period, names, moments[:-1], means, deviations, lows, highs, chances, stretches)
 
 
-def _main_cycle(cycles: list[Cycle]) -> Cycle | None:
-    """Return the likeliest cycle, or the longest one that holds it, as a week holds a day."""
-    likely = [cycle for cycle in cycles if cycle.probability > 0.5]
-    holding = [cycle for cycle in likely if divides(likely[0].length, cycle.length, 0.05)]
-    return max(holding, key=lambda cycle: cycle.length, default=None)
+def _longest(periods: list[float]) -> float | None:
+    """Return the first period, or the longest one that holds it, as a week holds a day."""
+    return max((period for period in periods if divides(periods[0], period, 0.05)), default=None)
 
 
-def _edges(model: SeasonalModel, cycle: Cycle | None) -> Floats:
+def _edges(model: SeasonalModel, length: float | None) -> Floats:
     """Return the edges of the phases of the next turn that starts at phase 0."""
     tick, present = model.spacing, model.present
     now = 0.0 if present is None else present + tick
-    if cycle is None:
+    if length is None:
         return np.array([now, now + tick])
-    if cycle.length in model.resolution.calendar:
-        tick = max(tick, HOUR / 4 if cycle.length / HOUR * 4 <= _MOST_PHASES else HOUR)
-    ticks = max(round(cycle.length / tick), 1)
-    start = round(math.ceil(now / cycle.length) * cycle.length / tick) * tick
+    if length in model.resolution.calendar:
+        tick = max(tick, HOUR / 4 if length == DAY else HOUR)
+    ticks = max(round(length / tick), 1)
+    start = round(math.ceil(now / length) * length / tick) * tick
     stride = math.ceil(ticks / _MOST_PHASES)
     return np.asarray(start + tick * np.append(np.arange(0, ticks, stride), ticks), np.float64)
 

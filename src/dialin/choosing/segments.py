@@ -10,6 +10,8 @@ day. It is fitted now and then by backfitting, and in between each reward moves 
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,19 @@ _KINDS = 2 * MAX_FIELDS + 1  # A field's value; the same at a time of day; the c
 _SHARES = np.repeat([0.25, 0.02, 0.03], [MAX_FIELDS, MAX_FIELDS, 1])  # Of a typical effect squared.
 _GROWTH, _MOST_ROWS, _SWEEPS = 0.2, 200_000, 6
 _CHANGED = 4.5  # Deviations between a row's old and new means, past which the old is dropped.
+
+
+class _Block(NamedTuple):
+    """The effects of one kind, own or shared, which are fitted together."""
+
+    kind: int
+    side: int
+    used: Ints  # The rows of the table that have such an effect,
+    places: Ints  # the effects,
+    groups: Ints  # and which of them each row has.
+    weight: Any  # For each effect: its rewards,
+    traffic: Any  # those of its segments under any option,
+    peers: Ints  # and its option. An option's effects average to zero over the traffic.
 
 
 class Segments:
@@ -93,39 +108,42 @@ class Segments:
     def refit(self, dated: bool, noise: float, effect: float) -> None:
         self._settle(noise)
         options, counts, left = self.table["series"], self.table["count"], self.table["mean"].copy()
-        segments, parts = np.divmod(self.table["time"].astype(np.int64), DAY_PARTS)
-        width, rows = self._fit.shape[2], self._rows[segments]
-        rows[:, MAX_FIELDS:-1] = np.where(
-            dated & (rows[:, MAX_FIELDS:-1] >= 0), rows[:, MAX_FIELDS:-1] + parts[:, None], -1
-        )
-        blocks = []
-        for kind in np.flatnonzero((rows >= 0).any(axis=0)):
-            used = np.flatnonzero(rows[:, kind] >= 0)
-            for side, column in enumerate((options[used], width - 1)):
-                places, groups = np.unique(rows[used, kind] * width + column, return_inverse=True)
-                blocks.append((kind, side, used, places, groups, np.bincount(groups, counts[used])))
-        means, weights = np.zeros((2, len(self._fit) * width))
-        common = options * DAY_PARTS + parts
+        common = options * DAY_PARTS + self.table["time"].astype(np.int64) % DAY_PARTS
+        blocks = list(self._blocks(dated))
+        means, weights = np.zeros((2, len(self._fit) * self._fit.shape[2]))
         for _ in range(_SWEEPS):
-            # What all segments have in common belongs to the seasonal model.
-            left -= (
-                np.bincount(common, counts * left) / np.maximum(np.bincount(common, counts), 1e-300)
-            )[common]
-            for kind, side, used, places, groups, weight in sorted(
-                blocks, key=lambda block: (block[0], -block[1])
-            ):
+            for kind, side, used, places, groups, weight, traffic, peers in blocks:
+                # What all segments have in common belongs to the seasonal model.
+                left -= _averages(left, counts, common)
                 size, old = self._sizes[kind, side], means[places]
-                new = (np.bincount(groups, counts[used] * left[used]) + weight * old) / (
-                    weight + 1 / size
-                )
+                sums = np.bincount(groups, counts[used] * left[used]) + weight * old
+                new = sums / (weight + 1 / size)
+                if len(used) == len(left):
+                    new -= _averages(new, traffic, peers)
                 left[used] -= (new - old)[groups]
                 means[places], weights[places] = new, weight
                 # MacKay's fixed point, with two effects of the expected size as a prior.
-                known = np.sum(weight / (weight + 1 / size))
-                self._sizes[kind, side] = (
-                    (new @ new + 2 * _SHARES[kind] * effect) / (known + 2) / noise
-                )
-        self._fit[:, 0], self._fit[:, 1] = means.reshape(-1, width), weights.reshape(-1, width)
+                known = max(np.sum(weight / (weight + 1 / size)) - peers.max() - 1, 0)
+                squares = new @ new + 2 * _SHARES[kind] * effect
+                self._sizes[kind, side] = squares / (known + 2) / noise
+        self._fit[:, 0] = means.reshape(len(self._fit), -1)
+        self._fit[:, 1] = weights.reshape(len(self._fit), -1)
+
+    def _blocks(self, dated: bool) -> Iterator[_Block]:
+        segments, parts = np.divmod(self.table["time"].astype(np.int64), DAY_PARTS)
+        width, counts = self._fit.shape[2], self.table["count"]
+        for kind, rows in enumerate(self._rows[segments].T):
+            by_time = MAX_FIELDS <= kind < 2 * MAX_FIELDS
+            if len(used := np.flatnonzero(rows >= 0)) and (dated or not by_time):
+                rows = (rows + by_time * parts)[used]
+                traffic = np.bincount(rows, counts[used])
+                for side, column in ((1, width - 1), (0, self.table["series"][used])):
+                    places, groups = np.unique(rows * width + column, return_inverse=True)
+                    peers = np.unique(places % width, return_inverse=True)[1]
+                    weight = np.bincount(groups, counts[used])
+                    yield _Block(
+                        kind, side, used, places, groups, weight, traffic[places // width], peers
+                    )
 
     def dump(self) -> Plain:
         contexts = [dict(key) for key in self.contexts.segments]
@@ -186,6 +204,13 @@ class Segments:
         table = pool(both, np.zeros(len(both), np.int64))
         self.table = table[np.sort(np.argsort(-table["count"], kind="stable")[:_MOST_ROWS])]
         self._fresh, self._settled, self._waiting = [], self._settled + self._waiting, 0
+
+
+def _averages(values: Floats, weights: Floats, groups: Ints) -> Floats:
+    """Return for each value the weighted mean of its group."""
+    return np.asarray(
+        np.bincount(groups, weights * values)[groups] / np.bincount(groups, weights)[groups]
+    )
 
 
 def day_part(time: float) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from dialin.choosing.segments import Segments
 from dialin.contract import Plain, unpack_into
 from dialin.cycles.record import MAX_ENTRIES, Record, make_entries, outer
+from dialin.cycles.resolution import divides
 from dialin.validate import whole
 
 _ENTRY_1 = np.dtype(
@@ -13,7 +14,7 @@ _ENTRY_1 = np.dtype(
 
 
 def from_version_1(state: Plain) -> Plain:
-    """Keep the record of rewards, and leave what the cycle model of the time had made of it."""
+    """Keep the record of rewards and the periods found, and leave the rest of the fit."""
     learnt = state["learnt"]
     saved, options = (
         learnt["model"]["entries"],
@@ -24,10 +25,16 @@ def from_version_1(state: Plain) -> Plain:
     record = Record()
     record.extend(make_entries(old["time"], old["series"], old["value"], old["weight"]))
     record.extremes = record.extremes.including(outer(old["value"]))
+    _, _, waves, cells, *_ = learnt["model"]["patterns"][0]
+    seasons = [["rough", cells[0]]] if cells else []
+    seasons += [["smooth", p] for p, _ in waves if not (cells and divides(p, cells[0], 0.02))]
+    counts = np.bincount(old["series"], old["weight"], options)
     model = {
+        "seasons": seasons,
         "record": record.dump(),
         "segments": Segments(options).dump(),
-        "counts": np.bincount(old["series"], old["weight"], options).tolist(),
+        "counts": counts.tolist(),
+        "looks": np.minimum(counts, 1).tolist(),
         "waiting": [],
     }
     kept = {name: learnt[name] for name in ("added", "active", "told", "clock")}

@@ -12,9 +12,11 @@ from dialin.cycles.resolution import divides
 from dialin.cycles.search import Search
 from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
+SURE = 2.2
+"""The log odds from which a season is taken to be there."""
 _WORTH_NAMING = 0.25
 _UNTESTED = 1.0  # The highest log odds that a season can have before a review has tested it.
-_SAME = 0.01
+_SAME, _SLACK = 0.01, 1.5
 
 
 @dataclass(frozen=True)
@@ -80,17 +82,15 @@ def _is_harmonic(season: Part, other: Part) -> bool:
 def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     """Return the log odds of a fit against its rival without a period, as far as turns agree.
 
-    If the model is right, a log likelihood ratio varies by twice its mean. Where the gains of the
-    turns vary by more, as when two outages happen to line up, the ratio shrinks in proportion:
-    the sandwich adjustment of a likelihood that is not quite the true one.
+    If the model is right, the log likelihood ratio varies by the sum of the squared, standardised
+    gaps between the two forecasts. Where the turns' gains vary by more, as under long bursts, the
+    ratio shrinks in proportion: the sandwich adjustment of a likelihood that is not the true one.
     """
     times, gains = fit.entries["time"], fit.scores - rival.scores
     prior_odds = fit.score - rival.score - gains.sum()
-    current = times >= fit.changed
-    if times[-1] - fit.changed > 10 * period and gains[current].sum() < -3:
-        return float(prior_odds + gains[current].sum())  # It ended with the last change.
     turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
     if len(turns) > 3 or fit.conditions.resolution.is_free(period):
-        gain = min(gain, gain - turns.max() + turns.mean())  # No one turn makes a cycle.
-    return float(prior_odds + gain * min(1, 4 * abs(gain) / (variance + 1e-300)))
+        gain += turns.mean() - turns.max()  # No one turn makes a cycle.
+    expected = np.minimum((fit.errors - rival.errors) ** 2 / rival.variances, 9).sum()
+    return float(prior_odds + gain * min(1, _SLACK * expected / (variance + 1e-300)))

@@ -29,7 +29,7 @@ STATE = np.dtype(
 )
 FILTER = np.dtype(
     [
-        *((name, "f8") for name in ("weight", "born", "time", "unborn", "noise")),
+        *((name, "f8") for name in ("weight", "born", "risen", "time", "unborn", "noise")),
         *((name, "i8") for name in ("variant", "first", "last")),
     ]
 )
@@ -37,11 +37,11 @@ TOTALS = np.dtype(
     [
         *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
         *((name, "f8") for name in ("origin", "changes", "swell_period", "outliers")),
-        *((name, "f8") for name in ("alarm", "changed")),
+        *((name, "f8") for name in ("failure", "success", "alarm", "changed")),
         ("slots", "i8"),
     ]
 )
-_LEAST_WEIGHT, _NEGLIGIBLE = 1e-9, 1e-6
+_LEAST_WEIGHT, _NEGLIGIBLE = 1e-7, 1e-6
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
 _MEAN, _EXPLAINED, _STAMP = range(3)
 _DECAY, _GAIN, _RESULT = range(3)
@@ -79,7 +79,11 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
         _restart(bank, head, time)
         for slot in range(slots + 1):
             _project(bank, head, slot, time)
-        noise = filters[head]["noise"] * swell**2 / entry["count"] + work[slots, _RESULT, 1]
+        white = filters[head]["noise"] * swell**2 / entry["count"]
+        noise = white + work[slots, _RESULT, 1]
+        won = entry["mean"] == totals["success"]
+        binary = entry["count"] == 1 and (won or entry["mean"] == totals["failure"])
+        toward = (1 if won else -1) / (totals["success"] - totals["failure"])
         value = min(max(entry["mean"], totals["low"]), totals["high"])
         value -= totals["centre"] + work[slots, _RESULT, 0]
         scale = totals["squares"] / totals["freedom"]
@@ -92,11 +96,14 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
             error += own["weight"] * miss
             square += own["weight"] * miss**2
             spread += own["weight"] * variance
-            likelihood = _density(miss**2 / (scale * variance)) / math.sqrt(variance)
-            own["weight"] *= likelihood + outlier
+            if binary:
+                likelihood = _chance(miss * toward, scale * (variance - white) * toward**2)
+            else:
+                likelihood = _density(miss**2 / (scale * variance)) / math.sqrt(variance) + outlier
+            own["weight"] *= likelihood
             density += own["weight"]
         spread = scale * spread + max(square - error**2, 0.0)
-        score = math.log(density) - 0.5 * math.log(scale)
+        score = math.log(density if binary else density / math.sqrt(scale))
         totals["score"] += score
         totals["freedom"] += 1
         alarmed |= error**2 > totals["alarm"] * spread
@@ -116,8 +123,10 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
                 pull += weight * step
                 precision += weight * inverse
                 totals["squares"] += weight * miss * step
-                if weight > 0.4 and own["born"] > totals["changed"]:
-                    totals["changed"], alarmed = own["born"], True
+                if weight == _LEAST_WEIGHT:
+                    own["risen"] = time
+                elif weight > 0.4 and own["risen"] > totals["changed"]:
+                    totals["changed"], alarmed = own["risen"], True
             else:
                 weight, step, inverse = 1.0, pull, precision
             _update(bank, head, slot, time, step, inverse, weight)
@@ -198,6 +207,16 @@ def _density(square: float) -> float:
 
 
 @inline_rule
+def _chance(miss: float, variance: float) -> float:
+    """Return the chance of a 0/1 outcome that a normal belief about its rate missed by so much.
+
+    The rate is held softly between 0 and 1, by about what the belief spills over.
+    """
+    soft = variance / 2 + 1e-8
+    return (1 + math.sqrt((1 - miss) ** 2 + soft) - math.sqrt(miss**2 + soft)) / 2
+
+
+@inline_rule
 def _phase(time: float, period: float) -> float:
     """Return the share of a period gone, nudged so that rounding keeps a time in its cell."""
     turns = (time - period * np.floor(time / period)) / period + 1e-9
@@ -234,7 +253,8 @@ def _restart(bank: Bank, head: int, time: float) -> None:
         filters[index]["weight"] *= (1 - chance) / total
     new, old = filters[spare], filters[leader]
     new["variant"], new["first"], new["last"] = old["variant"], old["first"], old["last"]
-    new["weight"], new["born"] = chance, max(time, filters[head]["time"])
+    new["weight"] = chance
+    new["born"] = new["risen"] = max(time, filters[head]["time"])
     for i in range(new["first"], new["last"]):
         bank.means[spare, i] = 0.0
         for j in range(new["first"], new["last"]):

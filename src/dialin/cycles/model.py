@@ -14,6 +14,7 @@ from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import history, mixture
 from dialin.cycles.bank import LEARNT, Bank, Records, copy_learnt, new_bank
 from dialin.cycles.claims import Cycle
+from dialin.cycles.climbing import Place, Review
 from dialin.cycles.fit import Fit
 from dialin.cycles.grid import Grid, make_grid
 from dialin.cycles.hunches import Hunches, as_patterns, learn_all, new_hunches
@@ -21,7 +22,6 @@ from dialin.cycles.mixture import Mixture
 from dialin.cycles.naming import name_cycles
 from dialin.cycles.pacing import Pacing
 from dialin.cycles.pattern import STRONG, Pattern, read_pattern
-from dialin.cycles.review import Place, Review
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from dialin.cycles.climbing import Review
 from dialin.cycles.history import MAX_ENTRIES
-from dialin.cycles.review import Review
 
 # A pace is the wait as a share of the entries fitted.
 _EAGER, _EAGER_FOR_FEW, _DOUBTFUL, _CALM = 0.07, 0.12, 0.3, 1.5

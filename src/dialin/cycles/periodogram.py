@@ -91,7 +91,7 @@ def _smooth(
     common = gains[:, peak].argmax() >= len(own) and len(information) > 2
     excess = np.maximum(heights[:, peak] - 1, 0.5)
     size = 2 * unit * excess[:-1].sum() / information[:-1].sum()
-    sizes = {"wave": (size / 4 if common else size, size), "fading wave": (size / 50, size / 50)}
+    sizes = {"wave": (size / 10 if common else size, size), "fading wave": (size / 50, size / 500)}
     return [Lead(Part("smooth", period, charge, bool(common), sizes), best[peak] - charge)]
 
 
@@ -130,7 +130,7 @@ def _rough(
         "fine cells": 0.1,
     }
     named = {
-        name: (size * share / (4 if common else 1), size * share) for name, share in shares.items()
+        name: (size * share / (10 if common else 1), size * share) for name, share in shares.items()
     }
     period = exact[best - len(free)] if best >= len(free) else float(periods[best] * tick)
     return [Lead(Part("rough", period, float(charges[best]), common, named), gains[side, best])]

@@ -17,9 +17,10 @@ from dialin.cycles.resolution import Resolution
 from dialin.cycles.scale import Noise, Scale
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
+from dialin.validate import positive, whole
 
 _WORTH_A_LOOK = 10  # Ticks. Doubt that is back sooner than this is hardly worth exploring.
-_YOUTH = 30  # Ticks that a series counts as having lived before its first value.
+_YOUTH = 300  # Ticks that a series counts as having lived before its first value.
 _LEAST_SIZE, _MOST_SIZE = 1e-12, 1e6  # As multiples of the noise.
 LEARNT = ("totals", "filters", "means", "explained", "cells")
 NO_TRACE = np.empty((0, 3))
@@ -32,6 +33,40 @@ class Conditions(NamedTuple):
     scale: Scale
     noise: Noise
     start: float
+
+    def dump(self) -> Plain:
+        noise = self.noise
+        numbers = [
+            self.start,
+            noise.period,
+            noise.outliers,
+            *self.scale,
+            *noise.series,
+            *noise.swell,
+        ]
+        fields = [list(field) if isinstance(field, tuple) else field for field in self.resolution]
+        return {"resolution": fields, "numbers": pack(np.array(numbers))}
+
+    @staticmethod
+    def load(saved: Plain, series: int) -> "Conditions":
+        tick, pooled, longest, named, calendar, cells = saved["resolution"]
+        named, calendar = (
+            tuple(positive("a period", p) for p in some) for some in (named, calendar)
+        )
+        tick, longest, cells = (
+            positive("tick", tick),
+            positive("longest", longest),
+            whole("cells", cells, 1),
+        )
+        ends = np.cumsum([3, len(Scale._fields), series])
+        numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], ends[-1] + 1, 10**4))
+        unpack_into(numbers, saved["numbers"])
+        first, scale, factors, swell = np.split(numbers, ends)
+        start, period, outliers = first.tolist()
+        resolution = Resolution(tick, bool(pooled), longest, named, calendar, cells)
+        return Conditions(
+            resolution, Scale(*scale.tolist()), Noise(factors, swell, period, outliers), start
+        )
 
 
 class State(NamedTuple):
@@ -60,6 +95,8 @@ class Posterior:
         self.ratios[SHARED] *= [parts[state.part].shared for state in self.states]
         self.ratios[SHARED, self.level] = 0
         self.bank = self._new_bank()
+        if any(season.shared for season in structure.seasons):
+            self._anchor()
 
     @property
     def score(self) -> float:
@@ -72,10 +109,10 @@ class Posterior:
 
     @property
     def changed(self) -> float:
-        """The time of the latest abrupt change in any series."""
+        """The time of the latest change in any series: when its leading filter began to rise."""
         filters = self.bank.filters
         return float(
-            filters["born"].max(where=filters["weight"] > 0.4, initial=self.conditions.start)
+            filters["risen"].max(where=filters["weight"] > 0.4, initial=self.conditions.start)
         )
 
     def seasonal_chance(self, season: Part) -> float:
@@ -117,6 +154,20 @@ class Posterior:
             raise refusal("the saved filters", slots, "those of their structure")
         return posterior
 
+    def _anchor(self) -> None:
+        """Let the shared filter hold the level of the busiest series, and the others differ from it.
+
+        Level and waves are hard to tell apart at first, and only one filter can track their tie.
+        """
+        bank, level, slots = self.bank, self.level, self.bank.totals["slots"][0]
+        size, head = bank.sizes[0, level], int(self.conditions.scale.busiest) * slots
+        bank.sizes[-1, level] = size
+        bank.filters["first"][-1] = min(
+            bank.filters["first"][-1] if bank.filters["last"][-1] else level, level
+        )
+        bank.filters["last"][-1] = max(bank.filters["last"][-1], level + 1)
+        bank.explained[head : head + slots, level, level] = size
+
     def _new_bank(self) -> Bank:
         resolution, scale, noise, start = self.conditions
         states, cells = _describe(self.states, resolution.tick)
@@ -131,7 +182,7 @@ class Posterior:
             for row in sizes
         ]
         rows = [
-            (weight, -math.inf, start, 0, 1, variant, *spans[variant])
+            (weight, -math.inf, start, start, 0, 1, variant, *spans[variant])
             for variant, weight in [
                 *enumerate(weights[:, 0]),
                 *[(0, 0.0)] * RESTARTS,
@@ -144,7 +195,15 @@ class Posterior:
         squares = 2 * self.structure.noise + scale.freedom * scale.within
         origin, count = start - _YOUTH * resolution.tick, len(filters)
         totals = (0, squares, 2 + scale.freedom, scale.centre, scale.low, scale.high, origin)
-        rest = prior.PRIOR.changes, noise.period, noise.outliers, math.inf, start, slots
+        rest = (
+            prior.PRIOR.changes / max(series, 2),
+            noise.period,
+            noise.outliers,
+            *scale[-2:],
+            math.inf,
+            start,
+            slots,
+        )
         return Bank(
             np.array([totals + rest], TOTALS),
             states,
@@ -170,10 +229,16 @@ class Fit(Posterior):
         self.entries, trace = entries, np.empty((len(entries), 3))
         kernels().learn(self.bank, entries, 0, len(entries), trace)
         self.errors, self.variances, self.scores = trace.T
+        self.bank.totals["alarm"] = max(16, 2 * np.max(self.surprises[len(entries) // 4 :] ** 2))
         used = self.ratios > 0
         self._logs = np.log(np.where(used, self.ratios * self.noise / self.expected, 1))
         densities = prior.size_prior(self._logs)[0][:, self.bank.states["shift"] == 0]
-        self.bank.totals["score"] += densities.sum() - sum(part.charge for part in structure.parts)
+        self.bank.totals["score"] += densities.sum() - structure.charge
+
+    @property
+    def work(self) -> float:
+        """What the fit cost, in passes of one entry through the plainest structure."""
+        return (len(self.entries) + 300) * (1 + (len(self.bank.decays[0]) / 12) ** 2)
 
     @property
     def surprises(self) -> Floats:

@@ -36,14 +36,14 @@ class Variant(NamedTuple):
 @dataclass(frozen=True)
 class Prior:
     variants: tuple[Variant, ...] = (
-        Variant(0, 0, 0.40),
-        Variant(0, 1, 0.10),
+        Variant(0, 0, 0.30),
+        Variant(0, 1, 0.05),
         Variant(0.5, 0, 0.25),
-        Variant(4, 0, 0.15),
-        Variant(1, 1, 0.10),
+        Variant(3, 0, 0.35),
+        Variant(1, 1, 0.05),
     )
-    changes: float = 0.1
-    """Abrupt changes in a series while its age grows by a factor of e."""
+    changes: float = 0.5
+    """Abrupt changes among all series while their age grows by a factor of e."""
     drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
@@ -54,12 +54,13 @@ class Prior:
     size_tail: float = 0.2
     """and the rate at which its density falls below that: most terms hardly matter."""
     named_charge: float = 0.0
-    calendar_charge: float = 1.0
+    calendar_charge: float = 0.0
     free_charge: float = 1.4
     """Minus the log odds of a season at a whole period, and again at a fractional one."""
     off_calendar_charge: float = 2.0
     """What a free period costs in addition where times are datetimes."""
-    sharing: bool = True
+    sharing_charge: float = 1.0
+    """Minus the log odds that a part is shared."""
 
 
 PRIOR = Prior()
@@ -132,9 +133,17 @@ class Structure:
         return self.trend, *self.seasons
 
     @property
-    def outline(self) -> frozenset[tuple[Shape, str, bool]]:
+    def outline(self) -> tuple[bool, frozenset[tuple[Shape, str, bool]]]:
         """What it has in common with the structures that differ from it only by tuning."""
-        return frozenset((part.shape, f"{part.period:.3g}", part.shared) for part in self.parts)
+        seasons = frozenset(
+            (part.shape, f"{part.period:.3g}", part.shared) for part in self.seasons
+        )
+        return self.trend.shared, seasons
+
+    @property
+    def charge(self) -> float:
+        """Minus its log prior odds, sizes apart."""
+        return sum(part.charge + part.shared * PRIOR.sharing_charge for part in self.parts)
 
     def adding(self, *seasons: Part) -> "Structure":
         return replace(self, seasons=(*self.seasons, *seasons))

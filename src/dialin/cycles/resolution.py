@@ -35,7 +35,8 @@ def resolve(
     """Choose the resolution for a record, which may be `full`.
 
     Dense datetimes are pooled in slots that widen to an hour as the record grows, but no further
-    than keeps the detail of a period of `finest`, or of one that the user gave.
+    than keeps the detail of a period of `finest`, or of one that the user gave. Times read
+    from a live clock are pooled by the second at least.
     """
     distinct = np.unique(times)
     span = float(np.ptp(distinct[len(distinct) // 4 :])) * 4 / 3  # The far past may be sparse.
@@ -51,9 +52,10 @@ def resolve(
         tick = before.tick
     given = clock.candidates(tick)
     dense = tick < (60 if regular and not full else HOUR) and len(times) >= _FIRST_LOOK
-    if clock.dated and (pooled or dense):
+    live = tick < 1 and not regular and len(times) >= 32 and not (clock.max_period or clock.periods)
+    if clock.dated and (pooled or dense or live):
         finest = min(finest, *given.known, given.longest / 2 if clock.max_period else finest)
-        slot = _rung(min(span / _FEWEST_SLOTS, finest / _SLOTS_A_PERIOD, HOUR))
+        slot = max(_rung(min(span / _FEWEST_SLOTS, finest / _SLOTS_A_PERIOD, HOUR)), float(live))
         steps = any(
             isinstance(period, int | float) for period in (clock.max_period, *clock.periods)
         )

@@ -3,6 +3,7 @@
 All of it moves with the unit and the zero of the values, so nothing else depends on those.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,11 @@ class Scale(NamedTuple):
     low: float
     high: float
     """The believable range."""
+    busiest: float = 0
+    """The series with the most values."""
+    failure: float = math.nan
+    success: float = math.nan
+    """The two values, if single values take no others."""
 
 
 class Noise(NamedTuple):
@@ -70,7 +76,12 @@ def measure(record: Record, entries: Entries) -> Scale:
     effect = min(room**2, _EFFECT_OF_VARIANCE * (between / counts.sum() + within))
     freedom = min(freedom, _MOST_FREEDOM) if within else 0.0
     effect = max(effect, 1e-9 * variance)
-    return Scale(mean + offsets.mean(), effect, variance, within, freedom, low, high)
+    scale = Scale(
+        mean + offsets.mean(), effect, variance, within, freedom, low, high, totals.argmax()
+    )
+    singles = values[counts == 1]
+    two_valued = counts.sum() >= 8 and ((singles == lowest) | (singles == highest)).all()
+    return scale._replace(failure=lowest, success=highest) if two_valued else scale
 
 
 def estimate_noise(
@@ -92,8 +103,7 @@ def estimate_noise(
     factors = np.clip((sums / usual + doubt) / (counts + doubt), 1e-4, 1e6)
     far = abs(surprises[abs(surprises) > _FAR])
     outliers = (len(far) + 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
-    two_valued = np.isin(entries["mean"], [entries["mean"].min(), entries["mean"].max()]).all()
-    plain = Noise(factors, outliers=0.0 if two_valued else float(outliers))
+    plain = Noise(factors, outliers=float(outliers))
     if not periods:
         return plain
     squares *= before.swell[cell_of(times, before.period, len(before.swell))] ** 2 / factors[series]

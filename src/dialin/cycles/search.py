@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from dialin.cycles import prior
 from dialin.cycles.periodogram import find_leads, settle
 from dialin.cycles.posterior import Conditions, Fit
 from dialin.cycles.prior import Part, Structure, expected_seasons
@@ -11,11 +10,12 @@ from dialin.cycles.record import Entries
 from dialin.cycles.resolution import divides
 from dialin.ground.clock import DAY, WEEK
 
-MOST_SEASONS = 10
+MOST_SEASONS = 7
+_YOUNG = 1000
 WORTH_A_FIT = -3.0
 """The least promise for which a lead is followed."""
-_MOST_FITS, _TUNINGS = 50, 4
-_WORTH_TUNING, _OUT_OF_REACH = 2.0, 6.0
+_MOST_WORK, _TUNINGS = 60, 4  # The work is for each entry, of at least a few thousand.
+_WORTH_TUNING, _OUT_OF_REACH = 1.0, 6.0
 
 
 class Search:
@@ -24,8 +24,7 @@ class Search:
     def __init__(self, conditions: Conditions, entries: Entries, proven: Collection[float]) -> None:
         self.conditions, self.entries, self.proven = conditions, entries, proven
         self.fits: dict[object, Fit] = {}
-        self.work = 0
-        """How many fits were made."""
+        self.work = 0.0
         self._tried: dict[object, Fit] = {}
 
     @property
@@ -34,12 +33,15 @@ class Search:
 
     def climb(self, turn: int) -> None:
         """Fit the neighbours of the best, until the best stays. `turn` rotates the minor ones."""
-        while self.work < _MOST_FITS:
+        budget = _MOST_WORK * (len(self.entries) + 3000)
+        while self.work < budget:
             best = self.best
             # A rival that was fitted before the best was tuned deserves another chance.
             self._tried = {best.structure.outline: best}
-            for structure in self._neighbours(best, turn + self.work):
-                self.fit(structure)
+            for structure in self._neighbours(best, turn):
+                if self.work < budget:
+                    self.fit(structure)
+            turn += 1
             if self.best.score < best.score + 1:
                 break
 
@@ -64,19 +66,17 @@ class Search:
 
     def plausible(self, most: int, least_odds: float) -> list[Fit]:
         """Return the best fits that differ in their seasons, and one that doubts the best."""
-        best = self.best
+        doubt, best = self.fit(self.doubting(self.best.structure)), self.best
         kept: dict[object, Fit] = {}
         for fit in sorted(self.fits.values(), key=lambda fit: -fit.score):
-            if fit.score >= best.score + least_odds:
-                kept.setdefault(frozenset(part[:2] for part in fit.structure.outline), fit)
-        fits, doubt = list(kept.values())[:most], self.fit(self.doubting(best.structure))
-        return fits + [doubt] * (
-            frozenset(part[:2] for part in doubt.structure.outline) not in list(kept)[:most]
-        )
+            if fit is doubt or (fit.score >= best.score + least_odds and len(kept) < most):
+                kept.setdefault(fit.structure.outline[1], fit)
+        return list(kept.values())
 
     def _fit(self, structure: Structure) -> Fit:
-        self.work += 1
-        return Fit(structure, self.conditions, self.entries)
+        fit = Fit(structure, self.conditions, self.entries)
+        self.work += fit.work
+        return fit
 
     def tune(self, fit: Fit, stride: float = 1.0) -> tuple[Structure, float]:
         """Return a fit's structure with better sizes and periods, and the gain expected."""
@@ -127,22 +127,27 @@ class Search:
                 yield self.lacking(structure, season.period)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
             yield structure.swapping(smooth[0], _roughened(smooth[0]))
-        if prior.PRIOR.sharing and len(self.conditions.noise.series) > 1:
-            flipped = structure.parts[turn % len(structure.parts)]
-            yield structure.swapping(flipped, replace(flipped, shared=not flipped.shared))
+        if len(self.conditions.noise.series) > 1:
+            for place, part in enumerate(structure.parts):
+                young = place and not part.shared and len(self.entries) < _YOUNG
+                if young or place == turn % len(structure.parts):
+                    yield structure.swapping(part, _flipped(part))
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
-        new = replace(new, shared=new.shared and prior.PRIOR.sharing)
         span = self.entries["time"][-1] - self.entries["time"][0]
         for old in structure.seasons:
             turns = span / old.period
-            if old.shape != "workweek" and divides(new.period, old.period, 0.5 / turns):
+            if old.shape == new.shape == "workweek":
+                return
+            if "workweek" not in (old.shape, new.shape) and divides(
+                new.period, old.period, 0.5 / turns
+            ):
                 order = round(old.period / new.period)
                 if old.shape == "smooth" and order <= 4 and (order > 1 or new.shape == "rough"):
                     period = old.period if order > 1 else new.period
                     yield structure.swapping(old, replace(_roughened(old), period=period))
-                if order == 1 and old.period != new.period:
+                if order == 1 and (old.period != new.period or new.charge < old.charge):
                     yield structure.swapping(
                         old, replace(old, period=new.period, charge=new.charge)
                     )
@@ -158,7 +163,19 @@ class Search:
             yield structure.without(*covered).adding(new)
 
 
+def _flipped(part: Part) -> Part:
+    """Hand a season's sizes over to the shared side, or back. A trend keeps its own."""
+    sizes = dict(part.sizes)
+    for name, (own, shared) in sizes.items() if part.period else ():
+        # What fades is mostly a doubt of one variant, but a shared term is never in doubt.
+        handed = own / 100 if name.startswith("fading") else own
+        sizes[name] = (own + shared, shared) if part.shared else (own - 0.95 * handed, handed)
+    return replace(part, shared=not part.shared, sizes=sizes)
+
+
 def _roughened(season: Part) -> Part:
+    if "wave" not in season.sizes:
+        return replace(season, shape="rough")
     own, shared = season.sizes["wave"]
     names = "harmonic 2", "harmonic 3", "cells", "fine cells", "fading cells"
     sizes = {name: (own / 2**n, shared / 2**n) for n, name in enumerate(names, 3)}

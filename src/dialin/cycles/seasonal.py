@@ -1,30 +1,30 @@
 """The seasonal model: a few structures that learn each step, and reviews that renew them."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from dialin.contract import Plain, pack, unpack_into
+from dialin.contract import Plain
 from dialin.cycles import prior
-from dialin.cycles.claims import Cycle, name_cycles, weigh_seasons
+from dialin.cycles.claims import SURE, Cycle, name_cycles
 from dialin.cycles.filtering import RESTARTS
 from dialin.cycles.periodogram import find_leads
 from dialin.cycles.posterior import NO_TRACE, Conditions, Fit, Posterior, kernels
-from dialin.cycles.prior import Part, Structure
+from dialin.cycles.prior import Part, Shape, Structure
 from dialin.cycles.record import MAX_ENTRIES, Entries, Record, make_entries, outer
 from dialin.cycles.resolution import Resolution, divides, resolve
-from dialin.cycles.scale import Noise, Scale, cell_of, estimate_noise, measure
-from dialin.cycles.search import Search
+from dialin.cycles.review import FIRST_SEARCH, MOST_STRUCTURES, Break, Findings, Review
+from dialin.cycles.scale import Noise, Scale, cell_of
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
-from dialin.validate import finite, positive, whole
+from dialin.validate import finite, whole
 
-_MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(0.03)
-_SURE, _PROVEN = 2.2, 25.0  # Log odds of a season.
-_FIRST_SEARCH, _FIRST_PART, _MOST_BELIEFS = 8, 100, 20_000
+_RECALLED = 6.0  # The log odds of a season that was known before.
+_MOST_BELIEFS = 20_000
 _GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 0.5, 1.0
-_ALLOWANCE = 8.0  # Entries that unplanned reviews may fit, for each one that arrives.
+_ALLOWANCE = 12.0  # The work that unplanned reviews may do, for each entry that arrives.
 
 
 @dataclass
@@ -34,9 +34,14 @@ class Pace:
     glance: int = 1
     review: int = 1
     reviews: int = 0
-    spent: float = -30_000.0
-    """Entries fitted by unplanned reviews, less the allowance for those that have arrived."""
+    spent: float = -60_000.0
+    """The work of unplanned reviews, less their allowance so far."""
     unplanned: bool = False
+    rate: float = 0.0
+    """Values for each unit of time, up to the `latest`."""
+    latest: float = 0.0
+    stray: float = 1e300
+    """The time from which an entry is a stray, or ends a long pause."""
 
 
 class SeasonalModel:
@@ -47,12 +52,10 @@ class SeasonalModel:
 
     def __init__(self, clock: Clock, series: int = 1) -> None:
         self.clock, self.record = clock, Record()
-        self._pace, self._timely = Pace(), (-math.inf, math.inf)
-        self._tested: dict[float, float] = {}
-        """The log odds of each period at the last review."""
+        self._pace = Pace()
         scale = Scale(0.0, 0.2, 1.0, 0.0, 0.0, -math.inf, math.inf)
         conditions = Conditions(Resolution(), scale, Noise(np.ones(series)), 0.0)
-        self._install(conditions, [Posterior(Structure(1.0), conditions)])
+        self._install(Findings([Posterior(Structure(1.0), conditions)]))
 
     @property
     def spacing(self) -> float:
@@ -86,7 +89,7 @@ class SeasonalModel:
 
     def replace(self, times: Floats, values: Floats, weights: Floats | None = None) -> None:
         """Swap all the evidence, and search on from the structures found so far."""
-        self.record, self._pace = Record(), Pace()
+        self.record, self._pace = Record(), Pace(reviews=self._pace.reviews)
         self.observe_many(times, values, weights)
 
     def note_range(self, values: list[float]) -> None:
@@ -110,6 +113,12 @@ class SeasonalModel:
                 self._pace.review = 0
             self.record.extend(entries)
             self._advance(self.record.size - len(entries), entries["time"].max())
+
+    def awaited(self, time: float) -> float:
+        """Return how many values, at the usual rate, lie between the latest and this time."""
+        pace = self._pace
+        gap = time - pace.latest - self.resolution.tick
+        return pace.rate * min(gap, pace.latest - self._conditions.start) if gap > 0 else 0.0
 
     def believe(self, time: float) -> tuple[Floats, Floats]:
         """Return the structures' scores, and their lasting `beliefs` by structure, series and slot.
@@ -173,127 +182,94 @@ class SeasonalModel:
         return total
 
     def cycles(self) -> list[Cycle]:
-        return name_cycles(self.posteriors, self.weights().tolist(), self._tested, self.clock)
+        return name_cycles(
+            self.posteriors, self.weights().tolist(), self._findings.odds, self.clock
+        )
 
     def add_series(self) -> None:
         noise = self._conditions.noise
         grown = self._conditions._replace(noise=noise._replace(series=np.append(noise.series, 1.0)))
-        self._install(grown, [posterior.widened(grown) for posterior in self.posteriors])
+        self._install(
+            self._findings._replace(posteriors=[one.widened(grown) for one in self.posteriors])
+        )
 
-    def review(self, lead: Part | None = None) -> None:
+    def known_seasons(self) -> list[tuple[Shape, float]]:
+        """Return the shape and the period of each season that it is sure of."""
+        seasons = self._leader().structure.seasons
+        return [(s.shape, s.period) for s in seasons if self._findings.odds.get(s.period, 0) > SURE]
+
+    def possible_periods(self) -> list[float]:
+        """Return the periods of all running structures, those of the likeliest first."""
+        ranked = sorted(self.posteriors, key=lambda posterior: -posterior.score)
+        return [season.period for one in ranked for season in one.structure.seasons]
+
+    def recall(self, seasons: Iterable[tuple[Shape, float]]) -> None:
+        """Fit the record anew, expecting the seasons that were known before.
+
+        A record of good choices shows little of the cycle that made them good.
+        """
+        self.review([Part(shape, period, -_RECALLED) for shape, period in seasons])
+
+    def review(self, leads: Sequence[Part] = ()) -> None:
         """Tidy the record, search it for better structures, and set the time of the next review."""
         if not self.record.size:
             return
-        resolution, entries = self._tidy()
-        unseen = not self._pace.reviews and not self._tested
-        before, size = self._leader().structure, _FIRST_PART
-        # A log of good choices hides its cycle, but its first, groping part shows it.
-        while unseen and size < len(entries) / 2:
-            self._renew(resolution, entries[:size], None)
-            size *= 4
-        self._renew(resolution, entries, lead)
-        span = entries["time"][-1] - entries["time"][0] + resolution.tick
-        self._timely = entries["time"][0] - 10 * span, entries["time"][-1] + 10 * span
-        periods = [
-            {f"{s.period:.2g}" for s in one.seasons} for one in (before, self._leader().structure)
-        ]
-        quiet, size = len(entries) > 200 and periods[0] == periods[1], self.record.size
-        self._pace.review = size + math.ceil(size * (_QUIET_GROWTH if quiet else _REVIEW_GROWTH))
-        self._plan_glance()
-
-    def _renew(self, resolution: Resolution, entries: Entries, lead: Part | None) -> None:
-        start, before = self._leader().structure, self._conditions
-        scale, young = measure(self.record, entries), len(entries) < _FIRST_SEARCH
-        conditions = Conditions(resolution, scale, before.noise, entries["time"][0])
-        if young or not 0.01 < scale.variance / before.scale.variance < 100:
-            start = Structure(scale.within or scale.variance)
-            conditions = conditions._replace(noise=Noise(np.ones(len(before.noise.series))))
-        first = Fit(start, conditions, entries)
-        fits = [first] if young else self._search(first, lead)
-        for fit in fits:
-            fit.bank.totals["alarm"] = max(16, 2 * np.max(fit.surprises[len(entries) // 4 :] ** 2))
-        self._install(fits[0].conditions, list(fits))
-
-    def _search(self, first: Fit, lead: Part | None) -> list[Fit]:
-        """Learn the noise from a first fit, climb from it, and return the fits worth running."""
-        conditions, entries, pace = first.conditions, first.entries, self._pace
-        sure = [period for period, odds in self._tested.items() if odds > _SURE]
-        noise = estimate_noise(
-            conditions.noise, entries, first.surprises, sure, conditions.resolution.tick
+        (resolution, entries), before, pace = self._tidy(), self._periods(), self._pace
+        review = Review(self.record, resolution, pace.reviews, leads)
+        self._install(review.run(entries, self._findings))
+        times = entries["time"]
+        span, size = (
+            times[-1] - times[0] + resolution.tick,
+            int(np.sum(times >= self._conditions.start)),
         )
-        settled = first.changed < entries["time"][len(entries) // 4] and pace.reviews % 4 > 0
-        proven = [period for period, odds in self._tested.items() if settled and odds > _PROVEN]
-        if noise.resembles(conditions.noise):
-            search = Search(conditions, entries, proven)
-            start = search.keep(first)
-        else:
-            search = Search(conditions._replace(noise=noise), entries, proven)
-            start = search.fit(search.tune(first)[0])
-        for structure in search.including(start.structure, lead) if lead else ():
-            search.fit(structure)
-        search.climb(pace.reviews)
-        self._tested = weigh_seasons(search, self._tested)
-        fits = search.plausible(_MOST_STRUCTURES, _LEAST_ODDS)
-        pace.spent += pace.unplanned * (search.work + 1) * len(entries)
-        pace.reviews, pace.unplanned = pace.reviews + 1, False
-        return fits
+        quiet = size > 200 and self._periods() == before
+        if resolution.pooled:  # Few slots may hold much, and come in many parts.
+            size = max(size, min(int(entries["count"].sum() ** 0.5), 200))
+        pace.review = self.record.size + math.ceil(
+            size * (_QUIET_GROWTH if quiet else _REVIEW_GROWTH)
+        )
+        pace.spent += pace.unplanned * review.work
+        pace.reviews, pace.unplanned = pace.reviews + (size >= FIRST_SEARCH), False
+        pace.rate, pace.latest = float(entries["count"].sum() / span), float(times[-1])
+        pace.stray = float(times[-1] + 10 * span)
+        self._plan_glance()
 
     def dump(self) -> Plain:
         return {"record": self.record.dump(), "fit": self.dump_fit()}
 
     def load(self, saved: Plain) -> None:
         """Restore `dump` into a new model with as many series."""
-        self.record.load(saved["record"], len(self._conditions.noise.series))
+        self.record.load(saved["record"], self._series)
         self.load_fit(saved["fit"])
 
     def dump_fit(self) -> Plain:
-        resolution, scale, noise, start = self._conditions
-        numbers = np.array(
-            [
-                *scale,
-                start,
-                noise.period,
-                noise.outliers,
-                *self._timely,
-                *noise.series,
-                *noise.swell,
-            ]
-        )
+        _, odds, since = self._findings
         return {
-            "resolution": [list(v) if isinstance(v, tuple) else v for v in resolution],
-            "numbers": pack(numbers),
-            "pace": asdict(self._pace),
-            "tested": [list(pair) for pair in self._tested.items()],
+            "conditions": self._conditions.dump(),
             "posteriors": [posterior.dump() for posterior in self.posteriors],
+            "odds": [list(pair) for pair in odds.items()],
+            "since": since and {"time": since.time, "before": since.before.dump()},
+            "pace": asdict(self._pace),
         }
 
     def load_fit(self, saved: Plain) -> None:
         """Restore `dump_fit`, once the record is loaded."""
-        series = len(self._conditions.noise.series)
-        tick, pooled, longest, named, calendar, cells = saved["resolution"]
-        periods = [tuple(positive("a period", p) for p in some) for some in (named, calendar)]
-        lengths = positive("tick", tick), bool(pooled), positive("longest", longest)
-        resolution = Resolution(*lengths, periods[0], periods[1], whole("cells", cells, 1, 10**5))
-        numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], 13 + series, 10**4))
-        unpack_into(numbers, saved["numbers"])
-        *scale, start, period, outliers, early, late = numbers[:12].tolist()
-        noise = Noise(numbers[12 : 12 + series], numbers[12 + series :], period, outliers)
-        conditions = Conditions(resolution, Scale(*scale), noise, start)
-        whole("the number of structures", len(saved["posteriors"]), 1, _MOST_STRUCTURES + 1)
-        self._install(conditions, [Posterior.load(one, conditions) for one in saved["posteriors"]])
-        self._timely, self._pace = (early, late), Pace(**saved["pace"])
+        conditions, since = Conditions.load(saved["conditions"], self._series), saved["since"]
+        whole("the number of structures", len(saved["posteriors"]), 1, MOST_STRUCTURES + 1)
         finite("the pace", sum(saved["pace"].values()))
-        self._tested = {finite("a period", p): finite("a chance", c) for p, c in saved["tested"]}
+        posteriors = [Posterior.load(one, conditions) for one in saved["posteriors"]]
+        odds = {finite("a period", period): finite("odds", odds) for period, odds in saved["odds"]}
+        since = since and Break(finite("a time", since["time"]), Structure.load(since["before"]))
+        self._pace = Pace(**saved["pace"])
+        self._install(Findings(posteriors, odds, since))
 
-    def _install(self, conditions: Conditions, posteriors: list[Posterior]) -> None:
-        self._conditions, self.resolution, self.posteriors = (
-            conditions,
-            conditions.resolution,
-            posteriors,
-        )
+    def _install(self, findings: Findings) -> None:
+        self._findings, self.posteriors = findings, findings.posteriors
+        self._conditions = conditions = self.posteriors[0].conditions
+        self.resolution, self._series = conditions.resolution, len(conditions.noise.series)
         slots = len(prior.PRIOR.variants) + RESTARTS + 2
-        self._beliefs = np.zeros((len(posteriors), len(conditions.noise.series), slots, 3))
-        self._scores, self._now = np.zeros(len(posteriors)), np.zeros(1)
+        self._beliefs = np.zeros((len(self.posteriors), self._series, slots, 3))
+        self._scores, self._now = np.zeros(len(self.posteriors)), np.zeros(1)
 
     def _advance(self, start: int, latest: float) -> None:
         """Bring the filters up to the end of the record, by a review if one is due."""
@@ -304,8 +280,10 @@ class SeasonalModel:
             return
         for posterior in self.posteriors:
             alarmed |= learn(posterior.bank, record.buffer, start, record.size, NO_TRACE)
-        if not self._timely[0] <= latest <= self._timely[1]:  # A stray, or the end of a long pause.
+        if latest > pace.stray:
             pace.review = min(pace.review, record.size + 5)
+        elif latest > pace.latest:
+            pace.latest = float(latest)
         if alarmed and pace.spent < 0:
             pace.review, pace.unplanned = (
                 min(pace.review, record.size + 10 + record.size // 100),
@@ -317,15 +295,20 @@ class SeasonalModel:
     def _leader(self) -> Posterior:
         return max(self.posteriors, key=lambda posterior: posterior.score)
 
+    def _periods(self) -> set[str]:
+        return {f"{season.period:.2g}" for season in self._leader().structure.seasons}
+
     def _since_change(self) -> Entries:
         entries = self.record.entries
-        current = (entries["time"] >= self._leader().changed) & (entries["time"] <= self._timely[1])
+        current = (entries["time"] >= self._leader().changed) & (
+            entries["time"] <= self._pace.stray
+        )
         return np.compress(current, entries)
 
     def _plan_glance(self) -> None:
         """Look again soon while no cycle is known, or the last change is recent."""
         size, current = self.record.size, len(self._since_change())
-        settled = any(odds > _SURE for odds in self._tested.values()) and current > size / 4
+        settled = self.known_seasons() and self._leader().changed <= self._conditions.start
         wait = size if settled else max(math.ceil(_GLANCE_GROWTH * current), 8)
         self._pace.glance = size + wait
 
@@ -333,7 +316,7 @@ class SeasonalModel:
         """Screen the entries since the last change for a season, which costs less than a review."""
         entries, leader, pace = self._since_change(), self._leader(), self._pace
         leads = []
-        if len(entries) >= 2 * _FIRST_SEARCH and pace.spent < 0:
+        if len(entries) >= 2 * FIRST_SEARCH and pace.spent < 0:
             entries = entries[np.argsort(entries["time"], kind="stable")]
             conditions = self._conditions._replace(start=entries["time"][0])
             held = {season.period for one in self.posteriors for season in one.structure.seasons}
@@ -345,22 +328,22 @@ class SeasonalModel:
             pace.spent += len(entries)
         if leads:
             pace.unplanned = True
-            self.review(leads[-1])
+            self.review(leads)
         else:
             self._plan_glance()
 
     def _tidy(self) -> tuple[Resolution, Entries]:
         """Sort and bound the record. Return the resolution, and the entries to fit."""
-        record, series = self.record, len(self._conditions.noise.series)
+        record, series = self.record, self._series
         ticks = self.resolution.longest / self.resolution.tick
         capacity = int(min(max(2**14, 1024 * series, 6 * ticks), MAX_ENTRIES))
         full = record.size > capacity
-        finest = min((p for p, odds in self._tested.items() if odds > 0), default=math.inf)
+        finest = min((p for p, odds in self._findings.odds.items() if odds > 0), default=math.inf)
         times = record.entries["time"][record.timely()]
         resolution = resolve(times, self.clock, series, self.resolution, finest, full)
         record.sort(resolution.tick if resolution.pooled else None)
         if record.size > capacity:
-            sure = [period for period, odds in self._tested.items() if odds > 0]
+            sure = [period for period, odds in self._findings.odds.items() if odds > 0]
             period = max((p for p in sure if divides(sure[0], p)), default=resolution.tick)
             cells = min(round(period / resolution.tick), 168, capacity // series // 8)
             phases = cell_of(record.entries["time"], period, cells)

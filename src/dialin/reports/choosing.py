@@ -50,8 +50,9 @@ def _answer(chooser: Chooser, schedule: Schedule, metric: str) -> Answer:
     shares = _shares(schedule)
     (first, _), *others = shares
     if others and schedule.period is not None:
-        rest = listing((f"{option} for {share:.0%}" for option, share in others), 4)
-        text = f"{first} has {quality} for {shares[0][1]:.0%} of {_each(schedule)}, and {rest}."
+        rest = (f"{option} for {share:.0%}" for option, share in others)
+        main = f"{first} has {quality} for {shares[0][1]:.0%} of {_each(schedule)}"
+        text = f"{listing([main, *rest])}."
         evidence = "The chance that the option named for a time is the best averages"
     else:
         when = "for now" if schedule.period is None else f"throughout {_each(schedule)}"
@@ -128,6 +129,7 @@ def _schedule(schedule: Schedule, metric: str, unit: str) -> list[Block]:
             [f"From{where}", "Until", "Best option", "Chance that it is"],
             table,
             brief=_MOST_STRETCHES,
+            folded="The whole schedule" if len(table) > _MOST_STRETCHES else "",
         ),
     ]
 
