@@ -72,8 +72,8 @@ class Family:
         self._breadth = min(math.log1p(self._span / (axis.low - axis.origin)) / 3, 1.0)
         self._root = _root_law(axis, prior.outside, 1.5 * self._breadth)
         turns = prior.turns if 0 < rising < 1 else 0.0
-        chances = rising, 1.0 if limit else 0.5, turns, prior.jumps
-        self._thresholds = np.array([[threshold(chance)] for chance in chances])
+        flags = [threshold(chance) for chance in (rising, 1.0 if limit else 0.5, turns)]
+        self._thresholds = np.array([*flags, threshold(prior.jumps, prior.emphasis[0])])[:, None]
 
     def features(self, places: Floats, shortfalls: Floats | float = 0.0) -> Floats:
         """A shortfall is 0 at full effort and 1 at the least."""

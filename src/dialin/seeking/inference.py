@@ -84,9 +84,10 @@ class Posterior(Generic[Worlds]):
         """Columns of `worlds` with equal weight, shuffled so that two posteriors pair freely."""
         return self.sample(self.size)
 
-    def sample(self, count: int) -> Ints:
-        """Return at most `size` such columns."""
-        return _systematic(self.weights, 0.5, count)[self._shuffle[self._shuffle < count]]
+    def sample(self, count: int, factors: Floats | float = 1.0) -> Ints:
+        """Return at most `size` such columns, after multiplying the weights by `factors`."""
+        weights = self.weights * factors
+        return _systematic(weights / float(weights.sum()), 0.5, count)[self._shuffle[self._shuffle < count]]
 
     def _absorb(self, rows: Floats) -> None:
         """Temper the last row in, in stages that each leave enough of the particles effective."""

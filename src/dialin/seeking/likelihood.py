@@ -77,6 +77,11 @@ class CurveModel(ABC):
     @abstractmethod
     def worlds(self, normals: Floats) -> Worlds: ...
 
+    def deemphasis(self, worlds: Worlds) -> Floats:
+        """Return the weights that undo `Prior.emphasis`."""
+        jumps, slow = self.prior.emphasis
+        return 1 / np.where(worlds.curves.jump_over(0), jumps, 1) / np.where(worlds.slow_share, slow, 1)
+
     def log_predictive(self, worlds: Worlds, rows: Floats) -> Floats:
         return self.log_likelihood(worlds, rows[-1:])[1]
 
@@ -101,7 +106,7 @@ class CurveModel(ABC):
         curved, slow, noise, misfit, share, size, averaging = normals[curves.PARAMETERS + 1 :]
         fields: Any = np.empty((6, len(noise)), np.float32)
         fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
-        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow))
+        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow, prior.emphasis[1]))
         fields[3], fields[4], fields[5] = prior.slow_size(size), prior.averaging(averaging), 0
         return curved < threshold(prior.curved), fields
 

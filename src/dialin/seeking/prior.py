@@ -17,8 +17,9 @@ _STEPS = 512
 
 
 @lru_cache(256)
-def threshold(chance: float) -> float:
-    """Return the value that a standard normal falls below with this chance."""
+def threshold(chance: float, emphasis: float = 1.0) -> float:
+    """Return the value that a standard normal falls below with this chance, its odds multiplied."""
+    chance *= emphasis / (1 + chance * (emphasis - 1))
     return NormalDist().inv_cdf(min(max(chance, 1e-15), 1 - 1e-15))
 
 
@@ -56,7 +57,7 @@ class Prior:
     jumps: float = 0.2
     """The chance that the response jumps across the level."""
     jump: Law = Law({1e-4: 0.02, 0.1: 0.25, 0.5: 1, 0.9999: 100})
-    sheer: Law = Law({1e-4: 1, 0.15: 8, 0.45: 3e3, 0.6: 1e12})
+    sheer: Law = Law({1e-4: 1, 0.15: 8, 0.3: 300, 0.35: 1e12})
     """How many times steeper than the rest of the curve the jump is."""
     turns: float = 0.25
     """The chance that the response turns, and may cross the level a second time."""
@@ -81,22 +82,26 @@ class Prior:
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.1: 0.3, 0.5: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
+    emphasis: tuple[float, float] = (1.0, 2.5)
+    """The sampler is given jumps, and slow runs, at these multiples of their odds, and its worlds
+    are weighted back. So it does not lose sight of a rare world that would spoil the answer."""
 
 
 LIMIT = Prior()
 TARGET = Prior(
     outside=0.05,
-    jumps=0.12,
+    jumps=0.04,
+    emphasis=(30.0, 1.0),
     jump=Law({1e-4: 0.05, 0.1: 0.15, 0.5: 0.35, 0.9: 2, 0.9999: 100}),
-    turns=0.05,
+    turns=0.03,
     plateau=Law({1e-4: 0.05, 0.05: 0.9, 0.5: 6, 0.9999: 500}),
     bend=Law({1e-4: -5, 0.03: -0.6, 0.5: 0, 0.97: 0.6, 0.9999: 5}, size=False),
-    noise=Law({1e-4: 1e-4, 0.02: 0.01, 0.12: 0.06, 0.5: 0.16, 0.95: 0.5, 0.9999: 20}),
-    misfit=Law({1e-4: 0.03, 0.5: 0.1, 0.9999: 0.33}),
+    noise=Law({1e-4: 1e-4, 0.015: 0.015, 0.07: 0.075, 0.5: 0.14, 0.9: 0.27, 0.98: 0.6, 0.9999: 20}),
+    misfit=Law({1e-4: 0.015, 0.5: 0.07, 0.9999: 0.33}),
     side_only=0.1,
-    slow=0.1,
+    slow=0.04,
     stalls=0.0,
-    wild=0.015,
+    wild=0.01,
 )
 RATE_LIMIT = Prior(
     gain=Law({1e-4: 0.3, 0.5: 1.5, 0.8: 4, 0.95: 30, 0.9999: 1e4}),
@@ -112,7 +117,8 @@ RATE_LIMIT = Prior(
 RATE_TARGET = replace(
     TARGET,
     gain=Law({1e-4: 0.3, 0.2: 1, 0.9: 1, 0.9999: 1e3}),
-    jumps=0.04,
+    jumps=0.03,
+    emphasis=(4.0, 1.0),
     jump=RATE_LIMIT.jump,
     curved=0.8,
     noise=LIMIT.noise,

@@ -66,7 +66,8 @@ class Response:
         # A sweep in its own order would drag the posterior along, at a great cost in moves.
         earlier = int(self.readings.tries.searchsorted(self._evidence.earlier))
         self._posterior.update(np.vstack([self._rows[_shuffle(earlier)], self._rows[earlier:]]))
-        self.worlds = self._posterior.worlds.take(self._posterior.sample(DRAWS))
+        worlds = self._posterior.worlds
+        self.worlds = worlds.take(self._posterior.sample(DRAWS, self.model.deemphasis(worlds)))
         self._seen = len(self._evidence)
         return self
 
