@@ -9,13 +9,15 @@ plain bisection or brentq, and good means the very edge.
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from scipy import optimize, stats
 
 import dialin
+from dialin.seeking import TOO_FAR, policy, prior
 from quality.bars import WRONG, at_least, at_most, means
 
 Rng = np.random.Generator
@@ -309,9 +311,163 @@ def brent(p: Problem) -> float:
     return optimize.brentq(error, p.options["low"], p.options["high"])
 
 
-OWN_ROWS = {}
+def ceiling(options, mean, measure, level, edge, slack=0.1) -> Problem:
+    """A limit from above on a mean that is known at every setting."""
+
+    def margin(outcome):
+        return -1 if outcome == TOO_FAR else level - outcome
+
+    options = options | {"limits": f"<= {level}"}
+    return Problem(options, measure, margin, lambda x: mean(x) <= level, edge, slack)
+
+
+def power_law(rng: Rng, reading: Callable[[float], float], level: float = 100, **more) -> Problem:
+    edge, exponent = 10 ** rng.uniform(1.3, 3.7), rng.uniform(1.5, 4)
+
+    def mean(x: float) -> float:
+        return level * (0.2 + 0.8 * (x / edge) ** exponent)
+
+    options = {"low": 5, "high": 10_000} | more
+    return ceiling(options, mean, lambda x: reading(mean(x)), level, edge)
+
+
+def heavy_tails(rng: Rng) -> Problem:
+    """Noise with a Pareto tail, as a p99 has."""
+    return power_law(rng, lambda mean: mean * (0.8 + 0.2 * 2 * rng.pareto(3)))
+
+
+def pauses(rng: Rng) -> Problem:
+    """One run in eight meets a long pause."""
+    return power_law(
+        rng, lambda mean: mean * scatter(rng, 0.05) * (4 if rng.random() < 1 / 8 else 1) / 1.375
+    )
+
+
+def rounded(rng: Rng) -> Problem:
+    """Whole milliseconds, so that a noisy repeat is often the same number."""
+    return power_law(rng, lambda mean: round(mean * scatter(rng, 0.06)), level=20.5)
+
+
+def crashes(rng: Rng) -> Problem:
+    """Latency never binds: memory runs out first."""
+    edge = rng.uniform(200, 4000)
+
+    def measure(x: float):
+        return TOO_FAR if x > edge else (20 + x / 200) * scatter(rng, 0.1)
+
+    options = {"low": 10, "high": 5000}
+    return ceiling(options, lambda x: math.inf if x > edge else 0, measure, 200, edge)
+
+
+def cache_cliff(rng: Rng) -> Problem:
+    edge, step = 2 ** rng.uniform(6, 15), rng.uniform(1.5, 4)
+
+    def mean(x: float) -> float:
+        return x**0.05 / edge**0.05 * (step if x > edge else 1)
+
+    options = {"low": 8, "high": 65536, "log": True}
+    return ceiling(options, mean, lambda x: mean(x) * scatter(rng, 0.08), step**0.5, edge)
+
+
+def decibels(rng: Rng) -> Problem:
+    """The fewest taps for a noise floor, which is negative and falls."""
+    edge, sd = rng.uniform(20, 400), rng.uniform(0.1, 0.6)
+
+    def mean(x: float) -> float:
+        return -60 - 30 * math.log10(x / edge)
+
+    options = {"low": 4, "high": 512, "find": "lowest"}
+    return ceiling(options, mean, lambda x: mean(x) + sd * rng.normal(), -60, edge)
+
+
+def dip(rng: Rng) -> Problem:
+    """The limit holds at first, is broken, and later comes close again without holding."""
+    edge = rng.uniform(10, 30)
+
+    def mean(x: float) -> float:
+        return np.interp(x, [1, edge, edge + 8, 60, 70, 100], [70, 100, 160, 150, 108, 200])
+
+    return ceiling({"low": 1, "high": 100}, mean, lambda x: mean(x) * scatter(rng, 0.02), 100, edge)
+
+
+def bursts(rng: Rng) -> Problem:
+    """Errors in 2,000 requests, at a rate that differs several times over between runs."""
+    edge, exponent = rng.uniform(200, 4000), rng.uniform(5, 15)
+
+    def measure(x: float) -> tuple[int, int]:
+        rate = 0.01 * min(x / edge, 3) ** exponent * scatter(rng, 0.7)
+        return int(rng.binomial(2000, min(rate, 1))), 2000
+
+    options = {"low": 10, "high": 5000, "limits": "<= 1%"}
+    return Problem(options, measure, lambda k: 0.01 - k[0] / k[1], lambda x: x <= edge, edge)
+
+
+def always_flaky(rng: Rng) -> Problem:
+    """A few runs fail at any load, and most do past a cliff."""
+    edge = rng.uniform(100, 900)
+
+    def measure(x: float) -> bool:
+        return bool(rng.random() > (0.04 if x <= edge else 0.85))
+
+    options = {"low": 1, "high": 1000, "limits": ">= 80%", "tries": 60}
+    return Problem(options, measure, lambda ok: ok - 0.8, lambda x: x <= edge, edge)
+
+
+def timed_queue(rng: Rng) -> Problem:
+    """A short run ends before the queue has built up."""
+    p, gain = queue(rng, noise=0.04), rng.uniform(0.03, 0.15)
+
+    def measure(rate: float, seconds: float = 60) -> float:
+        shortfall = (60 / seconds - 1) / 11
+        return p.measure(rate / (1 + gain * shortfall)) * scatter(rng, 0.13 * math.sqrt(shortfall))
+
+    return Problem(
+        p.options | {"effort": (5, 60), "budget": 600}, measure, p.margin, p.safe, p.edge
+    )
+
+
+def exact_cliff(rng: Rng) -> Problem:
+    """Interpolation misleads: a gentle rise, and then a jump."""
+    edge = int(rng.integers(20, 4000))
+
+    def mean(n: int) -> float:
+        return 30 + n / 200 + 400 * (n > edge)
+
+    return ceiling(
+        {"low": 1, "high": 4096, "integer": True, "exact": True}, mean, mean, 100, edge, 0
+    )
+
+
+def exact_window(rng: Rng) -> Problem:
+    mean, workers = throughput(rng), np.arange(1, 257)
+    floor = rng.uniform(0.7, 0.97) * mean(workers).max()
+    options = {"low": 1, "high": 256, "integer": True, "limits": f">= {floor}", "exact": True}
+    edge = int(workers[mean(workers) >= floor][-1])
+    return Problem(options, mean, lambda y: y - floor, lambda n: mean(n) >= floor, edge, 0)
+
+
+NOISY = heavy_tails, pauses, rounded, crashes, cache_cliff, decibels, dip, bursts, always_flaky
+OWN_ROWS = {draw.__name__: Row(draw) for draw in (*NOISY, timed_queue)} | {
+    "exact_cliff": Row(exact_cliff, allowed=1.3, exact=True),
+    "exact_window": Row(exact_window, allowed=1.3, exact=True),
+}
 RUNS = 200
-PARTS = {}
+
+
+def without(**change):
+    laws = {name: replace(getattr(prior, name), **change) for name in ("LIMIT", "RATE_LIMIT")}
+    return lambda: mock.patch.multiple(prior, **laws)
+
+
+PARTS = {
+    "slow_runs": without(slow=0.0),
+    "stalls": without(stalls=0.0),
+    "turns": without(turns=0.0),
+    "jumps": without(jumps=0.0),
+    "side_only": without(side_only=0.0),
+    "emphasis": without(emphasis=(1.0, 1.0)),
+    "endgame": lambda: mock.patch.object(policy, "ENDGAME", 0),
+}
 
 
 def rivals(row: Row) -> list[Callable[[Problem], float | None]]:

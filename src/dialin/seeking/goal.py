@@ -10,6 +10,10 @@ from dialin.seeking.evidence import Evidence
 from dialin.seeking.outcomes import Outcome
 from dialin.seeking.result import Result
 
+PRECISION = 0.05
+_VERY_EDGE = 0.001
+"""With no noise, a continuous setting is found at least this precisely."""
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -35,7 +39,7 @@ class Brief:
 
     def margin(self, place: float, exact: bool = False) -> float:
         """Return how far from an edge near `place` an answer may be."""
-        axis, precision = self.axis, self.precision or (0.001 if exact else 0.05)
+        axis, precision = self.axis, min(self.precision or PRECISION, _VERY_EDGE if exact else 1)
         if axis.ranked:
             return 0.0
         span = axis.high - axis.low if axis.bounded else 1.0

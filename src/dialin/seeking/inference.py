@@ -87,7 +87,9 @@ class Posterior(Generic[Worlds]):
     def sample(self, count: int, factors: Floats | float = 1.0) -> Ints:
         """Return at most `size` such columns, after multiplying the weights by `factors`."""
         weights = self.weights * factors
-        return _systematic(weights / float(weights.sum()), 0.5, count)[self._shuffle[self._shuffle < count]]
+        return _systematic(weights / float(weights.sum()), 0.5, count)[
+            self._shuffle[self._shuffle < count]
+        ]
 
     def _absorb(self, rows: Floats) -> None:
         """Temper the last row in, in stages that each leave enough of the particles effective."""

@@ -80,7 +80,11 @@ class CurveModel(ABC):
     def deemphasis(self, worlds: Worlds) -> Floats:
         """Return the weights that undo `Prior.emphasis`."""
         jumps, slow = self.prior.emphasis
-        return 1 / np.where(worlds.curves.jump_over(0), jumps, 1) / np.where(worlds.slow_share, slow, 1)
+        return (
+            1
+            / np.where(worlds.curves.jump_over(0), jumps, 1)
+            / np.where(worlds.slow_share, slow, 1)
+        )
 
     def log_predictive(self, worlds: Worlds, rows: Floats) -> Floats:
         return self.log_likelihood(worlds, rows[-1:])[1]

@@ -23,6 +23,8 @@ _RARE_CRASH = 0.05
 """The share of tries that go too far at the boundary."""
 _CLEAN_RUNS = 10
 """How many runs confirm a limit that allows no failure."""
+_PROBABLY = 0.8
+"""An answer is probably within the precision of the edge, and surely within twice that."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
 
@@ -78,8 +80,8 @@ class _Belief(NamedTuple):
     depths: Floats
     """The answers worth considering, in order."""
     safe: Floats
-    near: Floats
-    """The chance, for each of those, that no much deeper setting meets the limits."""
+    sure: Bools
+    """Whether each lies on the safe side of the edge's interval, and near enough to the edge."""
     worth: Floats
 
 
@@ -98,7 +100,7 @@ class LimitsGoal(Goal):
         if not situation.in_flight:
             if self._seems_infeasible(belief) and (place := self._second_look()) is not None:
                 return Proposal(place)
-            sure = self._sure(belief)
+            sure = belief.sure
             last = min(situation.tries_left, situation.effort_left - 1) <= 1
             if sure.any() and not (sure & self._confirmed(belief.depths)).any():
                 return Proposal(side * belief.depths[sure][belief.safe[sure].argmax()])
@@ -129,7 +131,7 @@ class LimitsGoal(Goal):
         binding = None
         if np.median(edges) < self._deepest:
             binding = self._name(np.bincount(ends.argmin(axis=0)))
-        landed = self._sure(belief) & self._confirmed(belief.depths)
+        landed = belief.sure & self._confirmed(belief.depths)
         if landed.any():
             best = np.flatnonzero(landed)[belief.safe[landed].argmax()]
             verdict, more = Verdict.LANDED, None
@@ -178,8 +180,9 @@ class LimitsGoal(Goal):
         found = (start <= edges) & (edges <= end)
         likely = edges[found] if found.any() else np.full(1, self._shallowest)
         marks = quantiles(likely, np.linspace(0, 1, 24) ** 2)
-        top = float(quantiles(likely, [self.brief.confidence])[0])
-        inside = top - self.brief.margin(top) * np.array([0.93, 0.7])
+        level = self.brief.confidence
+        top = float(quantiles(likely, [min(_PROBABLY, level)])[0])
+        inside = top - self.brief.margin(top) * np.array([0.94, 0.8, 0.6])
         witnesses = self._witnesses()
         nearest = witnesses[np.abs(witnesses - inside[0]).argsort()[:4]]
         depths = np.unique(self._allowed(np.concatenate([marks, inside, nearest])))
@@ -192,11 +195,10 @@ class LimitsGoal(Goal):
         worth = 1 / (1 + np.square(shortfalls.clip(0, 1e6) / 2.5) ** 1.5)
         worth = np.where(safe, 0.9 * worth + 0.1 / (1 + shortfalls.clip(0, 1e6) / 20), -_HARM)
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
-        near = (shortfalls <= 1).mean(axis=1)
-        return _Belief(np.where(found, edges, np.nan), depths, chances, near, worth)
-
-    def _sure(self, belief: _Belief) -> Bools:
-        return np.minimum(belief.safe, belief.near) >= self.brief.confidence
+        near = (shortfalls <= 1).mean(axis=1) >= min(_PROBABLY, level)
+        near &= (shortfalls <= 2).mean(axis=1) >= level
+        sure = near & (chances >= (1 + level) / 2)
+        return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)
 
     def _witnesses(self) -> Floats:
         """Return the depths of the tries that met every limit at full effort."""
@@ -234,7 +236,7 @@ class LimitsGoal(Goal):
         edges = belief.edges[~np.isnan(belief.edges)]
         if len(edges) < DRAWS / 2:
             return policy.ask_for_more(4, 0, "")
-        low, high = quantiles(edges, [1 - self.brief.confidence, self.brief.confidence])
+        low, high = quantiles(edges, [(1 - self.brief.confidence) / 2, _PROBABLY])
         factor = (high - low) / max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
         useful = policy.tries_among(self.evidence, self._side * edges)
         return policy.ask_for_more(factor, useful, "ask for less precision, or cut the noise")

@@ -19,7 +19,7 @@ from dialin.seeking.response import Response
 
 ENDGAME = 3
 """With this many tries left, or fewer, each is chosen for the chance of a right answer."""
-_QUANTILES = np.array([0.5, 0.4, 0.6, 0.27, 0.73, 0.12, 0.88])
+_QUANTILES = np.array([0.5, 0.42, 0.58, 0.27, 0.73, 0.12, 0.88])
 _CAUTIOUS = np.array([0.3, 0.2, 0.1, 0.03])
 _ANSWER_BINS = 10
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -55,11 +55,15 @@ def choose_try(
     answers: Floats,
     worth: Floats,
     also: Sequence[float] = (),
-    shares: Floats = _QUANTILES,
+    central: bool = False,
 ) -> Proposal:
     """Choose among quantiles of the answer's place, which is NaN in a world that has none."""
     axis, found = brief.axis, answers[~np.isnan(answers)]
-    shares = 0.5 + brief.approach * (_CAUTIOUS - 0.5) if brief.approach else shares
+    shares = (
+        0.5 + brief.approach * (_CAUTIOUS - 0.5)
+        if brief.approach
+        else _QUANTILES[: 3 if central else None]
+    )
     if situation.in_flight:
         # Tries in flight take other quantiles, so that each tells something new.
         turn = (0.5 + len(situation.in_flight) * _GOLDEN) % 1
@@ -88,11 +92,9 @@ def test_for_noise(evidence: Evidence, proposal: Proposal, answers: Floats) -> P
     if not (len(repeats) and len(found)):
         return proposal
     nearest = float(repeats[np.abs(repeats - proposal.place).argmin()])
-    low, high = quantiles(found, [0.05, 0.95])
-    close = abs(nearest - proposal.place) <= 0.12 * min(abs(nearest), np.ptp(evidence.places))
-    return (
-        Proposal(nearest) if close and (low <= nearest <= high or len(evidence) > 4) else proposal
-    )
+    low, high = quantiles(found, [0.15, 0.85])
+    reach = (0.12 if low <= nearest <= high else 0.01) * min(abs(nearest), np.ptp(evidence.places))
+    return Proposal(nearest) if abs(nearest - proposal.place) <= reach else proposal
 
 
 def unchecked_end(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> float | None:

@@ -13,7 +13,7 @@ from dialin.ground.seeds import resolve_seed
 from dialin.seeking.axis import Axis, Setting
 from dialin.seeking.earlier import OutcomeColumns, read_earlier
 from dialin.seeking.evidence import Evidence
-from dialin.seeking.goal import Brief, Goal, Proposal, Situation
+from dialin.seeking.goal import PRECISION, Brief, Goal, Proposal, Situation
 from dialin.seeking.options import SIDES, check_effort, check_rates, parse_wish
 from dialin.seeking.outcomes import Told, Try, TryWithEffort, check_outcome
 from dialin.seeking.probing import Prober
@@ -114,8 +114,8 @@ class Seeker(Learner[Any]):
             "target": _plain(target),
             "tolerance": _plain(tolerance),
             "limits": [limits] if isinstance(limits, str) else limits and list(limits),
-            "find": find,
-            "precision": brief.precision,
+            "find": find if wish.feature else find or "highest",
+            "precision": brief.precision or (None if wish.feature else PRECISION),
             "tries": self.tries,
             "confidence": brief.confidence,
             "start": _plain(start),

@@ -17,8 +17,6 @@ from dialin.seeking.response import DRAWS, TOLERANCES_IN_A_UNIT, Aim, Response
 from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
-_CENTRAL = np.array([0.5, 0.43, 0.57])
-"""Tries to either side would say more about a smooth curve, but would never show a jump."""
 _SHEER = 1e-4
 """A response that crosses the band within this share of the setting is said to jump."""
 
@@ -49,7 +47,9 @@ class TargetGoal(Goal):
             return Proposal(place)
         responses = [self._response, *self._crashes.responses]
         worth = self._in_band(self._candidates(answers)).astype(float)
-        proposal = policy.choose_try(self.brief, situation, responses, answers, worth, (), _CENTRAL)
+        # Tries to either side would say more about a smooth curve, but would never show a jump.
+        central = worth.mean(axis=1).max() > 0.4
+        proposal = policy.choose_try(self.brief, situation, responses, answers, worth, (), central)
         if situation.in_flight:
             return proposal
         if self.brief.least_effort < 1 and worth.mean(axis=1).max() >= self.brief.confidence:
