@@ -122,7 +122,7 @@ def _tie_chances(readings: Readings) -> Floats:
     grain = 10.0 ** max(min(map(int, digits), default=0), -300)
     counted = np.sqrt(np.abs(trials * values.clip(0, 1) * (1 - values.clip(0, 1))))
     steps = np.where(
-        trials > 0, counted, np.maximum(np.abs(values) / 3 / grain, 1.5) * (values != 0)
+        trials > 0, counted, np.maximum(np.abs(values) / 5 / grain, 1.4) * (values != 0)
     )
     for extreme in (values.min(), values.max()) if len(set(values)) > 1 else ():
         if np.ptp(readings.places[values == extreme]) > 0:

@@ -5,7 +5,7 @@ sampler with no tuning serves all. Evidence reweights the particles. When too fe
 resampled and moved by Metropolis steps, in single precision for speed.
 """
 
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -37,9 +37,10 @@ class _Gaussian(NamedTuple):
     """A little wider than the particles, to propose moves from."""
 
     mean: Floats
-    deviations: Floats
     colour: Floats
     whiten: Floats
+    narrowest: Ints
+    """Up to three parameters that the evidence has narrowed most."""
 
     @classmethod
     def fit(cls, normals: Floats, weights: Floats) -> "_Gaussian":
@@ -47,10 +48,10 @@ class _Gaussian(NamedTuple):
         centred = normals - mean
         covariance = (centred * weights) @ centred.T
         variances = covariance.diagonal() + 1e-14
-        colour = np.linalg.cholesky(0.7 * covariance + np.diag(0.4 * variances))
-        deviations = np.sqrt(np.minimum(1.7 * variances, np.maximum(variances, 1)))[:, None]
-        parts: list[Any] = [mean, deviations, colour, np.linalg.inv(colour)]
-        return cls(*(part.astype(np.float32) for part in parts))
+        colour = np.linalg.cholesky(0.9 * covariance + np.diag(0.15 * variances))
+        narrowest = variances.argsort()[: np.clip(np.sum(variances < 0.15), 1, 3)]
+        singles: Any = [part.astype(np.float32) for part in (mean, colour, np.linalg.inv(colour))]
+        return cls(singles[0], singles[1], singles[2], narrowest)
 
 
 class Posterior(Generic[Worlds]):
@@ -60,8 +61,10 @@ class Posterior(Generic[Worlds]):
         self.model, self.size, self._moves = model, size, moves
         self._rng = np.random.default_rng(seed)
         # Drawing noise costs as much as using it, so moves take slices of one stock.
-        self._stock: Any = self._rng.standard_normal((model.parameters, 4 * size), np.float32)
-        self._normals: Any = self._stock[:, :size]
+        self._stock = cast(
+            Floats, self._rng.standard_normal((model.parameters, 4 * size), np.float32)
+        )
+        self._normals: Floats = self._stock[:, :size]
         self._fits = np.zeros(size)
         """The log-likelihood of the rows absorbed."""
         self._log_weights = np.zeros(size)
@@ -118,7 +121,7 @@ class Posterior(Generic[Worlds]):
         gaussian = _Gaussian.fit(self._normals, weights)
         kept = _systematic(weights, self._rng.random(), self.size)
         normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
-        proposers = self._turn, self._redraw_likely, self._redraw
+        proposers = self._turn, self._nudge, self._redraw
         for move in range(self._moves):
             proposed, log_odds = proposers[move % len(proposers)](normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
@@ -132,20 +135,22 @@ class Posterior(Generic[Worlds]):
 
     def _turn(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
         """Move every parameter by a Crank-Nicolson step, which leaves the Gaussian as it is."""
-        white, step = gaussian.whiten @ (normals - gaussian.mean), self._uniform(0.15, 1)
+        white, step = gaussian.whiten @ (normals - gaussian.mean), self._uniform(0.15, 1) ** 2
         moved = np.sqrt(1 - step**2) * white + step * self._noise()
         proposed = gaussian.mean + gaussian.colour @ moved
         return proposed, _energy(normals) - _energy(proposed) + _energy(moved) - _energy(white)
 
-    def _redraw_likely(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
-        """Draw some parameters afresh, each from about where the particles are."""
-        white = (normals - gaussian.mean) / gaussian.deviations
-        moved = np.where(self._noise() < self._uniform(-1.3, 0), self._noise(), white)
-        proposed = gaussian.mean + gaussian.deviations * moved
-        return proposed, _energy(normals) - _energy(proposed) + _energy(moved) - _energy(white)
+    def _nudge(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
+        """Move the narrowest parameters along the difference of two particles (ter Braak, 2006)."""
+        known = normals[gaussian.narrowest]
+        others = known[:, self._rng.permutation(self.size)]
+        moved = known + (others - np.roll(others, 1, axis=1)) * self._uniform(0.2, 1.1) ** 2
+        proposed = normals.copy()
+        proposed[gaussian.narrowest] = moved
+        return proposed, _energy(known) - _energy(moved)
 
     def _redraw(self, normals: Floats, _: _Gaussian) -> tuple[Floats, Floats]:
-        """Draw a few afresh from the prior, which finds modes that were lost."""
+        """Draw a few parameters afresh from the prior, which finds modes that were lost."""
         chosen = self._noise() < self._uniform(-1.6, -0.3)
         return np.where(chosen, self._noise(), normals), np.zeros(self.size)
 

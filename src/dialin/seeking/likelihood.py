@@ -4,6 +4,7 @@ In both, the curve is the average over all runs, slow ones included. A stall or 
 is as likely in one world as in another, so it is no part of any average.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +39,7 @@ class Worlds(NamedTuple):
     misfit: Floats
     slow_share: Floats
     slow_size: Floats
+    slow_spread: Floats
     averaging: Floats
     shift: Floats
     """How far an ordinary run lies from the curve, for all runs to average to it."""
@@ -57,7 +59,7 @@ class CurveModel(ABC):
     limit: bool
     least_effort: float
 
-    parameters = curves.PARAMETERS + 8
+    parameters = curves.PARAMETERS + 9
 
     @abstractmethod
     def rows(self, readings: Readings) -> Floats: ...
@@ -107,11 +109,14 @@ class CurveModel(ABC):
     def _scatter(self, normals: Floats) -> tuple[Bools, Floats]:
         """Return `Worlds.curved`, and in rows the fields after it but for the shift."""
         prior = self.prior
-        curved, slow, noise, misfit, share, size, averaging = normals[curves.PARAMETERS + 1 :]
-        fields: Any = np.empty((6, len(noise)), np.float32)
+        curved, slow, noise, misfit, share, size, spread, averaging = normals[
+            curves.PARAMETERS + 1 :
+        ]
+        fields: Any = np.empty((7, len(noise)), np.float32)
         fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
         fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow, prior.emphasis[1]))
-        fields[3], fields[4], fields[5] = prior.slow_size(size), prior.averaging(averaging), 0
+        fields[3], fields[4] = prior.slow_size(size), prior.slow_spread(spread)
+        fields[5], fields[6] = prior.averaging(averaging), 0
         return curved < threshold(prior.curved), fields
 
     def _noise(self, worlds: Worlds, design: Floats) -> Floats:
@@ -143,13 +148,15 @@ class NumberModel(CurveModel):
 
     def worlds(self, normals: Floats) -> Worlds:
         curved, fields = self._scatter(normals)
-        noise, _, share, size, _, shift = fields
+        noise, _, share, size, spread, _, shift = fields
         gain, ratio = self.gain(normals[curves.PARAMETERS]), self._ratio
         curved &= bool(ratio)
         if self.limit:
             gain = np.where(curved & (gain > 1), np.sqrt(gain), gain)
-            noise *= gain
+            # On a steep response, noise is mostly the system's capacity varying by a percent or so.
+            noise *= np.minimum(gain, np.maximum(gain / 5, 1))
             size *= np.minimum(gain, 1)
+        spread *= np.minimum(size, 1)
         shift -= share * size
         if self.clipped:
             # Invert mean = softness * log(1 + exp(latent / softness)), the mean of a clipped run.
@@ -157,7 +164,10 @@ class NumberModel(CurveModel):
             shift += softness * np.log(-np.expm1(-1 / softness)) / ratio
         if ratio:
             np.copyto(noise, np.minimum(noise, 1.5 / abs(ratio)), where=curved)
-            slowed = np.log1p(share * np.expm1(np.minimum(ratio * size, 20))) / ratio
+            slowed = (
+                np.log1p(share * np.expm1(np.minimum(ratio * size + (ratio * spread) ** 2 / 2, 20)))
+                / ratio
+            )
             np.copyto(shift, -slowed - ratio / 2 * noise**2, where=curved)
         shapes = self.family.curves(normals, gain, gain if self.limit else 1.0, -shift)
         return Worlds(shapes, curved, *fields)
@@ -169,8 +179,8 @@ class NumberModel(CurveModel):
         resting = (values == self.rest) & self.clipped
         size = np.where(resting, _VISIBLE, np.maximum(1 + ratio * plain, 1e-9))
         logged = np.log(size) / ratio if ratio else plain
-        counted = np.where(trials > 0, values * (1 - values), 0) / np.maximum(trials, 1)
-        sampling = counted / self.unit / self.unit
+        rates = np.where(trials > 0, values, 0)
+        sampling = rates * (1 - rates) / np.maximum(trials, 1) / self.unit / self.unit
         anywhere = np.where(resting, 1.0, 1 / (16 * (np.abs(plain) + 0.5)))
         stalled = self._stalls(readings) * (0.3 * anywhere + (plain > 0) / (4 * (abs(plain) + 1)))
         side_only = self.prior.side_only * ~resting / (5 * (np.abs(plain) + 0.25))
@@ -190,15 +200,21 @@ class NumberModel(CurveModel):
         variance = noise + np.square(worlds.misfit * reading)
         if sampling.any():
             variance += sampling * stretch * stretch
-        sharpness = 1 / np.sqrt(variance)
         curve += worlds.shift
-        ordinary = (reading - curve) * sharpness
-        slow, share = ordinary - worlds.slow_size * sharpness, worlds.slow_share
-        density = ((1 - share) * _bell(ordinary) + share * _bell(slow)) * (sharpness * stretch)
-        if (flat := np.flatnonzero(resting)).size:
-            side = _LOGISTIC if self._ratio > 0 else -_LOGISTIC
-            density[flat] = (1 - share) * _logistic(side * ordinary[flat])
-            density[flat] += share * _logistic(side * slow[flat])
+        error, share = reading - curve, worlds.slow_share
+        kinds = (
+            (1 - share, error, variance),
+            (share, error - worlds.slow_size, variance + worlds.slow_spread**2),
+        )
+        density, flat = np.zeros_like(error), np.flatnonzero(resting)
+        for weight, miss, scatter in kinds:
+            sharpness = 1 / np.sqrt(scatter)
+            each = _bell(miss * sharpness) * sharpness * stretch
+            if flat.size:
+                each[flat] = _logistic(
+                    math.copysign(_LOGISTIC, self._ratio) * (miss * sharpness)[flat]
+                )
+            density += weight * each
         distant = np.sign(plain) * curve > 5 * np.sqrt(noise) + worlds.slow_size / 2
         return density + distant * side_only, stray
 

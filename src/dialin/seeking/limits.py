@@ -23,8 +23,11 @@ _RARE_CRASH = 0.05
 """The share of tries that go too far at the boundary."""
 _CLEAN_RUNS = 10
 """How many runs confirm a limit that allows no failure."""
+_MARKS = np.linspace(0, 1, 18) ** 2
 _PROBABLY = 0.8
 """An answer is probably within the precision of the edge, and surely within twice that."""
+_RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8])
+"""The quantiles of the edge that a try should tell apart: mostly those that decide what is safe."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
 
@@ -81,7 +84,7 @@ class _Belief(NamedTuple):
     """The answers worth considering, in order."""
     safe: Floats
     sure: Bools
-    """Whether each lies on the safe side of the edge's interval, and near enough to the edge."""
+    """Whether each is surely safe, and near enough to the edge."""
     worth: Floats
 
 
@@ -96,24 +99,24 @@ class LimitsGoal(Goal):
         self._believed: tuple[int, _Belief] | None = None
 
     def propose(self, situation: Situation) -> Proposal:
-        belief, side = self._belief(), self._side
-        if not situation.in_flight:
-            if self._seems_infeasible(belief) and (place := self._second_look()) is not None:
-                return Proposal(place)
-            sure = belief.sure
-            last = min(situation.tries_left, situation.effort_left - 1) <= 1
-            if sure.any() and not (sure & self._confirmed(belief.depths)).any():
-                return Proposal(side * belief.depths[sure][belief.safe[sure].argmax()])
-            if last and self.brief.least_effort < 1 and not self._witnesses().size:
-                return Proposal(side * belief.depths[belief.worth.mean(axis=1).argmax()])
+        belief, side, brief = self._belief(), self._side, self.brief
+        if not situation.in_flight and (place := self._due(belief, situation)) is not None:
+            return Proposal(place)
         answers = side * belief.edges
-        doubtful = np.isnan(answers).mean() > 0.3 and len(self.evidence) > 0
-        also = [self._closest(), side * self._shallowest] if doubtful else []
-        responses = self._constraints.responses
-        proposal = policy.choose_try(self.brief, situation, responses, answers, belief.worth, also)
-        if situation.in_flight:
-            return proposal
-        return policy.test_for_noise(self.evidence, proposal, answers)
+        places = policy.candidate_places(brief, situation, answers, policy.SPREAD)
+        if np.isnan(answers).mean() > 0.3 and not situation.in_flight:
+            places = np.append(places, [self._closest(), side * self._shallowest])
+        bins, hold = policy.bin_answers(belief.edges, _RISKS), self._constraints.hold
+        proposal = policy.choose_try(
+            brief,
+            situation,
+            self._constraints.responses,
+            places,
+            bins,
+            belief.worth,
+            lambda places: hold(places).mean(axis=1),
+        )
+        return policy.repeat_if_near(self.evidence, situation, proposal, answers)
 
     def conclude(self) -> Result:
         belief, axis, side = self._belief(), self.axis, self._side
@@ -160,6 +163,19 @@ class LimitsGoal(Goal):
     def responses(self, metric: str, places: Floats) -> Floats:
         return next(r for r in self._constraints.responses if r.aim.metric == metric).means(places)
 
+    def _due(self, belief: _Belief, situation: Situation) -> float | None:
+        """Return the place of a full try that a verdict is waiting for, or that is now or never."""
+        if self._seems_infeasible(belief):
+            return self._second_look()
+        confirmed = self._confirmed(belief.depths)
+        if belief.sure.any() and not (belief.sure & confirmed).any():
+            return float(self._side * belief.depths[(belief.safe * belief.sure).argmax()])
+        last = (
+            self.brief.least_effort < 1 and min(situation.tries_left, situation.effort_left) < 2.5
+        )
+        best = belief.worth.mean(axis=1).argmax()
+        return float(self._side * belief.depths[best]) if last and not confirmed[best] else None
+
     def _spans(self) -> tuple[Floats, Floats]:
         starts, ends = self._constraints.spans()
         return (starts, ends) if self._side > 0 else (-ends, -starts)
@@ -179,7 +195,7 @@ class LimitsGoal(Goal):
         edges = self._allowed(end)
         found = (start <= edges) & (edges <= end)
         likely = edges[found] if found.any() else np.full(1, self._shallowest)
-        marks = quantiles(likely, np.linspace(0, 1, 24) ** 2)
+        marks = quantiles(likely, _MARKS)
         level = self.brief.confidence
         top = float(quantiles(likely, [min(_PROBABLY, level)])[0])
         inside = top - self.brief.margin(top) * np.array([0.94, 0.8, 0.6])
@@ -190,14 +206,15 @@ class LimitsGoal(Goal):
         depths = depths[measurable] if measurable.any() else depths
         safe = (start <= depths[:, None]) & (depths[:, None] <= end)
         margins = np.array([self.brief.margin(depth) for depth in depths])[:, None]
-        shortfalls = (edges - depths[:, None]) * found / np.maximum(margins, 1e-300)
+        gaps = (np.where(found, edges, -np.inf) - depths[:, None]) / np.maximum(margins, 1e-100)
+        shortfalls = gaps.clip(0, 1e6).astype(np.float32)
         # An answer keeps most of its worth for two margins of precision, and then loses it slowly.
-        worth = 1 / (1 + np.square(shortfalls.clip(0, 1e6) / 2.5) ** 1.5)
-        worth = np.where(safe, 0.9 * worth + 0.1 / (1 + shortfalls.clip(0, 1e6) / 20), -_HARM)
+        worth = 0.9 / (1 + shortfalls * np.square(shortfalls / 4)) + 2 / (20 + shortfalls)
+        worth = safe * (worth + _HARM) - _HARM
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
         near = (shortfalls <= 1).mean(axis=1) >= min(_PROBABLY, level)
         near &= (shortfalls <= 2).mean(axis=1) >= level
-        sure = near & (chances >= (1 + level) / 2)
+        sure = near & (chances >= level)
         return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)
 
     def _witnesses(self) -> Floats:
@@ -236,7 +253,7 @@ class LimitsGoal(Goal):
         edges = belief.edges[~np.isnan(belief.edges)]
         if len(edges) < DRAWS / 2:
             return policy.ask_for_more(4, 0, "")
-        low, high = quantiles(edges, [(1 - self.brief.confidence) / 2, _PROBABLY])
+        low, high = quantiles(edges, [1 - self.brief.confidence, _PROBABLY])
         factor = (high - low) / max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
         useful = policy.tries_among(self.evidence, self._side * edges)
         return policy.ask_for_more(factor, useful, "ask for less precision, or cut the noise")

@@ -117,7 +117,7 @@ def check_effort(effort: Any, budget: object) -> Effort:
     if not (isinstance(effort, tuple | list) and len(effort) == 2):
         raise refusal("effort", effort, "the least and the full effort of a try, such as (1, 10)")
     least, full = (end if type(end) is int else positive("effort", end) for end in effort)
-    between("the least effort", least, 1e-9 * positive("effort", full), full)
+    between("the least effort", least, 1e-6 * between("the full effort", full, 1e-15, 1e15), full)
     total = math.inf if budget is None else positive("budget", budget)
     if total < full:
         raise refusal("budget", budget, f"enough for one try at full effort, {full:g}")

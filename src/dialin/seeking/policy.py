@@ -7,7 +7,7 @@ chance of a right answer.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from dialin.seeking.response import Response
 
 ENDGAME = 3
 """With this many tries left, or fewer, each is chosen for the chance of a right answer."""
-_QUANTILES = np.array([0.5, 0.42, 0.58, 0.27, 0.73, 0.12, 0.88])
+SPREAD = np.array([0.5, 0.4, 0.6, 0.27, 0.73, 0.12, 0.88])
+MEDIAN = SPREAD[:1]
 _CAUTIOUS = np.array([0.3, 0.2, 0.1, 0.03])
-_ANSWER_BINS = 10
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _HOPELESS = 1000
 
@@ -48,48 +48,63 @@ def quantiles(samples: Floats, shares: Floats | Sequence[float]) -> Floats:
     )
 
 
+def candidate_places(brief: Brief, situation: Situation, answers: Floats, shares: Floats) -> Floats:
+    """Return places at these quantiles of the answer, which is NaN in a world that has none."""
+    if situation.in_flight:
+        # Tries in flight take other quantiles, so that each tells something new.
+        turn = np.array([(0.5 + len(situation.in_flight) * _GOLDEN) % 1])
+        shares = 0.02 + 0.3 * turn if brief.approach else 0.05 + 0.9 * turn
+    elif brief.approach:
+        shares = _CAUTIOUS
+    shares = 1 - shares if brief.approach < 0 else shares
+    found = answers[~np.isnan(answers)]
+    found = found if len(found) else brief.axis.spread([0.0, 0.5, 1.0])
+    # At one world's very root, that world would predict the level however wrong its slope.
+    return (quantiles(found, shares - 0.015) + quantiles(found, shares + 0.015)) / 2
+
+
+def bin_answers(answers: Floats, shares: Floats) -> Ints:
+    """Cut the answers at these quantiles. Worlds that have none get a bin of their own."""
+    missing = np.isnan(answers)
+    cuts = quantiles(answers[~missing], shares) if not missing.all() else shares
+    return np.where(missing, 0, 1 + cuts.searchsorted(answers))
+
+
 def choose_try(
     brief: Brief,
     situation: Situation,
     responses: Sequence[Response],
-    answers: Floats,
+    places: Floats,
+    bins: Ints,
     worth: Floats,
-    also: Sequence[float] = (),
-    central: bool = False,
+    confirms: Callable[[Floats], Floats] | None = None,
 ) -> Proposal:
-    """Choose among quantiles of the answer's place, which is NaN in a world that has none."""
-    axis, found = brief.axis, answers[~np.isnan(answers)]
-    shares = (
-        0.5 + brief.approach * (_CAUTIOUS - 0.5)
-        if brief.approach
-        else _QUANTILES[: 3 if central else None]
+    """Choose one of `places`, and an effort. `confirms` gives the chance that a try passes."""
+    places, levels = (
+        np.array(list(dict.fromkeys(brief.axis.snap(places)))),
+        _efforts(brief, situation),
     )
-    if situation.in_flight:
-        # Tries in flight take other quantiles, so that each tells something new.
-        turn = (0.5 + len(situation.in_flight) * _GOLDEN) % 1
-        share = 0.5 + brief.approach * (0.3 * turn - 0.5) if brief.approach else 0.05 + 0.9 * turn
-        shares, also = np.array([share]), ()
-    found = found if len(found) else axis.spread([0.0, 0.5, 1.0])
-    # At one world's very root, that world would predict the level however wrong its slope.
-    middles = (quantiles(found, shares - 0.015) + quantiles(found, shares + 0.015)) / 2
-    places = np.array(list(dict.fromkeys(axis.snap(np.append(middles, also)))))
-    levels = _efforts(brief, situation)
     places, efforts = np.tile(places, len(levels)), np.repeat(levels, len(places))
+    if len(places) == 1:
+        return Proposal(float(places[0]), float(efforts[0]))
     forecasts = [response.forecast(places, efforts) for response in responses]
-    cuts = np.unique(quantiles(found, np.arange(1, _ANSWER_BINS) / _ANSWER_BINS))
-    bins = np.where(np.isnan(answers), 0, 1 + cuts.searchsorted(answers))
     gains = np.sum([information(forecast, bins) for forecast in forecasts], axis=0)
     if min(situation.tries_left, situation.effort_left / levels[0]) <= ENDGAME:
         gains = 0.05 * gains + np.sum([improvement(each, worth) for each in forecasts], axis=0)
-    # A short try also uses up one of the tries, which matters more as they run out.
-    best = np.argmax(gains / (efforts + min(1.0, 4 / max(situation.tries_left, 1)) ** 2))
+    if confirms and len(levels) > 1:
+        # The answer needs a full try that passed, so one that may pass does two jobs.
+        gains *= np.where(efforts == 1, 0.2 + 1.6 * confirms(places), 1)
+    # A short try also uses up one of the tries, which matters as they run out.
+    best = np.argmax(gains / (efforts + min(1.0, 3 / situation.tries_left) ** 3))
     return Proposal(float(places[best]), float(efforts[best]))
 
 
-def test_for_noise(evidence: Evidence, proposal: Proposal, answers: Floats) -> Proposal:
+def repeat_if_near(
+    evidence: Evidence, situation: Situation, proposal: Proposal, answers: Floats
+) -> Proposal:
     """Repeat a try that lies among the likely answers: it is as good, and may show no noise."""
     repeats, found = evidence.worth_repeating(), answers[~np.isnan(answers)]
-    if not (len(repeats) and len(found)):
+    if situation.in_flight or not (len(repeats) and len(found)):
         return proposal
     nearest = float(repeats[np.abs(repeats - proposal.place).argmin()])
     low, high = quantiles(found, [0.15, 0.85])

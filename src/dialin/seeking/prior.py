@@ -54,7 +54,7 @@ class Prior:
     """Scales the whole response. It is small for a limit far from 0, large for one near 0."""
     bend: Law = Law({1e-4: -6, 0.03: -1, 0.5: 0, 0.97: 1, 0.9999: 6}, size=False)
     plateau: Law = Law({1e-4: 0.02, 0.05: 0.4, 0.5: 4, 0.9999: 500})
-    jumps: float = 0.2
+    jumps: float = 0.14
     """The chance that the response jumps across the level."""
     jump: Law = Law({1e-4: 0.02, 0.1: 0.25, 0.5: 1, 0.9999: 100})
     sheer: Law = Law({1e-4: 1, 0.15: 8, 0.3: 300, 0.35: 1e12})
@@ -73,16 +73,18 @@ class Prior:
     slow: float = 0.5
     """The chance that some share of all runs is slow."""
     slow_share: Law = Law({1e-4: 0.02, 0.1: 0.09, 0.5: 0.2, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.1, 0.1: 0.33, 0.5: 0.6, 0.9: 1.1, 0.9999: 4})
+    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.25, 0.5: 0.55, 0.9: 1.1, 0.9999: 4})
+    slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
+    """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
     stalls: float = 0.12
     """Try n stalls, for reasons of its own, with chance stalls / (n + 2): early ones most."""
     wild: float = 0.004
     """The chance that any reading says nothing."""
-    flattery: Law = Law({1e-4: -8, 0.02: -1, 0.12: 0, 0.3: 0.15, 0.6: 1, 0.9: 3, 0.9999: 20}, False)
+    flattery: Law = Law({1e-4: -8, 0.01: -1, 0.06: 0, 0.3: 0.15, 0.6: 1, 0.9: 3, 0.9999: 20}, False)
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
-    averaging: Law = Law({1e-4: 0, 0.1: 0.3, 0.5: 1, 0.9999: 1}, size=False)
+    averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
-    emphasis: tuple[float, float] = (1.0, 2.5)
+    emphasis: tuple[float, float] = (4.0, 2.0)
     """The sampler is given jumps, and slow runs, at these multiples of their odds, and its worlds
     are weighted back. So it does not lose sight of a rare world that would spoil the answer."""
 
@@ -91,13 +93,13 @@ LIMIT = Prior()
 TARGET = Prior(
     outside=0.05,
     jumps=0.04,
-    emphasis=(30.0, 1.0),
+    emphasis=(12.0, 1.0),
     jump=Law({1e-4: 0.05, 0.1: 0.15, 0.5: 0.35, 0.9: 2, 0.9999: 100}),
     turns=0.03,
     plateau=Law({1e-4: 0.05, 0.05: 0.9, 0.5: 6, 0.9999: 500}),
     bend=Law({1e-4: -5, 0.03: -0.6, 0.5: 0, 0.97: 0.6, 0.9999: 5}, size=False),
     noise=Law({1e-4: 1e-4, 0.015: 0.015, 0.07: 0.075, 0.5: 0.14, 0.9: 0.27, 0.98: 0.6, 0.9999: 20}),
-    misfit=Law({1e-4: 0.015, 0.5: 0.07, 0.9999: 0.33}),
+    misfit=Law({1e-4: 0.03, 0.5: 0.11, 0.9999: 0.33}),
     side_only=0.1,
     slow=0.04,
     stalls=0.0,

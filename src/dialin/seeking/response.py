@@ -17,7 +17,7 @@ from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.prior import Law
 
 DRAWS = 512
-_PARTICLES, _MOVES = 1024, 3
+_PARTICLES, _MOVES = 768, 4
 CRASHES = TOO_FAR
 """The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10

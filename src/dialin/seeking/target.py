@@ -17,6 +17,7 @@ from dialin.seeking.response import DRAWS, TOLERANCES_IN_A_UNIT, Aim, Response
 from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
+_DECILES = np.arange(1, 10) / 10
 _SHEER = 1e-4
 """A response that crosses the band within this share of the setting is said to jump."""
 
@@ -48,13 +49,14 @@ class TargetGoal(Goal):
         responses = [self._response, *self._crashes.responses]
         worth = self._in_band(self._candidates(answers)).astype(float)
         # Tries to either side would say more about a smooth curve, but would never show a jump.
-        central = worth.mean(axis=1).max() > 0.4
-        proposal = policy.choose_try(self.brief, situation, responses, answers, worth, (), central)
-        if situation.in_flight:
-            return proposal
+        rough = worth.mean(axis=1).max() < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2
+        shares = policy.SPREAD if rough else policy.MEDIAN
+        places = policy.candidate_places(self.brief, situation, answers, shares)
+        bins = policy.bin_answers(answers, _DECILES)
+        proposal = policy.choose_try(self.brief, situation, responses, places, bins, worth)
         if self.brief.least_effort < 1 and worth.mean(axis=1).max() >= self.brief.confidence:
             return proposal._replace(effort=1.0)
-        return policy.test_for_noise(self.evidence, proposal, answers)
+        return policy.repeat_if_near(self.evidence, situation, proposal, answers)
 
     def conclude(self) -> Result:
         answers, reachable = self._crossings()
