@@ -163,3 +163,17 @@ def test_pages_and_filters_match_a_plain_list(store, diary, clock, salt, monkeyp
         assert page == [ticket for ticket in alike[::-1] if 2 < ticket.id < 40][:9]
     assert study.tickets(corrected=True) == [ticket for ticket in every if ticket.outcome == 2]
     assert study.tickets(value="0", limit=3) == [t for t in every if t.value == 0][:3]
+
+
+def test_looking_tickets_up_does_not_read_the_whole_study(tmp_path, diary):
+    """SQLite's steps are counted, by the hundred."""
+    study, steps = Study(tmp_path / "s.db", "d", diary()), []
+    study.ask()
+    with study.batch():
+        for outcome in range(3000):
+            study.record(0, outcome)
+    with study._ledger.store.reading() as transaction:
+        transaction.cursor.connection.set_progress_handler(lambda: steps.append(1), 100)
+    study.ticket(7), study.pending(), study.counts(), study.tickets(status="expired")
+    study.tickets(limit=3, newest_first=True), study.tickets(after=1500, limit=3, status="told")
+    assert 0 < len(steps) < 50

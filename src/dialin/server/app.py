@@ -49,7 +49,7 @@ def create_app(
         exception_handlers={DialinError: _refused, RequestValidationError: _malformed},
     )
     study_routes(app, studies, queues, metrics)
-    local_routes(app, studies, queues, metrics)
+    local_routes(app, queues, metrics)
     dashboard_routes(app, studies)
 
     @app.get("/health", response_model=dict[str, str])

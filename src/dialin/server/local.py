@@ -18,7 +18,7 @@ from dialin.server.messages import (
     reply,
 )
 from dialin.server.metrics import Metrics
-from dialin.server.open_studies import KEPT_OPEN, OpenStudies
+from dialin.server.open_studies import KEPT_OPEN
 from dialin.server.queues import Named, Queues
 from dialin.studies import ConflictError, Study
 from dialin.studies.counting import Count, Post, Receipt, moment_at
@@ -28,7 +28,7 @@ GATHER_SECONDS = 0.5
 """Posts wait this long for others, whose counts are added to theirs."""
 
 TABLE_SECONDS = 5.0
-"""A table is sent for this long before it is worked out again."""
+"""A table is sent again for twenty times as long as it took to work out, and at most this."""
 
 MAX_POSTS = 2_000
 MAX_SEGMENTS = 500
@@ -36,17 +36,19 @@ MAX_PERIODS = 200
 _MAX_CELLS = 200_000
 
 
-def local_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Metrics) -> None:
-    intake = _Intake(studies, queues)
+def local_routes(app: FastAPI, queues: Queues, metrics: Metrics) -> None:
+    intake = _Intake(queues)
     tables: dict[tuple[str, float, int], asyncio.Future[Response]] = {}
 
     async def work_out(name: str, hours: float, step: int) -> Response:
+        start, kept = time.monotonic(), 0.0
         try:
             uid, chooser = await queues.alone(Named(name), _chooser_of)
             table = await asyncio.to_thread(_table, chooser, hours, step)
+            kept = min(TABLE_SECONDS, 20 * (time.monotonic() - start))
             return reply({"uid": uid} | table)
         finally:
-            asyncio.get_running_loop().call_later(TABLE_SECONDS, tables.pop, (name, hours, step))
+            asyncio.get_running_loop().call_later(kept, tables.pop, (name, hours, step))
 
     @app.get("/studies/{name}/probabilities", response_model=ProbabilitiesReply)
     async def probabilities(
@@ -82,8 +84,8 @@ def local_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Me
 
 
 class _Intake:
-    def __init__(self, studies: OpenStudies, queues: Queues) -> None:
-        self._studies, self._queues = studies, queues
+    def __init__(self, queues: Queues) -> None:
+        self._queues = queues
         self._gathering: dict[str, tuple[list[Post], asyncio.Future[Any]]] = {}
 
     async def add(self, name: str, post: Post) -> Receipt:
@@ -99,14 +101,10 @@ class _Intake:
         return receipt
 
     async def _commit(self, name: str, posts: list[Post]) -> list[Receipt | ConflictError]:
-        def record(study: Study) -> list[Receipt | ConflictError]:
-            self._studies.require_room(study, 1)
-            return study.record_counts(posts)
-
         await asyncio.sleep(GATHER_SECONDS)
         if name in self._gathering and self._gathering[name][0] is posts:
             del self._gathering[name]
-        return await self._queues.alone(Named(name), record)
+        return await self._queues.alone(Named(name), lambda study: study.record_counts(posts))
 
 
 def _chooser_of(study: Study) -> tuple[str, Any]:

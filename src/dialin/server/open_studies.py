@@ -96,7 +96,8 @@ class OpenStudies:
         most = self._max_tickets
         if (events := study.revision) + tickets <= most:
             return  # There are never more tickets than events.
-        if study.counts().asked + tickets > most or events >= _EVENTS_A_TICKET * most:
+        held = study.counts().asked  # Posted counts may have taken it past the limit.
+        if (tickets and held + tickets > most) or events >= _EVENTS_A_TICKET * max(most, held):
             raise LimitError(f"study {study.name!r} is at this server's limit of {most:,} tickets")
 
 

@@ -128,7 +128,7 @@ class Ledger:
         definition = self.stored.definition
         self._kind = self._kind or learner_class(definition.kind)
         replica = Replica.restore(record, definition, self._kind, before)
-        replica.replay(record, record.amendments() | amended)
+        replica.replay(record, record.amendments(replica.position) | amended)
         return replica
 
     def _broken(self, error: Exception) -> LearnerError:

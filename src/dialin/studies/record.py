@@ -1,12 +1,13 @@
 """One study's rows, within one transaction: its events, tally, keys and snapshots."""
 
 import json
+import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dialin.contract import Plain
 from dialin.studies.definition import Stored
@@ -25,10 +26,10 @@ _HELD_BACK = 200_000
 
 _TALLY_EVERY = 32
 
-_EVENTS = "SELECT number, action, ticket, time, detail FROM dialin_events WHERE study = ? AND "
-_IS_LAST = """NOT EXISTS (
-    SELECT 1 FROM dialin_events AS later WHERE later.study = dialin_events.study
-    AND later.ticket = dialin_events.ticket AND later.number > dialin_events.number
+_EVENTS = "SELECT number, action, ticket, time, detail FROM dialin_events {} WHERE study = ? AND "
+_IS_LAST = """number = (
+    SELECT MAX(number) FROM dialin_events AS other
+    WHERE other.study = dialin_events.study AND other.ticket = dialin_events.ticket
 )"""
 
 
@@ -126,9 +127,9 @@ class Record:
                 break
         yield from [event for event in self._unwritten if event.number > after]
 
-    def amendments(self) -> dict[int, Event]:
-        """Return each ticket's latest correction or undo."""
-        events = self._select(f"{RARE} AND action IN (?, ?) ORDER BY ticket, number", *AMENDMENTS)
+    def amendments(self, after: int = 0) -> dict[int, Event]:
+        """Return each ticket's latest correction or undo among the events after a number."""
+        events = self._select("number > ? AND action IN (?, ?) ORDER BY number", after, *AMENDMENTS)
         events += [event for event in self._unwritten if event.action in AMENDMENTS]
         return {event.ticket: event for event in events}
 
@@ -136,7 +137,7 @@ class Record:
         if len(self._unwritten) > PAGE:
             self.flush()
         unwritten = [event for event in self._unwritten if event.ticket == ticket]
-        return self._select("ticket = ? ORDER BY ticket, number", ticket) + unwritten
+        return self._written_about([ticket]) + unwritten
 
     def tickets(
         self,
@@ -146,22 +147,30 @@ class Record:
         *,
         status: Status | None = None,
         corrected: bool = False,
+        values: Sequence[Any] = (),
         newest_first: bool = False,
     ) -> Iterator[Ticket]:
-        """Yield the tickets between two ids, reading no more than is asked for."""
+        """Yield the tickets between two ids, reading no more than is asked for.
+
+        With `values`, those that cannot have one of them are left out.
+        """
         if self._unwritten:
             self.flush()
         counts = self.tally.counts()
         left = min(getattr(counts, status or "asked"), counts.asked if limit is None else limit)
         before = min(self.tally.issued + 1, before or self.tally.issued + 1)
         after = min(max(after, self.tally.swept) if status == "open" else after, before)
+        patterns = list(map(_pattern_for, values))
+        alike = " OR ".join(["detail LIKE ?"] * len(patterns)) or "TRUE"
         sql = (
             "SELECT ticket FROM dialin_events WHERE study = ? AND ticket > ? AND ticket < ? AND "
-            f"{self._condition(status, corrected)} AND {_IS_LAST} "
+            f"{self._condition(status, corrected)} AND ({alike}) AND {_IS_LAST} "
             f"ORDER BY ticket {'DESC' if newest_first else 'ASC'} LIMIT ?"
         )
         while left > 0:
-            rows = self._transaction.rows(sql, self._study, after, before, min(left, PAGE))
+            rows = self._transaction.rows(
+                sql, self._study, after, before, *patterns, min(left, PAGE)
+            )
             yield from self._tickets_with([ticket for (ticket,) in rows])
             if len(rows) < PAGE:
                 return
@@ -183,9 +192,13 @@ class Record:
         return condition
 
     def _tickets_with(self, ids: list[int]) -> list[Ticket]:
-        events = self._select(f"ticket IN ({_numbers(ids)}) ORDER BY ticket, number") if ids else []
+        events = self._written_about(ids)
         groups = {ticket: list(group) for ticket, group in groupby(events, attrgetter("ticket"))}
         return [ticket_from(groups[ticket][0], groups[ticket][-1]) for ticket in ids]
+
+    def _written_about(self, ids: list[int]) -> list[Event]:
+        condition = f"ticket IN ({_numbers(ids)}) ORDER BY ticket, number"
+        return self._select(condition, index=self._transaction.driver.by_ticket) if ids else []
 
     def claims(self, keys: Collection[str]) -> dict[str, Claim]:
         sql = "SELECT key, request, ticket, expires FROM dialin_keys WHERE study = ? AND key IN"
@@ -217,7 +230,7 @@ class Record:
         self._transaction.insert("dialin_snapshots", [(self._study, number, state)])
 
     def _drop_snapshots_since_issue(self, ticket: int) -> None:
-        issue = self._select("ticket = ? ORDER BY ticket, number LIMIT 1", ticket)[0]
+        issue = self._written_about([ticket])[0]
         self._drop_snapshots(f">= {issue.number:d}")
 
     def _drop_snapshots(self, numbers: str) -> None:
@@ -228,10 +241,17 @@ class Record:
         sql = "SELECT number FROM dialin_snapshots WHERE study = ? ORDER BY number DESC"
         return [number for (number,) in self._transaction.rows(sql, self._study)]
 
-    def _select(self, condition: str, *parameters: object) -> list[Event]:
-        rows = self._transaction.rows(_EVENTS + condition, self._study, *parameters)
+    def _select(self, condition: str, *parameters: object, index: str = "") -> list[Event]:
+        rows = self._transaction.rows(_EVENTS.format(index) + condition, self._study, *parameters)
         details = json.loads(f"[{','.join(row[4] for row in rows)}]")  # Far faster than one by one.
         return [Event._make((*row[:4], detail)) for row, detail in zip(rows, details, strict=True)]
+
+
+def _pattern_for(value: Any) -> str:
+    """Match at least the details that hold this value, be it spelt 5 or 5.0."""
+    text = json.dumps(value, separators=(",", ":"))
+    start = re.sub(r"\.0$|[\\{].*", "", text)[:100]
+    return f'%"value":{start}%'
 
 
 def _numbers(numbers: Collection[int]) -> str:

@@ -1,6 +1,7 @@
 """`Study`: ask and tell by ticket, with every call kept in a store."""
 
 import copy
+import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
 from dialin.studies.schema import open_store
-from dialin.studies.spelling import plain
+from dialin.studies.spelling import encode, plain
 from dialin.studies.tickets import (
     AMENDMENTS,
     NO_TICKET,
@@ -235,16 +236,17 @@ class Study:
         ends = whole("after", after), None if before is None else whole("before", before, least=1)
         limit = None if limit is None else whole("limit", limit)
         one_of("status", status, (None, *get_args(Status)))
+        spellings = [] if value is None else [plain("value", value), as_typed(value)]
         with self._ledger.reading() as record:
             tickets = record.tickets(
                 *ends,
                 limit if value is None else None,
                 status=status,
                 corrected=corrected,
+                values=spellings,
                 newest_first=newest_first,
             )
             if value is not None:
-                spellings = [value, as_typed(value)]
                 tickets = islice((one for one in tickets if one.value in spellings), limit)
             return list(tickets)
 
@@ -313,9 +315,14 @@ class Study:
         """Return the settings, the counts and the learner's present conclusion, as JSON data."""
         clock, conclusion, set_aside, problem = None, None, {}, None
         try:
-            clock, set_aside, conclusion = self.clock, self.set_aside(), self.learner.summary()
+            clock, set_aside, learner = self.clock, self.set_aside(), self.learner
+            conclusion = json.loads(encode(learner.summary()))
         except LearnerError as error:
             problem = str(error)
+        except (ArithmeticError, ValueError) as error:
+            if isinstance(error, NotFoundError):
+                raise
+            problem = f"the {self.kind} can draw no conclusion ({error})"
         with self._ledger.reading() as record:
             tally = record.tally
         return {

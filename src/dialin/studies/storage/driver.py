@@ -26,6 +26,8 @@ class Driver(Protocol):
     find_table: str
     exclude_all: str
     """SQL that, in a turn of the whole store, keeps every study's turn from straddling it."""
+    by_ticket: str
+    """Follows `FROM dialin_events`, to look tickets up by their index."""
     clustered: str
     """Ends the definition of a table whose rows are read in the order of their key."""
 

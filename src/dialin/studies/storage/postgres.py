@@ -21,7 +21,7 @@ class PostgreSQL:
     max_connections = 8
     find_table = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
     exclude_all = "LOCK TABLE dialin_events"
-    clustered = ""
+    by_ticket = clustered = ""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -46,13 +46,13 @@ class PostgreSQL:
         pass
 
     def begin_reading(self, cursor: Any) -> None:
-        cursor.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_lock_timeout()}")
+        cursor.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_local_settings()}")
 
     def begin_turn(self, cursor: Any, study: int) -> None:
         try:
             cursor.execute(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
-                f"{_lock_timeout()}; SELECT pg_advisory_xact_lock({_LOCKS}, {study:d})"
+                f"{_local_settings()}; SELECT pg_advisory_xact_lock({_LOCKS}, {study:d})"
             )
         except psycopg.errors.LockNotAvailable:
             raise too_busy(self.label) from None
@@ -82,8 +82,12 @@ class PostgreSQL:
         return StoreError(f"{self.label}: {' '.join(str(error).split())}")
 
 
-def _lock_timeout() -> str:
-    return f"SET LOCAL lock_timeout = {1 + int(1000 * seconds_left())}"
+def _local_settings() -> str:
+    """Every query has an index in the order it needs, which a planner without statistics misses."""
+    return (
+        f"SET LOCAL lock_timeout = {1 + int(1000 * seconds_left())}; "
+        "SET LOCAL enable_sort = off; SET LOCAL jit = off"
+    )
 
 
 def _parse(address: str) -> dict[str, Any]:

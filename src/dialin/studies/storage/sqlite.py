@@ -38,6 +38,7 @@ class SQLite:
     max_connections = 100
     find_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
     exclude_all = "SELECT 1"  # A turn notices for itself, as it begins its changes.
+    by_ticket = "INDEXED BY dialin_events_by_ticket"  # Or it scans the whole study.
     clustered = "WITHOUT ROWID"
 
     def __init__(self, path: str) -> None:
