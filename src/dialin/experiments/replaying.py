@@ -1,7 +1,7 @@
 """Try a `Chooser` on a recorded table, showing it only the reward of the option that it picks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -136,6 +136,8 @@ def replay(
         log = read_log(table, **vars(roles))
         return replay_log(log, _chooser(options or log.names, log.times, settings, table.origin))
     recording = read_recording(table, roles, options and list(map(str, options)))
+    if minimize and recording.metric.name == "reward":
+        recording = replace(recording, metric=replace(recording.metric, name="cost"))
     origin, series = table.origin, recording.series
     del source, table  # Its text is several times the size of the numbers.
     chooser = _chooser(series.names, series.times, settings, origin)
@@ -149,6 +151,8 @@ def _chooser(names: Sequence[str], times: "Times", settings: Plain, origin: str)
     clock = Clock(settings["max_period"], settings["periods"], settings["timezone"])
     if clock.dated and not times.dated:
         raise InputError(f"{origin} has no dates, so give periods in steps, and no time zone")
+    if settings["timezone"] is None and times.offsets is not None and not times.offsets.any():
+        settings = settings | {"timezone": "UTC"}  # So that its schedule names the zone.
     return Chooser(names, **settings)
 
 

@@ -191,7 +191,8 @@ def _label(metric: Metric) -> str:
 
 
 def _named(figure: str, metric: Metric) -> str:
-    return f"a reward of {figure}" if metric.name == "reward" else f"{figure} {metric.name}"
+    is_plain = metric.name in ("reward", "cost")
+    return f"a {metric.name} of {figure}" if is_plain else f"{figure} {metric.name}"
 
 
 def _spell(value: float, metric: Metric, within: float | None) -> str:
