@@ -30,7 +30,9 @@ def test_numbers_carry_the_digits_that_the_tolerance_needs(salt):
     )
     text = dialin.report(result).blocks[0].text
     assert "1,500.25 ± 0.005" in text
-    assert float(text.split()[2].strip(":").replace(",", "")) == pytest.approx(1500.25, abs=0.005)
+    assert float(text.split()[2].strip(":").replace(",", "")) == pytest.approx(
+        result.setting, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(

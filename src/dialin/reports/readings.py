@@ -153,7 +153,7 @@ def tries_table(result: Result, wording: Wording) -> Table:
 
 
 def _finest(seeker: Seeker) -> float:
-    """A noisy answer has the digits of its interval; an exact one is to be used as measured."""
+    """A noisy answer has the digits of its interval; an exact one may lie close to an edge."""
     if seeker.axis.discrete:
         return 0
     span = (seeker.axis.high - seeker.axis.low) / 100
@@ -161,8 +161,7 @@ def _finest(seeker: Seeker) -> float:
         return span
     low, high = result.interval
     width = 0 if low is None or high is None else abs(high - low) / 10
-    measured = abs(result.setting) / 10 ** (_DIGITS - 2)
-    return float(min(filter(None, (span, width, measured * (result.exact or not width)))))
+    return min(span, width) if width and not result.exact else min(span, width or span) / 1000
 
 
 def _reading(reading: Any, unit: str) -> str:
