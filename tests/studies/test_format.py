@@ -1,13 +1,16 @@
 """Stores written by earlier releases must open for ever. Never regenerate a frozen file."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from dialin import Chooser, Study
-from dialin.studies import Counts, schema, study_names
+from dialin.studies import Counts, NotFoundError, schema, study_names
 
 FROZEN = Path(__file__).with_name("frozen")
 
@@ -36,3 +39,35 @@ def test_a_frozen_file_opens_and_goes_on(frozen, tmp_path):
         study.tell(study.pending()[0].id, 3)
         study.ask()
         assert study.counts() == Counts(asked=4, open=1, told=3, expired=0, withdrawn=0)
+
+
+def put_in_place(frozen, store):
+    """Do as `cp` would, or as `psql` would with the output of `pg_dump --clean`."""
+    if isinstance(store, Path):
+        shutil.copyfile(frozen, store)
+        return
+    with (
+        closing(sqlite3.connect(f"{frozen.as_uri()}?immutable=1", uri=True)) as source,
+        psycopg.connect(store) as target,
+    ):
+        tables = ("dialin_format", "dialin_studies", "dialin_events", "dialin_snapshots")
+        target.execute(f"DROP TABLE IF EXISTS {', '.join(tables)}")
+        for steps in schema._MIGRATIONS[: int(frozen.stem[-1])]:
+            target.execute(";".join(steps).format(clustered=""))
+        target.execute("DELETE FROM dialin_format")
+        for table in tables:
+            with target.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                for row in source.execute(f"SELECT * FROM {table}"):
+                    copy.write_row(row)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_an_earlier_format_opens_even_when_restored_over_a_store_in_use(store, number):
+    in_use = []
+    for _ in range(2):
+        put_in_place(FROZEN / f"format_{number}.db", store)
+        in_use.append(study := Study(store, "planner"))
+        study.tell(study.ask().id, 3)
+        assert study.counts() == Counts(asked=4, open=1, told=3, expired=0, withdrawn=0)
+    with pytest.raises(NotFoundError, match="store replaced"):
+        in_use[0].ask()

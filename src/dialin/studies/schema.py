@@ -27,7 +27,9 @@ _MIGRATIONS = (
     ("ALTER TABLE dialin_studies ADD COLUMN wall_clock BOOLEAN NOT NULL DEFAULT FALSE",),
     (
         "ALTER TABLE dialin_studies ADD COLUMN uid TEXT",
-        # Apart from the study's row, which may hold a large state and would be rewritten whole.
+        # Restoring a dump of an earlier format leaves these two behind.
+        "DROP TABLE IF EXISTS dialin_tallies",
+        "DROP TABLE IF EXISTS dialin_keys",
         "CREATE TABLE dialin_tallies (uid TEXT PRIMARY KEY, tally TEXT NOT NULL) {clustered}",
         "CREATE TABLE dialin_keys (study INTEGER, key TEXT, request TEXT NOT NULL,"
         " ticket BIGINT NOT NULL, expires DOUBLE PRECISION, PRIMARY KEY (study, key)) {clustered}",

@@ -74,12 +74,14 @@ def last_event(transaction: Transaction, study: int) -> tuple[int, float]:
 
 
 def up_to_date(transaction: Transaction, study: int, saved: str) -> Tally:
-    """Add the events since the tally was saved."""
+    """Add the events since the tally was saved, as it is with every amendment."""
     tally = Tally.from_json(saved)
-    sql = "SELECT number, action, ticket, time FROM dialin_events WHERE study = ? AND number > ?"
-    for event in transaction.rows(f"{sql} ORDER BY number", study, tally.position):
-        if event[1] in AMENDMENTS:  # By an earlier release, which saved no tally with it.
-            return count_events(transaction, study)
+    sql = "SELECT number, action, ticket, time FROM dialin_events WHERE study = ? AND number >= ?"
+    events = transaction.rows(f"{sql} ORDER BY number", study, tally.position)
+    follows = not tally.position or (events and events.pop(0)[3] == tally.mark)
+    if not follows or any(event[1] in AMENDMENTS for event in events):
+        return count_events(transaction, study)  # An earlier release or a restore has been here.
+    for event in events:
         tally.add(*event)
     return tally
 

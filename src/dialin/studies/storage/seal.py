@@ -59,10 +59,11 @@ class Seal:
 
     def renew(self) -> None:
         """Vouch for the file as it is. Call with the store's lock held."""
-        stamp, latest = self._stamp(), 0.0
+        stamp, held = self._stamp(), _Contents([], 0, 0.0)
         with suppress(sqlite3.Error), closing(self._file_alone()) as alone:
-            latest = _contents(alone).latest
-        self._locks.write_note({"stamp": stamp, "log": inode(self._log), "latest": latest})
+            held = _contents(alone)
+        note = {"stamp": stamp, "log": inode(self._log), "cookie": held.cookie}
+        self._locks.write_note(note | {"latest": held.latest})
         self._known = stamp
 
     def adopt_file(self, connection: sqlite3.Connection) -> None:
@@ -84,7 +85,7 @@ class Seal:
         with suppress(sqlite3.Error), closing(self._file_alone()) as file:
             alone, logged = _contents(file), _contents(connection)
             is_backup = alone.tables == logged.tables and alone.cookie != logged.cookie
-            if is_backup or alone.latest < note["latest"]:
+            if is_backup or alone.cookie < note["cookie"] or alone.latest < note["latest"]:
                 return True
         return not _is_sound(connection)
 
