@@ -81,5 +81,6 @@ def test_each_check_catches_its_fault_and_passes_without_it(name):
 
 def test_the_manual_lists_every_check():
     page = (Path(__file__).parents[2] / "docs" / "own-learner.md").read_text()
+    page = page.partition("| Check |")[2]
     listed = re.findall(r"^\| `([a-z]+_\w+)` \|", page, re.MULTILINE)
     assert listed == [check.__name__ for check in CHECKS]
