@@ -129,7 +129,10 @@ def test_context_earns_what_no_single_option_does():
     result = dialin.replay(table, seed=SALT)
     assert result.mean(result.fixed_rewards) == pytest.approx(0.03, abs=0.001)
     assert result.rewards[200:].mean() > 0.038
-    assert dialin.report(result).blocks[0].tone == "good"
+    report = dialin.report(result)
+    assert report.blocks[0].tone == "good"
+    assert re.search(r"device phone +new", str(report))
+    assert "Over all segments" not in str(report)
 
 
 def test_a_busy_row_weighs_more():

@@ -41,7 +41,7 @@ def _table_blocks(result: Replay) -> list[Block]:
             rows,
         ),
         _totals_chart(result),
-        *chooser_blocks(result.chooser, metric=metric.name, unit=metric.unit),
+        *_learnt(result),
         *_reading(
             f"{span} The chooser saw only the reward of the option that it picked.",
             metric,
@@ -49,6 +49,15 @@ def _table_blocks(result: Replay) -> list[Block]:
             series.notes(),
         ),
     ]
+
+
+def _learnt(result: Replay) -> list[Block]:
+    metric = result.recording.metric
+    blocks = chooser_blocks(result.chooser, metric=metric.name, unit=metric.unit)
+    if result.recording.counts is None or not result.chooser.segments:
+        return blocks
+    # It saw only its picks' counts, so its pooled answer weighs the segments wrongly.
+    return blocks[blocks.index(Heading("Segments")) :]
 
 
 def _table_answer(result: Replay, ours: str, fixed: str) -> Answer:
