@@ -12,6 +12,7 @@ from dialin.cli.reading import (
     MaxPeriodOption,
     PeriodOption,
     SheetOption,
+    TimeFormatOption,
     TimeOption,
     TimezoneOption,
 )
@@ -32,12 +33,26 @@ def track(
             metavar="Y", help="A number, or as 10% [default: the readings' deviation / 4]."
         ),
     ] = None,
+    limit: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="In place of a target, as '<= 80'.")
+    ] = None,
+    confidence: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The share of steps within the limit [default: 0.95]."),
+    ] = None,
     gain: Annotated[
         float, typer.Option(metavar="X", help="The effect of the simulated knob.")
     ] = 1.0,
     multiplicative: Annotated[
         bool, typer.Option("--multiplicative", help="The knob scales the readings, as a bid does.")
     ] = False,
+    delay: Annotated[
+        int, typer.Option(metavar="N", help="The steps before a simulated setting acts.")
+    ] = 0,
+    inertia: Annotated[
+        float, typer.Option(metavar="P", help="The share of a move still to come after each step.")
+    ] = 0.0,
+    integer: Annotated[bool, typer.Option("--integer", help="Whole settings only.")] = False,
     low: Annotated[
         float | None,
         typer.Option(metavar="X", help="The lowest setting [default: as low as needed]."),
@@ -49,6 +64,12 @@ def track(
     max_step: Annotated[
         float | None, typer.Option(metavar="X", help="The largest move in one step.")
     ] = None,
+    max_step_up: Annotated[
+        float | None, typer.Option(metavar="X", help="The largest move up.")
+    ] = None,
+    max_step_down: Annotated[
+        float | None, typer.Option(metavar="X", help="The largest move down.")
+    ] = None,
     move_cost: Annotated[
         float | None,
         typer.Option(metavar="X", help="The cost of moving by one unit, where a miss costs 1."),
@@ -58,6 +79,7 @@ def track(
     timezone: TimezoneOption = None,
     time: TimeOption = None,
     day_first: DayFirstOption = None,
+    time_format: TimeFormatOption = None,
     decimal: DecimalOption = None,
     sheet: SheetOption = None,
     seed: SeedOption = None,
@@ -65,10 +87,11 @@ def track(
     report: ReportOption = None,
     export: Annotated[Path | None, export_option("every step")] = None,
 ) -> None:
-    """See how well a target would have been held against a recorded series.
+    """See how well a target or a limit would have been held against a recorded series.
 
     Each reading is what happened with the knob at rest. The simulated outcome is reading + gain *
-    setting or, with --multiplicative, reading * setting ** gain. The tracker is told neither.
+    setting or, with --multiplicative, reading * setting ** gain. The tracker is told nothing of
+    the knob. Replicas that share a load are --multiplicative --gain -1 --integer --delay 1.
     """
     from dialin.reports.tracking import trial_report
     from dialin.tables import read_table, write_table
@@ -76,17 +99,26 @@ def track(
 
     with progress("Tracking") as advance:
         trial = try_on(
-            read_table(file, day_first=day_first, decimal=decimal, sheet=sheet),
+            read_table(
+                file, day_first=day_first, time_format=time_format, decimal=decimal, sheet=sheet
+            ),
             column=column,
             time=time,
             gain=gain,
             multiplicative=multiplicative,
+            delay=delay,
+            inertia=inertia,
             progress=advance,
+            limits=limit,
+            confidence=confidence,
+            integer=integer,
             target=target,
             tolerance=tolerance,
             low=low,
             high=high,
             max_step=max_step,
+            max_step_up=max_step_up,
+            max_step_down=max_step_down,
             move_cost=move_cost,
             max_period=max_period,
             periods=period,

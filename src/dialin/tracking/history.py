@@ -1,4 +1,4 @@
-"""The last few thousand steps, one row each."""
+"""The evidence: the last few thousand steps, one row each."""
 
 import numpy as np
 
@@ -6,65 +6,83 @@ from dialin.contract import Plain, pack, unpack_into
 from dialin.ground.arrays import Floats, Ints
 from dialin.validate import whole
 
+MEMORY = 2048
+FULL = MEMORY + MEMORY // 8
+COLUMNS = ("settings", "outcomes", "targets", "heads", "tails")
 
-def slide(array: Floats, rows: int, fill: float) -> None:
-    """Drop the first `rows`, and fill what opens up at the end."""
-    kept = max(len(array) - rows, 0)
-    array[:kept] = array[len(array) - kept :]
-    array[kept:] = fill
+
+def slide(table: Floats, rows: int, fill: float) -> None:
+    """Drop the first `rows` along the last axis, and fill what opens up at the end."""
+    kept = max(table.shape[-1] - rows, 0)
+    table[..., :kept] = table[..., table.shape[-1] - kept :]
+    table[..., kept:] = fill
 
 
 class History:
-    """Row 0 is step `origin`, and `size` rows are in use. Rows past those serve for forecasts.
+    """Row 0 is step `origin`, and `size` rows are in use. NaN is what is not known.
 
-    Where a coin decided between two settings, `heads` is the one asked for and `tails` the other;
-    elsewhere they are equal. `cycle` is what the cycle model forecast before the step was measured.
+    A setting stays in use until another is asked for or told. A step that was asked about or told
+    has a target. Where a coin decided, `heads` is the setting asked for and `tails` the other.
     """
 
-    _BLANKS = (
-        ("settings", np.nan),
-        ("outcomes", np.nan),
-        ("targets", np.nan),
-        ("heads", 1.0),
-        ("tails", 1.0),
-        ("cycle", 0.0),
-    )
-
-    def __init__(self, memory: int, ahead: int) -> None:
-        self.memory = memory
+    def __init__(self) -> None:
         self.origin = self.size = 0
-        self._full = memory + memory // 8
-        self.rows = self._full + ahead
-        self.settings, self.outcomes, self.targets, self.heads, self.tails, self.cycle = (
-            np.full(self.rows, blank) for _, blank in self._BLANKS
-        )
+        self._table = np.full((len(COLUMNS), FULL), np.nan)
 
-    def extend(self, step: int) -> int:
-        """Make `step` the last row in use. Return how many of the oldest rows made way."""
+    @property
+    def settings(self) -> Floats:
+        return self._table[0]  # type: ignore[no-any-return]
+
+    @property
+    def outcomes(self) -> Floats:
+        return self._table[1]  # type: ignore[no-any-return]
+
+    @property
+    def targets(self) -> Floats:
+        return self._table[2]  # type: ignore[no-any-return]
+
+    @property
+    def draws(self) -> Floats:
+        """Heads and tails."""
+        return self._table[3:]
+
+    @property
+    def now(self) -> int:
+        """The latest step."""
+        return self.origin + self.size - 1
+
+    def overflow(self, step: int) -> int:
+        """Return how many of the oldest rows must make way for `step`."""
         row = step - self.origin
-        dropped = row + 1 - self.memory if row >= self._full else 0
-        if dropped >= self.size:
-            dropped = row if dropped or not self.size else 0
-        for name, blank in self._BLANKS if dropped else ():
-            slide(getattr(self, name), dropped, blank)
-        self.origin += dropped
-        self.size = row - dropped + 1
-        return dropped
+        dropped = row + 1 - MEMORY if row >= FULL else 0
+        return row if dropped >= self.size else dropped
 
-    def truncate(self, size: int) -> None:
-        for name, blank in self._BLANKS:
-            getattr(self, name)[size:] = blank
-        self.size = size
+    def extend(self, step: int, setting: float) -> None:
+        """Make `step` the last row. `setting` has been in use since the last."""
+        if dropped := self.overflow(step):
+            slide(self._table, dropped, np.nan)
+        first = max(self.size - dropped, 0) if self.size else 0
+        self.origin += dropped
+        self.size = step - self.origin + 1
+        self._table[0, first : self.size] = setting
+
+    def use(self, row: int, setting: float) -> None:
+        """Record the setting of a step, which holds until the next that has its own."""
+        self._table[0, row] = setting
+        for later in range(row + 1, self.size):
+            if not np.isnan(self._table[2, later]):
+                break
+            self._table[0, later] = setting
 
     def measured(self) -> Ints:
         """Return the rows that have an outcome."""
         return np.flatnonzero(~np.isnan(self.outcomes[: self.size]))
 
     def dump(self) -> Plain:
-        columns = {name: pack(getattr(self, name)[: self.size]) for name, _ in self._BLANKS}
-        return {"origin": self.origin, "size": self.size} | columns
+        columns = zip(COLUMNS, self._table[:, : self.size], strict=True)
+        return {"origin": self.origin, "size": self.size} | {n: pack(c) for n, c in columns}
 
     def load(self, state: Plain) -> None:
-        self.origin, self.size = int(state["origin"]), whole("size", state["size"], 0, self._full)
-        for name, _ in self._BLANKS:
-            unpack_into(getattr(self, name)[: self.size], state[name])
+        self.origin, self.size = int(state["origin"]), whole("size", state["size"], 0, FULL)
+        for name, column in zip(COLUMNS, self._table[:, : self.size], strict=True):
+            unpack_into(column, state[name])

@@ -11,71 +11,95 @@ import numpy as np
 
 from dialin.compiled import rule
 from dialin.ground.arrays import Floats
-from dialin.ground.knob import Knob
-from dialin.tracking.forms import Scale
+from dialin.ground.scales import Scale
+from dialin.tracking.moves import Moves
 
 _SIDE = 24  # Grid points on either side of the present setting.
-_MOST_CELLS = 6  # A move crosses at most this many, unless moves are unlimited.
+_MOST_CELLS = 6  # The smaller of the largest moves crosses at most this many.
 _CELLS = np.arange(-_SIDE, _SIDE + 1.0)
 _CHOICES = np.linspace(0, 1, 49)
 
 
-class Goals(NamedTuple):
-    """For each coming step, on the setting's scale: the ideal, the room around it, the error."""
+class Aims(NamedTuple):
+    """On the setting's scale: each coming step's ideal and the room around it, and the error."""
 
+    ideals: list[float]
+    rooms: list[float]
+    spread: float
+
+    def after(self, skipped: int, steps: int) -> "Aims":
+        span = slice(skipped, skipped + steps)
+        return Aims(self.ideals[span], self.rooms[span], self.spread)
+
+
+class Goals(NamedTuple):
     ideals: Floats
     rooms: Floats
     spreads: Floats
 
 
-def horizon(knob: Knob) -> int:
+def horizon(moves: Moves) -> int:
     """Return the number of steps worth looking at: enough to cross the range, within limits."""
-    crossing = (knob.high - knob.low) / (knob.max_step or math.inf)
-    return int(min(max(crossing, 12), _SIDE))
+    return int(min(max((moves.knob.high - moves.knob.low) / moves.smaller, 12), _SIDE))
 
 
-def best_move(knob: Knob, move_cost: float, scale: Scale, goals: Goals, previous: float) -> float:
-    """Return the setting that starts the path with the fewest expected misses plus costs."""
+def best_move(moves: Moves, scale: Scale, aims: Aims, growth: Floats, previous: float) -> float:
+    """Return the setting that starts the path with the fewest expected misses plus costs.
+
+    `growth` is how many times the first step's error each step's is.
+    """
+    knob, goals = (
+        moves.knob,
+        Goals(np.array(aims.ideals), np.array(aims.rooms), aims.spread * growth),
+    )
     ideals = scale.back(goals.ideals).clip(knob.low, knob.high)
-    grid, cells = _grid(knob, previous, float(np.abs(ideals - previous).max()))
-    later = _later_values(knob, move_cost, scale, goals, grid, cells)
-    low, high = knob.nearest(knob.low, previous), knob.nearest(knob.high, previous)
+    changes = np.diff(ideals, prepend=previous)
+    if not moves.cost and -moves.down <= changes.min() and changes.max() <= moves.up:
+        return float(ideals[0])
+    spacing = _spacing(moves, float(np.abs(ideals - previous).max()))
+    grid = previous + spacing * _CELLS
+    later = _later_values(moves, scale, goals, grid, spacing)
+    low, high = moves.nearest(knob.low, previous), moves.nearest(knob.high, previous)
     near = np.concatenate(([previous, ideals[0]], grid, low + (high - low) * _CHOICES))
     choices = (near.round() if knob.integer else near).clip(low, high)
-    worth = np.interp(choices, grid, later) - move_cost * np.abs(choices - previous)
+    worth = np.interp(choices, grid, later) - moves.cost * np.abs(choices - previous)
     _add_chances(scale.forward(choices), goals, 0, goals.rooms[0], worth)
     return float(choices[worth.argmax()])
 
 
-def _grid(knob: Knob, previous: float, distance: float) -> tuple[Floats, int]:
-    """Return even settings around `previous`, and how many cells the largest move crosses."""
-    spacing, cells = max(distance, 1e-6 * (knob.high - knob.low)) / _SIDE, 2 * _SIDE
-    spacing = math.ceil(spacing) if knob.integer else spacing
-    if knob.max_step is not None and knob.max_step < cells * spacing:
-        step = math.floor(knob.max_step) if knob.integer else knob.max_step
-        cells = min(max(int(step / spacing), 1), _MOST_CELLS)
-        spacing = step / cells
-    return previous + spacing * _CELLS, cells
+def _spacing(moves: Moves, distance: float) -> float:
+    """Return the gap between states: they cover `distance`, and a largest step is whole cells."""
+    spacing = max(distance, 1e-6 * (moves.knob.high - moves.knob.low)) / _SIDE
+    spacing = math.ceil(spacing) if moves.knob.integer else spacing
+    if moves.smaller < 2 * _SIDE * spacing:
+        return moves.smaller / min(max(int(moves.smaller / spacing), 1), _MOST_CELLS)
+    return spacing
 
 
-def _later_values(
-    knob: Knob, move_cost: float, scale: Scale, goals: Goals, grid: Floats, cells: int
-) -> Floats:
+def _later_values(moves: Moves, scale: Scale, goals: Goals, grid: Floats, spacing: float) -> Floats:
     """Return what each setting is worth from the second step on."""
-    settings = grid.clip(knob.low, knob.high)
-    scaled = scale.forward(settings)
+    knob = moves.knob
+    settings, width = grid.clip(knob.low, knob.high), knob.high - knob.low
     # Past the horizon the band must still be reached, or a distant one would never be worth it.
     ideal, room = goals.ideals.item(-1), goals.rooms.item(-1)
     low, high = (min(max(scale.back(ideal + side), knob.low), knob.high) for side in (-room, room))
-    distance = np.abs(settings - settings.clip(low, high))
-    values = -distance * (move_cost + 1 / (knob.max_step or knob.high - knob.low))
-    _induct(scaled, move_cost * settings, cells, goals, values, np.empty_like(values))
+    way = settings.clip(low, high) - settings
+    steps = np.maximum(way / min(moves.up, width), -way / min(moves.down, width))
+    values = -steps - moves.cost * np.abs(way)
+    up, down = (int(min(step / spacing + 1e-9, 2 * _SIDE)) for step in (moves.up, moves.down))
+    costs = moves.cost * settings
+    _induct(scale.forward(settings), costs, (up, down), goals, values, np.empty_like(values))
     return np.asarray(values)
 
 
 @rule
 def _induct(
-    scaled: Floats, costs: Floats, cells: int, goals: Goals, values: Floats, later: Floats
+    scaled: Floats,
+    costs: Floats,
+    cells: tuple[int, int],
+    goals: Goals,
+    values: Floats,
+    later: Floats,
 ) -> None:
     """Take `values` back from the horizon. Moves are certain, so no transitions are needed."""
     for step in range(len(goals.ideals) - 1, 0, -1):
@@ -87,12 +111,9 @@ def _induct(
         _add_chances(scaled, goals, step, room, values)
         for state in range(len(values)):
             later[state] = values[state]
-        for move in range(1, cells + 1):
-            for low in range(len(values) - move):
-                high = low + move
-                cost = costs[high] - costs[low]
-                values[low] = max(values[low], later[high] - cost)
-                values[high] = max(values[high], later[low] - cost)
+        for state in range(len(values)):
+            for to in range(max(state - cells[1], 0), min(state + cells[0] + 1, len(values))):
+                values[state] = max(values[state], later[to] - abs(costs[to] - costs[state]))
 
 
 @rule

@@ -1,55 +1,78 @@
-"""Pairs of settings for a coin to decide between, which is how the gain is measured."""
+"""The policy for learning: pairs of settings for a coin to decide between."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from dialin.ground.knob import Knob
-from dialin.tracking.gain import ENOUGH_DOUBT
-from dialin.tracking.model import Model
+from dialin.ground.scales import Scale
+from dialin.tracking.belief import Belief
+from dialin.tracking.lookahead import Aims
+from dialin.tracking.moves import Moves
 
-_FIRST, _GROWTH, _LARGEST = 0.05, 1.25, 0.3  # Probes, as shares of the range.
-_PATIENCE, _STRIDE = 20, 0.382  # After so many probes in vain, move on by this share.
-_PER_DOUBT, _SHARE_OF_STEP = 2.0, 2 / 3
+_FIRST, _GROWTH, _LARGEST = 0.05, 1.12, 0.3  # Probes, as shares of the range.
+_FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.9  # And as logarithms of ratios.
+PATIENCE = 20  # After twice so many probes in vain, and every so many after that, try elsewhere.
+_HORIZON = 1000  # The steps over which a better estimate pays.
+_LEAST_DOUBT, _MOST_DOUBT = 0.09, 0.25
+_SIZE, _LARGEST_LATER = 0.8, 0.15  # In spreads of the outcome, and as a share of the range.
+_SHARE_OF_STEP = 2 / 3
 
 
 class Probe(NamedTuple):
     low: float
     high: float
-    chance: float = 0.5
-    """That of the coin picking `high`."""
 
 
-def first_probe(knob: Knob, model: Model, start: float | None) -> Probe:
-    """Probe while no effect has shown: ever wider, and then elsewhere.
+def first_probe(knob: Knob, scale: Scale, start: float | None, vain: int, way: int) -> Probe:
+    """Probe while no effect has shown: wider as more are in `vain`, and then ever further out.
 
-    Below a floor price, say, the knob does nothing.
+    Below a floor price, say, the knob does nothing. `way` is the side to try first.
     """
-    history, measured = model.history, model.history.measured()
-    nudges = (history.heads - history.tails)[measured]
-    tries = int(np.count_nonzero(nudges))
+    growth = _GROWTH ** min(max(vain - 6, 0), PATIENCE)
+    share, ratio = min(_FIRST * growth, _LARGEST), min(_FIRST_RATIO * growth, _LARGEST_RATIO)
+    decades = math.log(knob.high / knob.low) if scale.log and knob.low > 0 else 0.0
+    if knob.log:
+        share = min(share, ratio / decades)
     position = 0.5 if start is None else knob.position(start)
-    if tries >= 2 * _PATIENCE:
-        turn = (knob.max_step or math.inf) / (_LARGEST * (knob.high - knob.low))
-        if turn < 0.5:
-            # Single moves are lost in the noise, so let them add up by seldom turning round.
-            return Probe(knob.low, knob.high, 1 - turn if nudges[-1] > 0 else turn)
-        position = (position + _STRIDE * (tries // _PATIENCE - 1)) % 1
-    share = min(_FIRST * _GROWTH ** min(tries, _PATIENCE), _LARGEST)
-    low, high = knob.setting(position - share), knob.setting(position + share)
-    return Probe(math.floor(low), math.ceil(high)) if knob.integer else Probe(low, high)
+    if (turn := vain // PATIENCE - 1) > 0:
+        reach = math.ceil(1 / share)
+        others = [
+            position + side * k * share * 1.5 for k in range(1, reach) for side in (way, -way)
+        ]
+        places = [min(max(p, 0.0), 1.0) for p in (position, *others) if -share < p < 1 + share]
+        position = places[turn % len(places)]
+    low, centre, high = (knob.setting(position + side * share) for side in (-1, 0, 1))
+    if decades and turn < 0:  # The knob may act by ratios, so be as modest in those.
+        low, high = max(low, centre / math.exp(ratio)), min(high, centre * math.exp(ratio))
+    return _whole(low, high) if knob.integer else Probe(low, high)
 
 
-def probe(knob: Knob, model: Model, setting: float) -> Probe:
-    """Probe around the best setting, by as much as the doubt about the gain calls for."""
-    response = model.leader
-    if (doubt := response.estimate.doubt) < ENOUGH_DOUBT:
-        return Probe(setting, setting)
-    scale = response.form.setting
-    size = _PER_DOUBT * doubt * response.spread(model.history.size - 1) / abs(response.gain)
-    size = min(size, _LARGEST * (scale.forward(knob.high) - scale.forward(knob.low)))
-    low, high = (scale.back(scale.forward(setting) + nudge) for nudge in (-size, size))
+def probe(moves: Moves, belief: Belief, aims: Aims, setting: float, side: int) -> Probe | None:
+    """Probe around the best setting, for as long as that teaches more than it costs.
+
+    In units of the errors' variance, information I costs I, and leaves a loss of M / I a step,
+    where M is the mean square move. So the doubt worth reaching is (horizon * M) ** -1/4.
+    """
+    doubt, knob, plant = belief.estimate.doubt, moves.knob, belief.plant
+    if doubt < _LEAST_DOUBT or belief.stall or (belief.upset and belief.upset.outside):
+        return None
+    scale, spread = plant.form.setting, aims.spread * abs(plant.gain)
+    activity = belief.activity() / spread**2
+    if doubt**4 * _HORIZON * activity < 1 and (doubt < _MOST_DOUBT or knob.integer):
+        return None
+    # What the band has to spare costs nothing.
+    spare = 0.0 if side else (aims.rooms[0] - 3 * aims.spread) / 2 * abs(plant.gain)
+    size = max(_SIZE * spread, spare) / plant.strength
+    size = min(size, _LARGEST_LATER * (scale.forward(knob.high) - scale.forward(knob.low)))
+    low, high = (scale.back(scale.forward(setting) + (side + way) * size) for way in (-1, 1))
     # A probe that used up the largest step would leave none for making headway.
-    most = _SHARE_OF_STEP * (knob.max_step or math.inf)
-    return Probe(max(low, setting - most), min(high, setting + most))
+    most = _SHARE_OF_STEP * moves.smaller * (1 + abs(side))
+    low, high = max(low, setting - most), min(high, setting + most)
+    return _whole(low, high, side) if knob.integer else Probe(low, high)
+
+
+def _whole(low: float, high: float, side: int = 0) -> Probe:
+    if round(low) < round(high):
+        return Probe(round(low), round(high))
+    centre = round(low)
+    return Probe(centre - (side <= 0), centre + (side >= 0))

@@ -1,19 +1,27 @@
-"""Lays the clock's times on a grid of whole steps."""
+"""Lays times on a grid of whole steps, which are ordered as instants.
+
+Cycles follow the wall clock instead. The two differ by a shift, which changes with summer time.
+"""
 
 import math
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from statistics import median_low
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import refusal
-from dialin.ground.clock import DAY, WEEK, Clock, Period, check_period, plain_period
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.clock import DAY, WEEK, Clock, Moment, Period, check_period, plain_period
 from dialin.validate import finite, positive
 
 _GAPS_TO_AGREE, _GAPS_TO_SETTLE = 7, 64
 _OTHER_PACE = 1.8
 _HOUR = 3600.0
+_LONG_STEP = 2 * _HOUR  # Such steps never repeat in autumn, and keep to the wall clock.
+_SHIFTS_KEPT = 32
 _USUAL_STEPS = (
     *(count * unit for unit in (1.0, 60.0) for count in (1, 2, 5, 10, 15, 20, 30)),
     *(count * _HOUR for count in (1, 2, 3, 4, 6, 8, 12)),
@@ -22,70 +30,150 @@ _USUAL_STEPS = (
 )
 
 
+class Time(NamedTuple):
+    wall: float
+    """The clock's model time."""
+    offset: float | None = None
+    """The seconds by which that is ahead of UTC, if known."""
+
+
 class Timeline:
     """A step lasts `step`, or else the usual gap between the first few times."""
 
     def __init__(self, clock: Clock, step: Period | None) -> None:
         self.clock, self.length = clock, 1.0
-        self._given = None if step is None else check_period("step", step)
-        if isinstance(self._given, timedelta):
-            self.length, clock.dated = self._given.total_seconds(), True
-        elif self._given is not None:
+        self.given = None if step is None else check_period("step", step)
+        if isinstance(self.given, timedelta):
+            self.length, clock.dated = self.given.total_seconds(), True
+        elif self.given is not None:
             if clock.dated:
                 raise refusal("step", step, "a duration such as '1h', as the times are datetimes")
-            self.length, clock.dated = float(self._given), False
+            self.length, clock.dated = float(self.given), False
         self._start: float | None = None
+        self._offset: float | None = None  # The first one seen. Instants are wall times at it.
+        self._shifts: list[tuple[int, float]] = []  # From a step on, wall time less instant.
         self._gaps: list[float] = []
-        self.settled = False
+        self._latest, self._settled = -math.inf, False
 
-    def step(self, time: float) -> int:
-        return round((time - (self._start or 0.0)) / self.length)
+    def read(self, wall: float, at: Moment | None) -> Time:
+        """Find the offset of a time that the clock has read."""
+        zone = self.clock.zone
+        if isinstance(at, datetime) and at.tzinfo:
+            return Time(wall, _offset(at.astimezone(zone) if zone else at))
+        if zone is None:
+            return Time(wall)
+        local: Any = self.clock.moment(wall)
+        first, second = (Time(wall, _offset(local.replace(fold=fold))) for fold in (0, 1))
+        # The autumn hour comes twice: take the turn that is nearer.
+        middle = (self._instant(first) + self._instant(second)) / 2
+        return second if getattr(at, "fold", 0) or self._latest >= middle else first
 
-    def time(self, step: int) -> float:
-        return (self._start or 0.0) + step * self.length
+    def step(self, time: Time) -> int:
+        return round((self._instant(time) - (self._start or 0.0)) / self.length)
 
-    def note(self, time: float, dated: bool) -> bool:
-        """Note a time before the grid is `settled`. Return whether the grid was laid anew."""
+    def note(self, time: Time, dated: bool) -> bool:
+        """Note a time that is accepted. Return whether the grid was laid anew."""
+        if self._offset is None:
+            self._offset = time.offset
+        instant = self._instant(time)
         if self._start is None:
-            self._start, self.settled = time, self._given is not None
-        if self.settled or not -math.inf < self.clock.latest < time:
+            self._start, self._settled = instant, self.given is not None
+        if instant <= self._latest:
             return False
-        self._gaps.append(time - self.clock.latest)
+        gap, self._latest = instant - self._latest, instant
+        anew = not self._settled and gap < math.inf and self._learn_length(gap, dated)
+        if anew:
+            self._start, self._shifts = instant, []
+        if (shift := time.wall - self._instant(time)) != self._shift:
+            self._shifts = [*self._shifts[-_SHIFTS_KEPT:], (self.step(time), shift)]
+        return anew
+
+    def walls(self, steps: Ints) -> Floats:
+        """Return what the wall clock shows at some steps."""
+        shifts = np.zeros(len(steps))
+        for first, shift in self._shifts:
+            shifts[steps >= first] = shift
+        return (self._start or 0.0) + steps * self.length + shifts
+
+    def moments(self, steps: Ints) -> list[float | datetime]:
+        zone = self.clock.zone
+        if zone is None or self._offset is None or self.length >= _LONG_STEP:
+            return [self.clock.moment(wall) for wall in self.walls(steps).tolist()]
+        times = (self._start or 0.0) - self._offset + steps * self.length
+        moments: list[Any] = [self.clock.moment(time) for time in times.tolist()]
+        return [moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments]
+
+    def may_repeat(self, time: Time) -> bool:
+        """Whether an earlier time may be a wall clock of no known zone going back in autumn."""
+        return bool(self.clock.dated) and time.offset is None and self._latest - time.wall <= _HOUR
+
+    def longest(self) -> float:
+        """Return the longest cycle to look for, in steps."""
+        periods = self.clock.candidates(self.length)
+        return max((periods.longest, *periods.known, *periods.calendar)) / self.length
+
+    def steps(self, name: str, span: Period) -> float:
+        """Return how many steps a span lasts. A number is steps already."""
+        if not isinstance(length := check_period(name, span), timedelta):
+            return length
+        if not isinstance(self.given, timedelta):
+            raise refusal(name, span, "a number of steps, unless `step` is a duration too")
+        return length / self.given
+
+    def settings(self) -> Plain:
+        step = None if self.given is None else plain_period(self.given)
+        return {"step": step} | self.clock.settings()
+
+    def dump(self) -> Plain:
+        return {
+            "start": self._start,
+            "length": self.length,
+            "settled": self._settled,
+            "gaps": list(self._gaps),
+            "latest": self._latest if self._latest > -math.inf else None,
+            "offset": self._offset,
+            "shifts": [list(shift) for shift in self._shifts],
+            "clock": self.clock.dump(),
+        }
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._start, self._offset, latest = (
+            None if state[name] is None else finite(name, state[name])
+            for name in ("start", "offset", "latest")
+        )
+        self._latest = -math.inf if latest is None else latest
+        self.length, self._settled = positive("length", state["length"]), bool(state["settled"])
+        self._gaps = [positive("a gap", gap) for gap in state["gaps"]]
+        self._shifts = [(int(step), finite("a shift", shift)) for step, shift in state["shifts"]]
+        self.clock.load(state["clock"])
+
+    @property
+    def _shift(self) -> float:
+        return self._shifts[-1][1] if self._shifts else 0.0
+
+    def _instant(self, time: Time) -> float:
+        if self.length >= _LONG_STEP:
+            return time.wall
+        if time.offset is None or self._offset is None:
+            return time.wall - self._shift
+        return time.wall - (time.offset - self._offset)
+
+    def _learn_length(self, gap: float, dated: bool) -> bool:
+        self._gaps.append(gap)
         # A gap of one means plain step numbers, whichever are skipped.
-        gaps = [1.0] if not dated and self._gaps[-1] == 1 else self._gaps[-_GAPS_TO_AGREE:]
-        self.settled = len(self._gaps) == _GAPS_TO_SETTLE or (not dated and gaps == [1.0])
+        gaps = [1.0] if not dated and gap == 1 else self._gaps[-_GAPS_TO_AGREE:]
+        self._settled = len(self._gaps) == _GAPS_TO_SETTLE or (not dated and gaps == [1.0])
         # A few tries by hand may come before the real schedule.
         changed = min(gaps) > _OTHER_PACE * self.length or max(gaps) < self.length / _OTHER_PACE
         length = _rounded(median_low(gaps)) if dated else median_low(gaps)
         if math.isclose(length, self.length) or (len(self._gaps) > _GAPS_TO_AGREE and not changed):
             return False
         self.length = length
-        if len(self._gaps) > 1:
-            self._start = time
         return len(self._gaps) > 1
 
-    def longest_period(self) -> float:
-        """Return the longest cycle to look for, in steps."""
-        periods = self.clock.candidates(self.length)
-        return max((periods.longest, *periods.known, *periods.calendar)) / self.length
 
-    def is_clock_change(self, time: float) -> bool:
-        """Whether an earlier `time` is the wall clock going back at the end of summer time."""
-        return bool(self.clock.dated) and _HOUR / 2 <= self.clock.latest - time <= _HOUR
-
-    def settings(self) -> Plain:
-        step = None if self._given is None else plain_period(self._given)
-        return {"step": step} | self.clock.settings()
-
-    def dump(self) -> Plain:
-        grid = {"start": self._start, "length": self.length, "settled": self.settled}
-        return grid | {"gaps": list(self._gaps), "clock": self.clock.dump()}
-
-    def load(self, state: Mapping[str, Any]) -> None:
-        self._start = None if state["start"] is None else finite("start", state["start"])
-        self.length, self.settled = positive("length", state["length"]), bool(state["settled"])
-        self._gaps = [positive("a gap", gap) for gap in state["gaps"]]
-        self.clock.load(state["clock"])
+def _offset(moment: datetime) -> float:
+    return (moment.utcoffset() or timedelta()).total_seconds()
 
 
 def _rounded(gap: float) -> float:

@@ -1,47 +1,61 @@
-"""`Tracker`: hold an outcome in a band while the world cycles and drifts."""
+"""`Tracker`: keep an outcome in a band, or under a limit, while the world cycles and drifts."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 
 from dialin.contract import Learner, Plain, pack, unpack_into
 from dialin.cycles import Cycle
-from dialin.errors import refusal
+from dialin.errors import InputError, refusal
 from dialin.ground.clock import Clock, Moment, Period, is_dated
+from dialin.ground.goals import parse_band, parse_limits
 from dialin.ground.knob import Knob
-from dialin.randomness import make_streams, resolve_seed, uniform
-from dialin.tracking.forms import possible_forms
-from dialin.tracking.model import Model
+from dialin.ground.quantities import Quantity, check_quantity
+from dialin.ground.seeds import resolve_seed
+from dialin.randomness import make_streams, uniform
+from dialin.tracking.belief import Belief
+from dialin.tracking.goals import LARGEST, Goal
+from dialin.tracking.history import History
+from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Forecast, Status, Step
-from dialin.tracking.probing import first_probe, probe
-from dialin.tracking.prospects import prospects
+from dialin.tracking.pacing import Pacing
+from dialin.tracking.plant import MAX_DELAY, possible_forms
+from dialin.tracking.policy import Policy
 from dialin.tracking.steering import Steering
-from dialin.tracking.target import LARGEST, Target
-from dialin.tracking.timeline import Timeline
-from dialin.validate import between, flag, whole
+from dialin.tracking.timeline import Time, Timeline
+from dialin.validate import between, flag, one_of, whole
 
 MAX_FORECAST = 1000
+MAX_LIMITS = 8
 _STRAGGLE = 2  # Asks from several processes may arrive this many steps out of order.
+
+Outcome = float | Mapping[str, float | None] | None
 
 
 class Tracker(Learner[float]):
-    """Picks, step after step, the setting most likely to keep an outcome near its target.
+    """Picks, step after step, the setting that keeps an outcome near a target or within limits.
 
-    It learns the direction, gain and form of the response and the cycles of the disturbance
-    while it runs. A setting is taken to act on its own step's outcome.
+    It learns the gain, delay and inertia of the response and the cycles of the disturbance while
+    it runs. Give one goal: `target`, `limits` or `total`.
 
     Args:
         low, high: The range of the setting.
-        target: The outcome wanted. `ask` can change it.
+        target: The outcome wanted, such as 50 or "50ms". `ask` can change it.
         tolerance: Half the width of the band: a number, or a share of the target such as "10%".
+        limits: Such as "<= 80", or ["cpu <= 80%", "p99 <= 200ms"] for outcomes told by name.
+        find: Under limits, whether the "lowest" or the "highest" setting that keeps them is wanted.
+        confidence: The share of steps in which each limit is to hold.
+        total, window: The sum wanted in each window, such as "1d", "month" or a number of steps.
         integer, log: Whether settings are whole numbers, and whether they span powers of ten.
-        max_step: The largest change of the setting from one step to the next.
+        max_step, max_step_up, max_step_down: The largest change from one step to the next.
         move_cost: The cost of moving the setting by one unit, where a miss costs 1.
         start: The setting in use now. The first probes are made around it.
         increasing: Whether a higher setting raises the outcome, if that is known.
+        delay: The steps, or the time, before a setting first acts, if that is known.
         step: How long a step lasts, such as "1h". By default, the usual gap between times.
         max_period, periods, timezone: The longest cycle to look for, cycles known to be there,
             and the zone whose wall clock they follow.
@@ -49,22 +63,32 @@ class Tracker(Learner[float]):
     """
 
     kind = "tracker"
+    version = 2
     timed = True
     clock: Clock
+    _asked: int | None
 
     def __init__(
         self,
         *,
         low: float,
         high: float,
-        target: float,
-        tolerance: float | str,
+        target: float | str | None = None,
+        tolerance: float | str | None = None,
+        limits: str | Sequence[str] | None = None,
+        find: Literal["lowest", "highest"] | None = None,
+        confidence: float = 0.95,
+        total: float | str | None = None,
+        window: Period | None = None,
         integer: bool = False,
         log: bool = False,
         max_step: float | None = None,
+        max_step_up: float | None = None,
+        max_step_down: float | None = None,
         move_cost: float = 0.0,
         start: float | None = None,
         increasing: bool | None = None,
+        delay: Period | None = None,
         step: Period | None = None,
         max_period: Period | None = None,
         periods: Iterable[Period] = (),
@@ -72,190 +96,300 @@ class Tracker(Learner[float]):
         seed: int | None = None,
     ) -> None:
         self.knob = Knob(low, high, integer, log, max_step)
+        between("low", self.knob.low, -LARGEST), between("high", self.knob.high, -LARGEST, LARGEST)
         self.clock = Clock(max_period, periods, timezone)
-        self._target = Target(target, tolerance)
-        self._steering = Steering(self.knob, between("move_cost", move_cost, 0), self._target)
-        self._start = None if start is None else self.knob.check(start, "start")
-        self._increasing = None if increasing is None else flag("increasing", increasing)
         self._timeline = Timeline(self.clock, step)
-        self._seed = resolve_seed(seed)
-        self._streams = make_streams(self._seed, "tracker")
-        self._model = self._new_model()
-        self._setting = self._start
-        self._asked: int | None = None
-        self.status = Status.LEARNING
-        """How the last setting asked for stands."""
+        self.moves = Moves.checked(self.knob, max_step_up, max_step_down, move_cost)
+        self.goals, self._pacing = _read_goal(
+            target, tolerance, limits, total, window, self._timeline
+        )
+        if limits is None and find is not None:
+            raise refusal("find", find, "left out unless there are limits")
+        self._given: Plain = {
+            "target": _plain(target),
+            "tolerance": _plain(tolerance),
+            "limits": limits if limits is None or isinstance(limits, str) else list(limits),
+            "find": one_of("find", find, (None, "lowest", "highest")),
+            "confidence": between("confidence", confidence, 0.5, 0.999),
+            "total": _plain(total),
+            "window": self._pacing and self._pacing.window,
+            "max_step_up": _plain(max_step_up),
+            "max_step_down": _plain(max_step_down),
+            "move_cost": self.moves.cost,
+            "start": None if start is None else self.knob.check(start, "start"),
+            "increasing": None if increasing is None else flag("increasing", increasing),
+            "delay": None if delay is None else self._read_delay(delay),
+            "seed": resolve_seed(seed),
+        }
+        self.units = {goal.metric: goal.given.unit for goal in self.goals}
+        self._streams = make_streams(self._given["seed"], "tracker")
+        self._setting: float | None = self._given["start"]
+        self._begin()
 
-    def ask(self, at: Moment | None = None, target: float | Iterable[float] | None = None) -> float:
+    def ask(
+        self, at: Moment | None = None, target: float | str | Iterable[float] | None = None
+    ) -> float:
         """Return the setting for the step at `at`. Asking again within a step repeats it.
 
-        `target` holds from this step on. A list gives the coming steps' targets too, which lets
-        a tracker with a largest step start moving early.
+        `target`, or under a limit its level, holds from this step on. A list gives the coming
+        steps' too, which lets a tracker with a delay or a largest step start moving early.
         """
-        time = self.clock.read(at)
-        targets = None if target is None else self._target.check(target)
+        time, goal = self._timeline.read(self.clock.read(at), at), self.goals[0]
+        if target is not None and (self._pacing or len(self.goals) > 1):
+            raise refusal("target", target, "left out with a total, or with several limits")
+        targets = None if target is None else goal.check(target)
         self._check_order(time, at)
-        step = self._reach(time, at)
-        self.clock.asked(time, at)
+        step, history = self._reach(time, at), self._history
+        self.clock.asked(time.wall, at)
         if targets is not None:
-            repeated = targets[0] == self._target.at(self._model.now)
-            self._target.change(self._model.now, targets)
-            self._asked = self._asked if repeated else None
+            self._asked = self._asked if targets[0] == goal.at(history.now) else None
+            goal.change(history.now, targets)
         if self._setting is None or self._asked is None or step > self._asked:
-            self._setting, self._asked = self._decide(), self._model.now
-        return self.knob.nearest(self._setting)
+            self._pace(history.size - 1, 1)
+            self.restore_draw(self._policy.draw(self._setting, uniform(self._streams, 0)))
+            self._asked = history.now
+        return self.knob.nearest(self._history.settings.item(self._history.size - 1))
 
-    def tell(self, setting: float, outcome: float | None, /, at: Moment | None = None) -> None:
-        """Learn from the setting that was really in use at `at`, and from its outcome.
+    def tell(self, setting: float, outcome: Outcome, /, at: Moment | None = None) -> None:
+        """Learn from the setting that was really made at `at`, and the outcome measured then.
 
-        An outcome may come late, or never. `None` records the setting alone. A second outcome for
-        one step replaces the first.
+        With a delay, that outcome comes from an earlier setting. It may be told late, or never:
+        `None` records the setting alone. A second outcome for one step replaces the first.
         """
-        setting = self.knob.check(setting)
-        measured = math.nan if outcome is None else between("outcome", outcome, -LARGEST, LARGEST)
-        time = self.clock.read_outcome(at)
+        setting, outcomes = self.knob.check(setting), self._read_outcomes(outcome)
+        time = self._timeline.read(self.clock.read_outcome(at), at)
         step = self._reach(time, at)
-        self.clock.told(time, at)
-        history = self._model.history
-        if step == self._model.now:
+        self.clock.told(time.wall, at)
+        if step == self._history.now:
             self._setting = setting
-        if (row := step - history.origin) >= 0 and outcome is not None:
-            history.settings[row], history.outcomes[row] = setting, measured
-            if math.isnan(history.targets[row]):
-                history.targets[row] = self._target.at(step)
-            self._model.learn(row)
+        if (row := step - self._history.origin) >= 0:
+            self._policy.tell(row, setting, outcomes)
+
+    @property
+    def status(self) -> Status:
+        """How things stand at the latest step, by what is expected and by the recent record."""
+        return self._policy.status()
 
     def forecast(self, steps: int = 24) -> list[Forecast]:
         """Return the plan for the steps after the latest; none while the status is learning."""
-        steps, model = whole("steps", steps, 1, MAX_FORECAST), self._model
-        if not model.ready or self._setting is None or len(model.history.measured()) < 2:
+        steps, history = whole("steps", steps, 1, MAX_FORECAST), self._history
+        if self._policy.is_learning or self._setting is None or len(history.measured()) < 2:
             return []
-        settings = self._steering.path(model, 1, steps, self._setting)
-        bands = np.array(self._target.bands(model.now + 1, steps))
-        outcomes, chances = prospects(model, np.array(settings, float), bands)
-        return [
-            Forecast(self._moment(step), self._target.at(step), *planned)
-            for step, planned in enumerate(
-                zip(settings, outcomes.tolist(), chances.tolist(), strict=True), model.now + 1
-            )
-        ]
+        kept = self.goals[0].dump()
+        self._pace(history.size, steps)
+        coming = history.now + 1 + np.arange(steps)
+        targets = [self.goals[0].at(step) for step in coming.tolist()]
+        plan = self._policy.plan(self._setting, steps)
+        self.goals[0].change(kept["first"], kept["values"])
+        return list(map(Forecast, self._timeline.moments(coming), targets, *plan))
 
     def cycles(self) -> list[Cycle]:
         """Return the cycles found in the disturbance, the likeliest first."""
-        return self._model.cycles.cycles()
+        return self._policy.lead.belief.disturbance.seasons.cycles()
 
-    def history(self) -> list[Step]:
-        """Return the measured steps that are still remembered: the last 2,048 at least."""
-        history, rows = self._model.history, self._model.history.measured()
-        columns = (history.targets[rows], history.settings[rows], history.outcomes[rows])
+    def history(self, limit: int = 0) -> list[Step]:
+        """Return the measured steps that are still remembered: those of the last 2,048 at least.
+
+        With several limits, `limit` says whose, counting from 0.
+        """
+        loop = self._policy.loops[whole("limit", limit, 0, len(self.goals) - 1)]
+        goal, history = loop.goal, loop.belief.history
+        rows = history.measured()
+        columns = (
+            column[rows].tolist()
+            for column in (history.targets, history.settings, history.outcomes)
+        )
         return [
-            Step(self._moment(history.origin + row), aim, self._target.tolerance(aim), *rest)
-            for row, aim, *rest in zip(rows.tolist(), *(c.tolist() for c in columns), strict=True)
+            Step(at, aim, goal.tolerance(aim), setting, outcome, goal.is_met(aim, outcome))
+            for at, aim, setting, outcome in zip(
+                self._timeline.moments(history.origin + rows), *columns, strict=True
+            )
         ]
 
     @property
-    def last_draw(self) -> list[float]:
+    def last_draw(self) -> list[float] | None:
         """The setting last asked for, and the one that the coin passed over."""
-        history = self._model.history
-        return [float(side[history.size - 1]) for side in (history.heads, history.tails)]
+        if not (size := self._history.size):
+            return None
+        draw = self._history.draws[:, size - 1]
+        return [self._history.settings.item(size - 1)] * 2 if np.isnan(draw[0]) else draw.tolist()
 
-    def restore_draw(self, draw: list[float]) -> None:
-        """In a study's replay, put back the draw really made: the gain is measured from it."""
-        history = self._model.history
-        history.heads[history.size - 1], history.tails[history.size - 1] = draw
-        self._setting = draw[0]
+    def restore_draw(self, draw: Sequence[float], /) -> None:
+        """In a study's replay, put back the draw really made: the plant is learnt from it."""
+        self._setting, tails = draw
+        self._policy.record(self._setting, tails)
 
     def summary(self) -> Plain:
         """Return the present conclusion as JSON. The gain is on the form's scales."""
-        response, steps, ready = self._model.leader, self.history(), self._model.ready
-        target = self._target.at(self._model.now)
+        goal, belief, history = self.goals[0], self._policy.loops[0].belief, self._history
+        plant, target, rows = belief.plant, goal.at(history.now), history.measured()
+        known = {
+            "form": plant.form.name,
+            "gain": plant.gain,
+            "gain_error": min(belief.estimate.gain_error, abs(2 * plant.gain)),
+            "delay": plant.delay,
+            "inertia": plant.inertia,
+        }
+        last = self._timeline.moments(history.origin + rows[-1:])
         return {
             "status": self.status.value,
             "setting": self._setting,
             "target": target,
-            "tolerance": self._target.tolerance(target),
-            "form": response.form.name if ready else None,
-            "gain": response.estimate.value if ready else None,
-            "gain_error": response.estimate.error if ready else None,
+            "tolerance": goal.tolerance(target),
+            "limits": [str(each.limit) for each in self.goals if each.limit],
+            "total": self._pacing and self._pacing.total,
+            "so_far": self._pacing and self._pacing.spent(belief),
+            **(known if belief.ready else dict.fromkeys(known)),
             "cycles": [cycle.summary() for cycle in self.cycles()],
-            "steps": len(steps),
-            "in_band": sum(step.in_band for step in steps),
+            "steps": len(rows),
+            "in_band": sum(self._policy.loops[0].record(len(rows))),
+            "last_outcome": next(
+                (at.isoformat() if isinstance(at, datetime) else at for at in last), None
+            ),
         }
 
     def settings(self) -> Plain:
-        own = {
-            "target": self._target.initial,
-            "tolerance": self._target.given,
-            "move_cost": self._steering.move_cost,
-            "start": self._start,
-            "increasing": self._increasing,
-            "seed": self._seed,
-        }
-        return asdict(self.knob) | own | self._timeline.settings()
+        return asdict(self.knob) | self._given | self._timeline.settings()
 
     def _dump(self) -> Plain:
         return {
             "timeline": self._timeline.dump(),
-            "target": self._target.dump(),
-            "model": self._model.dump(),
+            "target": self.goals[0].dump(),
+            "histories": [loop.belief.history.dump() for loop in self._policy.loops],
+            "plants": [loop.belief.finding() for loop in self._policy.loops],
             "streams": pack(self._streams),
             "setting": self._setting,
             "asked": self._asked,
-            "status": self.status.value,
         }
 
     def _load(self, learnt: Plain) -> None:
         self._timeline.load(learnt["timeline"])
-        self._target.load(learnt["target"])
-        self._model.load(learnt["model"])
+        self.goals[0].load(learnt["target"])
+        for loop, history in zip(self._policy.loops, learnt["histories"], strict=True):
+            loop.belief.history.load(history)
+        self._findings = list(learnt["plants"])
         unpack_into(self._streams, learnt["streams"])
         self._setting = None if learnt["setting"] is None else self.knob.check(learnt["setting"])
         self._asked = None if learnt["asked"] is None else int(learnt["asked"])
-        self.status = Status(learnt["status"])
 
-    def _decide(self) -> float:
-        model, knob = self._model, self.knob
-        if model.ready:
-            wanted, self.status = self._steering.aim(model, self._setting)
-            low, high, chance = probe(knob, model, wanted)
-        else:
-            low, high, chance = first_probe(knob, model, self._start)
-        heads = knob.nearest(low, self._setting)
-        tails = heads if high == low else knob.nearest(high, self._setting)
-        if heads != tails and uniform(self._streams, 0) < chance:
-            heads, tails = tails, heads
-        history, row = model.history, model.history.size - 1
-        history.heads[row], history.tails[row] = heads, tails
-        history.targets[row] = self._target.at(model.now)
-        return heads
+    def _dump_fit(self) -> Plain:
+        return self._policy.dump()
 
-    def _reach(self, time: float, at: Moment | None) -> int:
-        """Return the step of a time, having moved the model on to it if it is new."""
-        if not self._timeline.settled and self._timeline.note(time, is_dated(at)):
-            self._model, self._asked, self.status = self._new_model(), None, Status.LEARNING
-        step = self._timeline.step(time)
-        if step > self._model.now or not self._model.history.size:
-            self._model.advance(step)
-        return step
+    def _load_fit(self, fit: Plain) -> None:
+        self._policy.load(fit)
 
-    def _check_order(self, time: float, at: Moment | None) -> None:
-        """Refuse to ask about a step long gone, unless the clocks have just gone back."""
-        step = self._timeline.step(time)
-        if not self._model.history.size or step >= self._model.now:
-            return
-        if self._timeline.is_clock_change(time):
-            self._model.rewind(step)
-            self.clock.latest, self._asked = time, None
-        elif step < self._model.now - _STRAGGLE:
-            raise refusal(
-                "at", at, f"no earlier than the latest step, {self._moment(self._model.now)}"
+    def _refit(self) -> None:
+        self._policy.recover(self._findings)
+
+    @classmethod
+    def _upgrade(cls, state: Plain) -> Plain:
+        from dialin.tracking.upgrade import from_version_1
+
+        return from_version_1(state)
+
+    @property
+    def _history(self) -> History:
+        return self._policy.loops[0].belief.history
+
+    def _begin(self) -> None:
+        given, loops = self._given, []
+        for goal in self.goals:
+            increasing, level = given["increasing"], goal.given.level
+            if goal is not self.goals[0]:
+                increasing = None
+            elif increasing is None and goal.limit and given["find"] and len(self.goals) == 1:
+                increasing = goal.limit.at_most == (given["find"] == "highest")
+            direction = 0 if increasing is None else 1 if increasing else -1
+            forms = possible_forms(self.knob, level, goal.resolution)
+            belief = Belief(
+                forms, self._timeline, (level, goal.resolution), given["delay"], direction
+            )
+            loops.append(Steering(goal, belief, self.moves, given["confidence"]))
+        self._policy = Policy(loops, self.moves, given["start"], given["find"])
+        self._asked = None
+
+    def _read_delay(self, delay: Period) -> int:
+        if delay == 0:
+            return 0
+        if isinstance(delay, int | float):
+            return whole("delay", delay, 0, MAX_DELAY)
+        return whole("delay", math.floor(self._timeline.steps("delay", delay) + 1e-9), 0, MAX_DELAY)
+
+    def _read_outcomes(self, outcome: Outcome) -> list[float | None]:
+        """Return each goal's outcome, or None where there is none."""
+        goals = self.goals
+        if outcome is None:
+            return [None] * len(goals)
+        if not isinstance(outcome, Mapping):
+            if len(self.units) > 1:
+                raise refusal("outcome", outcome, f"a dict of {', '.join(self.units)}")
+            return [between("outcome", outcome, -LARGEST, LARGEST)] * len(goals)
+        if not goals[0].metric or not all(name in outcome for name in self.units):
+            names = ", ".join(self.units)
+            raise refusal("outcome", outcome, f"a dict of {names}" if names else "a number")
+        told = [(goal.metric, outcome[goal.metric]) for goal in goals]
+        return [
+            None if value is None else between(name, value, -LARGEST, LARGEST)
+            for name, value in told
+        ]
+
+    def _pace(self, row: int, steps: int) -> None:
+        """With a total, share what is left of it among the rows that the policy will look at."""
+        if self._pacing:
+            loop = self._policy.lead
+            steps += loop.belief.plant.delay + loop.lookahead()
+            self.goals[0].change(
+                self._history.origin + row, self._pacing.targets(loop.belief, row, steps)
             )
 
-    def _new_model(self) -> Model:
-        target, tolerance = self._target.initial, self._target.tolerance(self._target.initial)
-        direction = 0 if self._increasing is None else 1 if self._increasing else -1
-        forms = possible_forms(self.knob, target, tolerance)
-        return Model(forms, target, tolerance, direction, self._timeline)
+    def _reach(self, time: Time, at: Moment | None) -> int:
+        """Return the step of a time, having moved on to it if it is new."""
+        if self._timeline.note(time, is_dated(at)):
+            self._begin()
+        step = self._timeline.step(time)
+        if step > self._history.now or not self._history.size:
+            setting = self.knob.setting(0.5) if self._setting is None else self._setting
+            for loop in self._policy.loops:
+                loop.belief.advance(step, setting)
+        return step
 
-    def _moment(self, step: int) -> float | datetime:
-        return self.clock.moment(self._timeline.time(step))
+    def _check_order(self, time: Time, at: Moment | None) -> None:
+        history = self._history
+        gone = history.size and self._timeline.step(time) < history.now - _STRAGGLE
+        if gone and not self._timeline.may_repeat(time):
+            latest = self._timeline.moments(np.array([history.now]))[0]
+            raise refusal("at", at, f"no earlier than the latest step, {latest}")
+
+
+def _read_goal(
+    target: float | str | None,
+    tolerance: float | str | None,
+    limits: str | Sequence[str] | None,
+    total: float | str | None,
+    window: Period | None,
+    timeline: Timeline,
+) -> tuple[list[Goal], Pacing | None]:
+    if sum(goal is not None for goal in (target, limits, total)) != 1:
+        raise InputError(
+            "a tracker needs one goal: a target with its tolerance, limits, or a total"
+        )
+    if (total is None) != (window is None):
+        raise InputError("total and window go together, as in total=500, window='1d', step='1h'")
+    if limits is not None:
+        if tolerance is not None:
+            raise refusal("tolerance", tolerance, "left out with limits")
+        parsed = parse_limits(limits)
+        whole("the number of limits", len(parsed), 1, MAX_LIMITS)
+        return [Goal(limit) for limit in parsed], None
+    if window is None:
+        if tolerance is None:
+            raise refusal("tolerance", tolerance, "given with a target, as a number or as '10%'")
+        return [Goal(parse_band(target, tolerance))], None
+    given = check_quantity("total", total)
+    pacing = Pacing(between("total", given.to(given.unit), 1 / LARGEST, LARGEST), window, timeline)
+    even = str(Quantity.of(pacing.total / pacing.steps, given.unit))
+    return [Goal(parse_band(even, "20%" if tolerance is None else tolerance))], pacing
+
+
+def _plain(value: float | str | None) -> float | str | None:
+    return value if value is None or isinstance(value, str) else float(value)

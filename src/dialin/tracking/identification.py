@@ -1,0 +1,144 @@
+"""Inference of the plant: a posterior over its form, delay, inertia and gain.
+
+Under good control the outcome is the target plus noise, which a gain of zero explains as well as
+the truth does. So only probes count: a coin, which knows nothing of the disturbance, decides
+between two settings. The forecast errors are regressed on the coins' share of the settings.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from dialin.contract import Plain, pack, unpack_into
+from dialin.cycles.short_term import TAIL, cross_products
+from dialin.ground.arrays import Floats, Ints
+from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
+
+# Student's t weights overstate the information by this factor.
+_OVERSTATED = (TAIL + 3) / (TAIL + 1)
+_FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
+
+
+@dataclass
+class Moments:
+    """What probes showed: for each form, the weighted products of [lagged probes, error]."""
+
+    products: Floats
+    count: float = 0.0
+
+    @classmethod
+    def none(cls, forms: int) -> "Moments":
+        return cls(np.zeros((forms, LAGS + 1, LAGS + 1)))
+
+    @classmethod
+    def of(cls, columns: list[Floats], weights: Floats) -> "Moments":
+        return cls(np.array([cross_products(c * weights, c) for c in columns]), len(weights))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.products + other.products, self.count + other.count)
+
+    def __mul__(self, share: float) -> "Moments":
+        return Moments(self.products * share, self.count * share)
+
+    def dump(self) -> Plain:
+        return {"products": pack(self.products), "count": self.count}
+
+    def load(self, state: Plain) -> None:
+        unpack_into(self.products, state["products"])
+        self.count = float(state["count"])
+
+
+class Estimate(NamedTuple):
+    plant: Plant
+    doubt: float = math.inf
+    """The root mean square error of the plant's impulse response, as a share of its size."""
+    gain_error: float = math.inf
+    effect: float = 0.0
+    """The chance that the knob moves the outcome in the plant's direction."""
+
+
+class Candidates(NamedTuple):
+    delays: Ints
+    inertias: Floats
+    responses: Floats
+    log_prior: Floats
+
+
+@cache
+def candidates(delays: int) -> Candidates:
+    """Return every pair of an inertia and one of the first `delays` delays."""
+    delay = np.tile(np.arange(delays), len(PRIOR.inertias))
+    inertia = np.repeat(PRIOR.inertias, delays)
+    sluggish = (1 - PRIOR.no_inertia) / (len(PRIOR.inertias) - 1)
+    prior = PRIOR.delay_odds**delay * np.where(inertia, sluggish, PRIOR.no_inertia)
+    return Candidates(delay, inertia, responses(delay, inertia), np.log(prior / prior.sum()))
+
+
+def lagged(series: Floats, rows: Ints, first: int) -> Floats:
+    """Return the series `first`, `first + 1`, ... steps before each row; a line for each lag."""
+    padded = np.concatenate((np.zeros(first + LAGS), series))
+    return np.asarray(padded[rows + np.arange(LAGS, 0, -1)[:, None]])
+
+
+def assumed(response: Floats, slopes: list[float], doubt: float) -> Moments:
+    """Return evidence that gives a response to within `doubt`. `slopes` convert it to each form."""
+    count, products = 20.0, []
+    information = _OVERSTATED / (doubt**2 * response @ response)
+    for slope in slopes:
+        columns = np.vstack((slope * np.eye(LAGS), response))
+        products.append(information * columns @ columns.T)
+        products[-1][-1, -1] += count
+    return Moments(np.array(products), count)
+
+
+def identify(
+    moments: Moments, forms: list[Form], present: Form, delay: int | None, direction: int
+) -> Estimate:
+    """Return the likeliest plant. A stated `delay` is the moments' first lag."""
+    grid = candidates(PRIOR.longest_delay + 1 if delay is None else 1)
+    shapes, total = grid.responses, moments.products[0, -1, -1]
+    if (count := moments.count - _FITTED) < 2 or not total > 0:
+        return Estimate(Plant(present, delay=delay or 0))
+    power = np.array([((shapes @ p[:-1, :-1]) * shapes).sum(1) for p in moments.products])
+    power = np.maximum(power, 1e-9 * power.max(1, keepdims=True) + 1e-200)
+    gains = moments.products[:, -1, :-1] @ shapes.T / power
+    left = np.maximum(1 - gains**2 * power / total, 1e-6)
+    variances = _OVERSTATED * left * total / count / power
+    rising = ndtr(gains / np.sqrt(variances))
+    log_odds = -count / 2 / _OVERSTATED * np.log(left) - math.log1p(PRIOR.effect_size) / 2
+    log_odds += grid.log_prior + np.log([[form.odds] for form in forms])
+    if direction:
+        agrees = rising if direction > 0 else 1 - rising
+        log_odds += np.log(2 * (agrees + PRIOR.wrong_direction * (1 - agrees)))
+    # Where forms are alike, changing between them would only cost a refit.
+    by_form = np.logaddexp.reduce(log_odds, axis=1) + [form == present for form in forms]
+    best = int(by_form.argmax())
+    odds = np.logaddexp.reduce(log_odds[best]) + math.log(1 / PRIOR.no_effect - 1)
+    weights = np.exp(log_odds[best] - log_odds[best].max())
+    weights /= weights.sum()
+    plant = _typical(forms[best], grid, weights, gains[best])
+    response = plant.response(0)
+    size = max(float(response @ response), 1e-300)
+    misfit = ((gains[best, :, None] * shapes - response) ** 2).sum(1)
+    misfit += variances[best] * (shapes**2).sum(1)
+    spread = np.minimum((gains[best] - plant.gain) ** 2 + variances[best], 4 * plant.gain**2)
+    upward = float(weights @ rising[best])
+    return Estimate(
+        plant._replace(delay=plant.delay + (delay or 0)),
+        math.sqrt(weights @ np.minimum(misfit, 4 * size) / size),
+        math.sqrt(weights @ spread),
+        math.exp(-np.logaddexp(0, -odds)) * (upward if plant.gain > 0 else 1 - upward),
+    )
+
+
+def _typical(form: Form, grid: Candidates, weights: Floats, gains: Floats) -> Plant:
+    """Return the likeliest delay and, given that, the median inertia with its gain."""
+    delay = int(np.bincount(grid.delays, weights).argmax())
+    among = np.flatnonzero(grid.delays == delay)
+    shares = weights[among].cumsum()
+    pick = among[np.searchsorted(shares, shares[-1] / 2)]
+    return Plant(form, gains.item(pick), delay, grid.inertias.item(pick))

@@ -1,0 +1,115 @@
+"""The model of the plant: how a setting reaches the outcome, and what may be believed beforehand.
+
+    acting[t] = inertia * acting[t - 1] + (1 - inertia) * setting[t]
+    outcome[t] = disturbance[t] + gain * acting[t - delay]
+
+Settings and outcomes are each taken as they are or as logarithms, which gives four forms.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dialin.compiled import rule
+from dialin.contract import Plain
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.knob import Knob
+from dialin.ground.scales import Scale
+from dialin.validate import between, finite, whole
+
+MAX_DELAY = 500
+LAGS = 28  # How many steps of a response are looked at, from the shortest delay on.
+
+
+@dataclass(frozen=True)
+class Prior:
+    longest_delay: int = 12
+    delay_odds: float = 0.55
+    """Of each further step of delay."""
+    inertias: tuple[float, ...] = tuple(1 - 0.87**k for k in range(22))
+    no_inertia: float = 0.6
+    no_effect: float = 0.5
+    """The chance that the knob does nothing where it has been tried."""
+    wrong_direction: float = 0.005
+    """The chance that `increasing`, where given, is wrong."""
+    effect_size: float = 30.0
+    """Zellner's g: the variance of the gain, in units of that of its estimate."""
+    other_form: float = 0.2
+    mixed_form: float = 0.02
+    """The odds of a form with one logarithm, and above of one with none or two, to the first."""
+
+
+PRIOR = Prior()
+
+
+class Form(NamedTuple):
+    name: str
+    setting: Scale
+    outcome: Scale
+    odds: float
+
+
+class Plant(NamedTuple):
+    form: Form
+    gain: float = 0.0
+    delay: int = 0
+    inertia: float = 0.0
+
+    def response(self, first: int) -> Floats:
+        """Return the effect of a setting raised by one for one step, from `first` steps later."""
+        return np.asarray(
+            self.gain * responses(np.array(self.delay - first), np.array(self.inertia))
+        )
+
+    def follow(self, acting: float, setting: float) -> float:
+        """Return what is acting once `setting` has had its first step."""
+        return float(
+            self.inertia * acting + (1 - self.inertia) * self.form.setting.forward(setting)
+        )
+
+    def dump(self) -> Plain:
+        return self._asdict() | {"form": self.form.name}
+
+    @property
+    def strength(self) -> float:
+        """The root mean square effect of settings that vary by one at random."""
+        return float(abs(self.gain) * ((1 - self.inertia) / (1 + self.inertia)) ** 0.5)
+
+
+def read_plant(forms: list[Form], saved: Plain) -> Plant:
+    form = {form.name: form for form in forms}[saved["form"]]
+    delay, inertia = whole("delay", saved["delay"], 0, MAX_DELAY), saved["inertia"]
+    return Plant(form, finite("gain", saved["gain"]), delay, between("inertia", inertia, 0, 0.99))
+
+
+def responses(delays: Ints, inertias: Floats) -> Floats:
+    """Return the impulse response of each plant of gain one, along a new last axis."""
+    since, inertia = np.arange(LAGS) - delays[..., None], inertias[..., None]
+    return np.where(since < 0, 0.0, (1 - inertia) * inertia ** np.maximum(since, 0))
+
+
+@rule
+def smooth(series: Floats, inertia: float, smoothed: Floats, first: int, stop: int) -> None:
+    """Fill in what is acting, from `first` up to `stop`. The series had long been at its start."""
+    for step in range(first, stop):
+        before = smoothed[step - 1] if step else series[0]
+        smoothed[step] = inertia * before + (1 - inertia) * series[step]
+
+
+def possible_forms(knob: Knob, level: float, tolerance: float) -> list[Form]:
+    """Return the forms that the signs of the range and the goal allow, the likeliest first."""
+    plain = Scale()
+    log_setting = Scale(True, 0.0 if knob.low > 0 else knob.high / 1000)
+    log_outcome = Scale(True, min(tolerance, level) / 10)
+    # A positive range with ends far apart is likelier to act by ratios.
+    by_ratios = level > 0 and (knob.log or knob.high > 3 * knob.low > 0)
+    forms = [Form("additive", plain, plain, PRIOR.other_form if by_ratios else 1.0)]
+    if knob.low >= 0 and level > 0:
+        odds = 1.0 if by_ratios else PRIOR.other_form
+        forms.append(Form("multiplicative", log_setting, log_outcome, odds))
+    if knob.low >= 0:
+        forms.append(Form("logarithmic", log_setting, plain, PRIOR.mixed_form))
+    if level > 0:
+        forms.append(Form("exponential", plain, log_outcome, PRIOR.mixed_form))
+    return sorted(forms, key=lambda form: -form.odds)
