@@ -7,7 +7,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from dialin import Chooser, Study
+from dialin import Chooser, Study, Tracker
 
 X_RANGE = "plot => plot.layout.xaxis.range"
 
@@ -19,16 +19,42 @@ def step(study, steps=1):
             study.tell(ticket.id, ticket.value + ticket.id % 3)
 
 
+def test_an_update_keeps_typing_focus_scroll_and_zoom(site):
+    study = Study(site.store, "s", Tracker(low=0, high=100, target=50, tolerance=5, seed=0))
+    step(study, 20)
+    page = site.open("?study=s&ticket=3")
+    plot = page.locator(".plot").first
+    expect(plot.locator(".xtick").first).to_be_attached()
+    whole = plot.evaluate(X_RANGE)
+    plot.get_by_label("Zoom in").click()
+    zoomed = plot.evaluate(X_RANGE)
+    assert zoomed != whole
+    field = page.locator("#ticket [name=outcome]")
+    field.fill("4")
+    field.evaluate("field => field.scrollIntoView({block: 'center'})")
+    drawn, place = plot.evaluate("plot => plot.wanted"), field.bounding_box()["y"]
+
+    step(study, 5)
+    study.ask()
+    expect(page.locator("#bench-26")).to_be_attached()
+    while plot.evaluate("plot => plot.wanted") == drawn:
+        page.wait_for_timeout(50)
+    assert abs(field.bounding_box()["y"] - place) < 2
+    page.keyboard.type("2")
+    expect(field).to_have_value("42")
+    assert plot.evaluate(X_RANGE) == zoomed
+
+
 def test_a_new_study_under_an_old_name_replaces_the_old_one(site):
     old = Study(site.store, "s", Chooser(["east", "west"]))
     old.ask()
     page = site.open("?study=s")
-    page.locator(".bench [name=outcome]").fill("7")
+    page.locator(".bench input:required").fill("7")
     old.delete()
     Study(site.store, "s", Chooser(["up", "down"])).ask()
     expect(page.locator("#settings")).to_contain_text("up and down")
     expect(page.get_by_role("alert")).to_contain_text("deleted")
-    expect(page.locator(".bench [name=outcome]")).to_be_empty()
+    expect(page.locator(".bench input:required")).to_be_empty()
 
 
 def test_a_refused_login_gets_a_page(site):
