@@ -10,7 +10,7 @@ import dialin
 from dialin.ground.files import replacing
 from dialin.ground.knob import Knob
 from dialin.randomness import make_streams, normal, uniform
-from dialin.reports.blocks import Plot, Report, Table, Text
+from dialin.reports.blocks import Report, Table, Text
 from dialin.reports.page import render_page
 from dialin.reports.terminal import print_report
 
@@ -69,8 +69,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
 def test_users_text_stays_text(capsys):
     name = "<script>[red]$\\frac$\x1b[2J"
-    plot = Plot(name, lambda figure: figure.suptitle(name))
-    report = Report(name, [Text(name), Table([name], [[name]]), plot])
+    report = Report(name, [Text(name), Table([name], [[name]])])
     assert "<script>" not in render_page(report)
     print_report(report)
     assert capsys.readouterr().out.count("<script>[red]$\\frac$\\x1b[2J") == 4
@@ -80,8 +79,8 @@ def test_a_report_prints_and_saves(tmp_path):
     report = dialin.report(dialin.plan(dialin.planning.price_example(), tries=5))
     report.save(tmp_path / "plan.html")
     assert str(report).startswith(report.title)
-    assert "data:image/png" in (tmp_path / "plan.html").read_text()
-    with pytest.raises(dialin.InputError, match="must be a Seeker or"):
+    assert "<figure>" in (tmp_path / "plan.html").read_text()
+    with pytest.raises(dialin.InputError, match="must be a Chooser or Seeker"):
         dialin.report(3)
 
 

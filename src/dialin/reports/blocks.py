@@ -1,17 +1,14 @@
 """What a report is made of. All text is plain: each renderer escapes it."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from dialin.ground.files import FilePath, write_text
-from dialin.ground.spelling import chance as chance
-from dialin.ground.spelling import number as number
 from dialin.reports.charts import Chart
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+Tone = Literal["good", "open", "warn", "stale"]
 
 
 @dataclass(frozen=True)
@@ -19,13 +16,14 @@ class Answer:
     """What every report opens with: the answer, how sure it is, and what to do next.
 
     Each is a plain sentence in the user's own words and units. The tone is "good" when the goal
-    is met, "warn" when the user should look (off target, out of reach), and "open" meanwhile.
+    is met, "warn" when the user should look (off target, out of reach), "stale" when the evidence
+    is too old to say, and "open" meanwhile.
     """
 
     text: str
     sure: str = ""
     next: str = ""
-    tone: Literal["good", "open", "warn"] = "open"
+    tone: Tone = "open"
 
     @property
     def lines(self) -> list[str]:
@@ -55,16 +53,7 @@ class Table:
     """If given, a page shows only this title until it is clicked."""
 
 
-@dataclass(frozen=True)
-class Plot:
-    """A figure, drawn only when a page needs it. The size is in inches."""
-
-    caption: str
-    draw: Callable[["Figure"], None]
-    size: tuple[float, float] = (8, 3.6)
-
-
-Block = Answer | Heading | Text | Table | Chart | Plot
+Block = Answer | Heading | Text | Table | Chart
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import jinja2
 
-from dialin.reports.blocks import Plot, Report, Table
+from dialin.reports.blocks import Report, Table
 from dialin.reports.charts import Chart
 from dialin.reports.figures import figure
 
@@ -42,16 +42,9 @@ def templates(*packages: str) -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"kind": lambda block: type(block).__name__, "figure": figure}
-    environment.filters["png"] = _png
     environment.tests["long"] = lambda text: _longest_word(text) > _LONG_WORD
     environment.tests["wide"] = _is_wide
     return environment
-
-
-def _png(plot: Plot) -> str:
-    from dialin.reports.pictures import render_plot
-
-    return base64.b64encode(render_plot(plot)).decode()
 
 
 def _longest_word(text: str) -> int:

@@ -19,7 +19,7 @@ from dialin.ground.spelling import (
     number,
     quantity,
 )
-from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
+from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text, Tone
 from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Panel, Points
 from dialin.tracking import Forecast, Status, Step, Tracker
 from dialin.tracking.pacing import MONTH
@@ -54,6 +54,11 @@ _ADVICE = {  # What the status says of the goal, and what to do next.
         "Stale: with no recent outcome, it is unknown whether the settings {goal}",
         "Tell it the latest outcomes.",
     ),
+}
+_TONES: dict[Status, Tone] = {
+    Status.LEARNING: "open",
+    Status.TRACKING: "good",
+    Status.STALE: "stale",
 }
 _GAINS = {  # The move of the setting, and the unit of the outcome's change if not its own.
     "additive": ("Raising the setting by 1", 1.0, False),
@@ -182,10 +187,7 @@ def _answer(tracker: Tracker, summary: Plain, coming: list[Forecast]) -> Answer:
         sure += f", up to {moment(steps[-1].at)}."
     if coming:
         sure += f" The next has a chance of {chance(coming[0].chance)}."
-    calm = status in (Status.LEARNING, Status.TRACKING)
-    return Answer(
-        text, sure, advice, "good" if status == Status.TRACKING else "open" if calm else "warn"
-    )
+    return Answer(text, sure, advice, _TONES.get(status, "warn"))
 
 
 def _is_old(steps: list[Step]) -> bool:

@@ -12,6 +12,7 @@ from dialin.studies import Listing, NotFoundError, Study
 
 _BUDGET = 0.3  # Seconds that one refresh of the list may spend on loading learners.
 _REST = 10  # A busy study is left alone for this many times as long as it took to check.
+_AGEING = 600  # Seconds after which even an unchanged study is checked again.
 _STALE_GAPS, _GAPS_KEPT = 3, 20
 _LEAST_PATIENCE, _FIRST_PATIENCE = timedelta(hours=1), timedelta(days=1)
 
@@ -46,7 +47,7 @@ class Attention:
         checks = {one.uid: check for one in listings if (check := self._checks.get(one.uid))}
         for one in sorted(listings, key=lambda one: one.uid in checks and checks[one.uid].due):
             check = checks.get(one.uid)
-            if check and (check.revision == one.revision or check.due > start):
+            if check and start < check.due + _AGEING * (check.revision == one.revision):
                 continue
             if time.monotonic() > start + _BUDGET:
                 break
@@ -59,8 +60,8 @@ class Attention:
 
 def _check(study: Study) -> _Check:
     start, revision, seen = time.monotonic(), study.revision, overview(study)
-    trouble = "off target" if seen.learner else "broken"
-    flags = [trouble] * (seen.answer.tone == "warn") + ["finished"] * seen.finished
+    troubles = {"warn": ["off target" if seen.learner else "broken"], "stale": ["stale"]}
+    flags = troubles.get(seen.answer.tone, []) + ["finished"] * seen.finished
     asked = [ticket.asked for ticket in study.tickets(newest_first=True, limit=_GAPS_KEPT + 1)]
     waits = [_STALE_GAPS * (later - earlier) for later, earlier in pairwise(asked)]
     patience = max(_LEAST_PATIENCE, max(waits, default=_FIRST_PATIENCE))
@@ -74,5 +75,5 @@ def _row(listing: Listing, check: _Check | None) -> Row:
     # Outcomes may stop while asks go on.
     last = listing.last_told or listing.last_used
     stale = last is not None and datetime.now(UTC) - last > check.patience
-    flags = check.flags + ["stale"] * (stale and "finished" not in check.flags)
+    flags = check.flags + ["stale"] * (stale and not {"finished", "stale"} & {*check.flags})
     return Row(listing, check.answer, flags)

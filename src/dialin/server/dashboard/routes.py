@@ -1,5 +1,6 @@
 """The list of studies, the page of one, and the scripts that they load."""
 
+import time
 from contextlib import suppress
 from functools import lru_cache
 from importlib.resources import files
@@ -60,7 +61,7 @@ def dashboard_routes(app: FastAPI, studies: OpenStudies) -> None:
                     "studies.html", title="Studies", rows=rows, store=studies.label, moment=moment
                 )
             study = studies.open(view.study)
-            version = study.version
+            version = f"{study.version}-{time.time() // 60:.0f}"  # An answer also ages.
             tag = {"ETag": f'"{version}"'}
             # A proxy that compresses marks the tag as weak.
             if if_none_match.removeprefix("W/") == tag["ETag"]:
