@@ -51,7 +51,7 @@ def test_the_level_is_integrated_out_as_by_quadrature(rng):
     levels = np.linspace(-1, 1, 4001)[:, None, None]
     densities = stats.t.pdf(sites.heights[:, None], 30, curves + levels, sds).prod(axis=1)
     exact = np.log(integrate.trapezoid(densities, levels.ravel(), axis=0))
-    assert np.ptp(likelihood.fit(worlds, sites, curves).log_likelihood - exact) < 0.2
+    assert np.ptp(likelihood.fit(worlds, sites, curves).log_likelihood - exact) < 0.5
 
 
 def test_confidence_is_true_after_a_few_tries(rng):

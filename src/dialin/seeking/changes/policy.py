@@ -33,7 +33,9 @@ def choose(
     ranks = open_beside(np.concatenate([wanted, wanted + 1, sites]), closed, sites[0], sites[-1])
     if not len(ranks):
         return int(sites[-1])
-    gains, new = information(posterior, ranks), ~np.isin(ranks, tried)
+    (side, level), new = information(posterior, ranks), ~np.isin(ranks, tried)
+    # Repeats that only refine a level are cheap, but hardly spare a build.
+    gains = side + _LEVEL_WORTH * level / np.where(new, 1, 1 + setup) ** 0.75
     # Values that cannot be measured come in runs, so their neighbours are a gamble.
     gains[new] /= (1 + setup) * (1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2))
     for asked in np.interp(flying, sites, below):
@@ -50,7 +52,7 @@ def open_beside(ranks: Ints, closed: Ints, first: int, last: int) -> Ints:
 
 
 def information(posterior: Posterior, ranks: Ints) -> Floats:
-    """Return what an outcome at each rank is expected to teach, in nats."""
+    """Return what an outcome at each rank is expected to teach of the side and of the level."""
     steps, states = posterior.steps, posterior.states(ranks, _NOISES)
     offset, emission = steps.offset[:_NOISES], steps.emission[:_NOISES]
     gains = _mutual(states, offset @ emission)
@@ -59,18 +61,18 @@ def information(posterior: Posterior, ranks: Ints) -> Floats:
         repeats = np.isin(ranks, posterior.sites)
         own = posterior.own[posterior.sites.searchsorted(ranks[repeats]), :_NOISES]
         outcomes = offset @ (own[..., None] * emission)
-        gains[repeats] = _mutual(states[repeats], outcomes / outcomes.sum(axis=3, keepdims=True))
+        gains[:, repeats] = _mutual(states[repeats], outcomes / outcomes.sum(axis=3, keepdims=True))
     return gains
 
 
 def _mutual(states: Floats, outcomes: Floats) -> Floats:
-    """Return I(outcome; side) + _LEVEL_WORTH * I(outcome; level | noise)."""
+    """Return I(outcome; side) and I(outcome; level | noise)."""
     states = states / states.sum(axis=(1, 2, 3), keepdims=True)
     joint = states @ outcomes
     sides, noises = joint.sum(axis=1), joint.sum(axis=2)
     side = _entropy(sides.sum(axis=1)) - _conditional(sides)
     level = _conditional(noises) - (states.sum(axis=2) * _entropy(outcomes)).sum(axis=(1, 2))
-    return np.asarray(side + _LEVEL_WORTH * level)
+    return np.stack([side, level])
 
 
 def _entropy(chances: Floats) -> Floats:

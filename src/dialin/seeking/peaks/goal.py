@@ -115,6 +115,7 @@ class PeakGoal(Goal):
                 factor, readings // 2, "allow a wider tolerance, or cut the noise"
             )
             verdict = Verdict.NEEDS_MORE
+            message = f"The best so far is {spell(axis.setting(place))}. {message}"
         low, high = quantiles(belief.places[belief.answers], [(1 - sure) / 2, (1 + sure) / 2])
         interval = axis.setting(low), axis.setting(high)
         return Result(
@@ -187,7 +188,24 @@ class PeakGoal(Goal):
             remoteness *= self._limits.hold(places).mean(axis=1) > 0.5
             if remoteness.max() > _SEEN:
                 return float(places[remoteness.argmax()])
-        return None if self._passed(np.array(answer)) else float(answer)
+        if not self._passed(np.array(answer)):
+            return float(answer)
+        return self._possible_cusp() if self._exact else None
+
+    def _possible_cusp(self) -> float | None:
+        """Return a place beside the best reading where a pointed top could beat it by far."""
+        readings, objective = self._landscape.readings, self._objective
+        places, first = np.unique(readings.places, return_index=True)
+        outcomes = objective.sign * readings.values[first]
+        best = int(np.where(self._passed(places), outcomes, -np.inf).argmax())
+        inside = np.interp(best + np.linspace(-0.8, 0.8, 8), np.arange(len(places)), places)
+        inside = np.setdiff1d(
+            self.axis.snap(inside).clip(places[0], places[-1]), self.evidence.places
+        )
+        inside = inside[self._limits.hold(inside).mean(axis=1) > 0.5]
+        hopes = policy.highest_hope(places, outcomes, inside) - outcomes[best]
+        beats = hopes > objective.tolerance.at(outcomes[best])
+        return float(inside[hopes.argmax()]) if beats.any() else None
 
     def _response(self, belief: Belief, row: int) -> float:
         return float(np.median(self._landscape.sites.scale.outcomes(belief.heights[row])))

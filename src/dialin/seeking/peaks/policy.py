@@ -30,3 +30,16 @@ def gains(chances: Floats, good: Bools) -> Floats:
     shifts = (chances.reshape(-1, worlds) @ surprises.T).reshape(tries, bins, -1)
     moved = (shifts**2 / (chances.sum(axis=2, keepdims=True) + 1)).sum(axis=1)
     return np.asarray(moved @ (likely + 0.01) / worlds)
+
+
+def highest_hope(places: Floats, outcomes: Floats, inside: Floats) -> Floats:
+    """Return the most that a concave response through exact outcomes can reach at other places.
+
+    It lies under the lines through the two outcomes on either side. With neither, it is infinite.
+    """
+    slopes = np.concatenate([[np.inf], np.diff(outcomes) / np.diff(places), [-np.inf]])
+    right = places.searchsorted(inside)
+    from_left = outcomes[right - 1] + slopes[right - 1] * (inside - places[right - 1])
+    return np.asarray(
+        np.minimum(from_left, outcomes[right] + slopes[right + 1] * (inside - places[right]))
+    )
