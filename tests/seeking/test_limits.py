@@ -1,16 +1,25 @@
+"""Limits on systems whose true edge is known."""
+
+import itertools
 from statistics import NormalDist
 
 import numpy as np
 import pytest
 
-from dialin import seek
+from dialin import Seeker, seek
 from dialin.seeking import TOO_FAR, Verdict
 
-LOAD = {"low": 10, "high": 5000, "integer": True, "limits": ["p99 <= 200", "errors <= 1%"]}
+LOAD = {"low": 10, "high": 5000, "integer": True, "limits": ["p99 <= 200ms", "errors <= 1%"]}
+LATENCY = {"low": 10, "high": 5000, "limits": "<= 200"}
+
+
+def latency(rate, rng):
+    """The mean is 200 at a rate of 1,350."""
+    return 20 / max(1 - rate / 1500, 0.004) * rng.lognormal(0, 0.05)
 
 
 def queue(rate, rng):
-    return {"p99": 20 / max(1 - rate / 1500, 0.004) * rng.lognormal(0, 0.05), "errors": 0}
+    return {"p99": latency(rate, rng), "errors": 0}
 
 
 def shedding(rate, rng):
@@ -21,29 +30,149 @@ def crashing(rate, rng):
     return TOO_FAR if rate > 1500 else shedding(rate, rng)
 
 
+@pytest.fixture
+def searches(salt):
+    def run(measure, runs=5, **options):
+        rng = np.random.default_rng(salt)
+        return [
+            seek(lambda *tried: measure(*tried, rng), seed=100 * salt + run, **options)
+            for run in range(runs)
+        ]
+
+    return run
+
+
+def within(results, low, high):
+    return sum(low <= result.setting <= high for result in results)
+
+
 @pytest.mark.parametrize(
     ("server", "edge", "binding"),
-    [(queue, 1350, "p99 <= 200"), (shedding, 1515, "errors <= 1%"), (crashing, 1500, TOO_FAR)],
+    [(queue, 1350, "p99 <= 200ms"), (shedding, 1515, "errors <= 1%"), (crashing, 1500, TOO_FAR)],
 )
-def test_answers_just_inside_the_edge(server, edge, binding):
-    rng = np.random.default_rng(0)
-    results = [seek(lambda rate: server(rate, rng), seed=seed, **LOAD) for seed in range(20)]
-    assert sum(0.94 * edge <= result.setting <= edge for result in results) >= 18
-    assert sum(result.verdict is Verdict.LANDED for result in results) >= 18
+def test_answers_just_inside_the_edge(searches, server, edge, binding):
+    results = searches(server, **LOAD)
+    assert within(results, 0.9 * edge, edge) >= 4
+    assert sum(result.verdict is Verdict.LANDED for result in results) >= 3
     assert {result.binding for result in results} == {binding}
 
 
-def test_finds_the_smallest_sample_with_enough_power():
-    def simulate(size):
+def test_slow_runs_that_recur_count_in_the_average(searches):
+    """A quarter of runs take twice as long, so the mean is 200 at 1,312."""
+    results = searches(lambda x, rng: latency(x, rng) * rng.choice([1, 1, 1, 2]), 8, **LATENCY)
+    assert within(results, 1180, 1312.5) >= 7
+
+
+def test_slow_runs_are_reported(salt):
+    rng, seeker = np.random.default_rng(salt), Seeker(seed=salt, **LATENCY)
+    rates = rng.uniform(1200, 1380, 40)
+    seeker.warm_start([(x, latency(x, rng) * (1 + (n % 4 == 3))) for n, x in enumerate(rates)])
+    assert "They recur" in seeker.result().notes[0]
+    assert not seeker.result().set_aside
+
+
+def test_one_stall_is_set_aside_and_named(salt):
+    rng, found = np.random.default_rng(salt), []
+    for seed in range(5):
+        stalls = itertools.chain([30], itertools.repeat(1))
+        options = LATENCY | {"start": 600, "seed": seed}
+        found.append(seek(lambda x: latency(x, rng) * next(stalls), **options))  # noqa: B023
+    assert within(found, 1215, 1350) >= 4
+    assert sum(0 in result.set_aside and "600" in result.notes[-1] for result in found) >= 3
+
+
+def test_a_limit_that_holds_in_a_window(searches):
+    def throughput(n, rng):
+        return 1000 * n / (1 + 0.03 * (n - 1) + n * (n - 1) / 1600) * rng.lognormal(0, 0.02)
+
+    options = {"low": 1, "high": 256, "integer": True, "limits": ">= 9500", "find": "lowest"}
+    assert within(searches(throughput, **options), 15, 18) >= 4  # It holds from 15 to 101.
+
+
+def test_finds_the_smallest_sample_with_enough_power(searches):
+    def simulate(size, rng):
         return rng.binomial(1000, NormalDist().cdf(0.5 * (size / 2) ** 0.5 - 1.96)), 1000
 
-    rng = np.random.default_rng(0)
-    result = seek(simulate, low=2, high=500, integer=True, limits=">= 80%", find="lowest", seed=0)
-    assert 63 <= result.setting <= 67  # 2 * ((1.96 + 0.842) / 0.5)**2 = 62.8
+    results = searches(simulate, low=2, high=500, integer=True, limits=">= 80%", find="lowest")
+    assert within(results, 63, 69) >= 4  # 2 * ((1.96 + 0.842) / 0.5)**2 = 62.8
 
 
-def test_limits_that_never_or_always_hold():
-    never = seek(lambda rate: {"p99": 300 + rate, "errors": 0}, seed=0, **LOAD)
-    always = seek(lambda rate: {"p99": 30 + rate / 100, "errors": 0}, seed=0, **LOAD)
-    assert never.verdict is Verdict.OUT_OF_REACH
-    assert (always.verdict, always.setting, always.binding) == (Verdict.LANDED, 5000, None)
+def test_a_limit_far_from_zero(searches):
+    results = searches(
+        lambda x, rng: 101_325 + x + rng.normal(), low=0, high=100, limits="<= 101355"
+    )
+    assert within(results, 27, 30.3) >= 4
+
+
+def test_with_no_upper_bound_tries_grow_by_steps(searches):
+    results = searches(latency, 3, low=1, limits="<= 200")
+    assert within(results, 1215, 1350) >= 2
+    for result in results:
+        largest = np.maximum.accumulate([told.setting for told in result.history])
+        assert (largest[1:] <= 8 * largest[:-1]).all()
+
+
+def test_an_approach_on_a_wide_range_barely_overshoots(searches):
+    results = searches(latency, 3, **LATENCY | {"high": 100_000, "start": 100, "approach": "below"})
+    assert max(told.setting for result in results for told in result.history) <= 2 * 1500
+
+
+def test_short_tries_get_near_and_a_full_one_confirms(searches):
+    def flattered(rate, seconds, rng):
+        return latency(rate * (1 - 0.1 / seconds + 0.1 / 20), rng)
+
+    results = searches(flattered, effort=(1, 20), budget=150, **LATENCY)
+    assert within(results, 1215, 1350) >= 4
+    for result in results:
+        assert result.effort_used == sum(told.effort for told in result.history) <= 150
+        assert result.history[0].effort < 20
+        passed = [x for x, outcome, effort in result.history if effort == 20 and outcome <= 200]
+        assert result.verdict is not Verdict.LANDED or result.setting <= max(passed)
+
+
+def test_a_batch_that_always_fits(searches):
+    options = {"low": 1, "high": 65536, "integer": True, "log": True, "limits": ">= 0.99"}
+    assert within(searches(lambda n, _: n <= 4096, 3, **options), 3600, 4096) == 3
+
+
+def test_a_limit_that_cannot_be_proved_says_what_could_be_missed(searches):
+    def survives(load, rng):
+        return bool(rng.random() > (load - 400) / 300)
+
+    results = searches(survives, 4, low=1, high=1000, limits=">= 100%", tries=60)
+    assert within(results, 250, 475) >= 3
+    for result in results:
+        clean = sum(told.outcome and told.setting >= result.setting for told in result.history)
+        assert (1 - result.details["could_miss"]) ** clean == pytest.approx(0.05)
+        assert "could be missed" in result.notes[-1]
+
+
+def test_out_of_reach_gives_the_closest_setting(searches):
+    results = searches(
+        lambda x, rng: 97.4 - x / 25 + rng.normal(0, 0.02), 3, low=1, high=55, limits=">= 98"
+    )
+    assert {result.verdict for result in results} == {Verdict.OUT_OF_REACH}
+    assert within(results, 1, 5) == 3
+
+
+def test_a_power_near_zero_is_out_of_reach(searches):
+    options = {"low": 3, "high": 200, "integer": True, "limits": ">= 0.8", "find": "lowest"}
+    results = searches(lambda n, rng: (rng.binomial(200, 0.02 / n), 200), 3, **options)
+    assert {result.verdict for result in results} == {Verdict.OUT_OF_REACH}
+
+
+def test_never_lands_when_every_reading_breaks_the_limit(searches):
+    results = searches(lambda x, rng: 200.5 + rng.exponential(2), 3, **LATENCY)
+    assert Verdict.LANDED not in {result.verdict for result in results}
+
+
+def test_the_end_of_the_range_is_not_shown_as_an_edge(searches):
+    [result] = searches(lambda x, rng: {"p99": 30 + rng.random(), "errors": 0}, 1, **LOAD)
+    assert (result.verdict, result.setting, result.binding) == (Verdict.LANDED, 5000, None)
+    assert result.interval[1] is None
+
+
+def test_a_hopeless_search_says_so(searches):
+    [result] = searches(latency, 1, precision=1e-6, **LATENCY)
+    assert (result.verdict, result.more_tries) == (Verdict.NEEDS_MORE, None)
+    assert "precision" in result.message

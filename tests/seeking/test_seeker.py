@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from dialin import InputError, Seeker
-from dialin.seeking import TOO_FAR
+from dialin.seeking import SKIP, TOO_FAR
 
 BAND = {"low": 0, "high": 10, "target": 6, "tolerance": 0.1, "seed": 0}
 
@@ -92,9 +92,56 @@ def test_a_refused_try_changes_nothing(setting, outcome):
         ({"limits": "p99 = 1", "target": None, "tolerance": None}, "limit"),
         ({"guess": 0.5}, "target"),
         ({"start": 11}, "start"),
+        ({"values": [1, 2]}, "not both"),
+        ({"low": None, "high": None, "values": [1, 1]}, "differ"),
+        ({"step": 11}, "step"),
+        ({"effort": (10, 1)}, "effort"),
+        ({"effort": (1, 1e308)}, "effort"),
+        ({"effort": (1, 10), "budget": 5}, "budget"),
+        ({"budget": 5}, "effort"),
         ({"tries": 10**9}, "tries"),
     ],
 )
 def test_bad_arguments_are_named(options, named):
     with pytest.raises(InputError, match=named):
         Seeker(**BAND | options)
+
+
+def test_a_warm_start_never_guesses_which_column_is_the_setting():
+    table = {"latency": [8, 2, 4], "workers": [4, 1, 2]}
+    with pytest.raises(InputError, match="which column holds the setting"):
+        Seeker(**BAND).warm_start(table)
+    seeker = Seeker(**BAND)
+    seeker.warm_start(table, outcome="latency")
+    assert seeker.history[0] == (4, 8)
+
+
+def test_a_warm_start_does_not_land_without_a_fresh_try():
+    seeker = Seeker(**BAND, exact=True)
+    seeker.warm_start([(3, 6)])
+    assert not seeker.done
+    assert seeker.run(lambda setting: 2 * setting).tries_used == 1
+
+
+def test_effort_passes_through_json_with_tries_in_flight():
+    seeker = Seeker(**BAND, effort=(0.5, 8))
+    first, second = json.loads(json.dumps([seeker.ask(), seeker.ask()]))
+    seeker.tell(second, 5.0)
+    twin = Seeker.from_json(seeker.to_json())
+    for each in (seeker, twin):
+        each.tell(first, 7.0)
+        each.tell(3, 6.0)
+    assert twin.ask() == seeker.ask()
+    assert seeker.effort_used == pytest.approx(first["effort"] + second["effort"] + 8)
+    assert Seeker.from_result(seeker.result()).result() == seeker.result()
+
+
+def test_a_skipped_value_is_not_asked_again():
+    seeker = Seeker(values=list("abcde"), limits="<= 1", tries=5, seed=0)
+    assert sorted(told.setting for told in seeker.run(lambda _: SKIP).history) == list("abcde")
+
+
+def test_the_fitted_band_holds_the_true_line_near_the_answer():
+    curve = told(12).curve(between=(2.9, 3.1), points=3)
+    for setting, low, _, high in zip(*curve, strict=True):
+        assert low - 0.05 < 2 * setting < high + 0.05 < low + 1

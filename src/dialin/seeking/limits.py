@@ -136,7 +136,7 @@ class LimitsGoal(Goal):
             binding = self._name(np.bincount(ends.argmin(axis=0)))
         landed = belief.sure & self._confirmed(belief.depths)
         if landed.any():
-            best = np.flatnonzero(landed)[belief.safe[landed].argmax()]
+            best = np.flatnonzero(landed & (belief.safe >= belief.safe[landed].max() - 0.003))[-1]
             verdict, more = Verdict.LANDED, None
             message = wording.meets(axis, side, side * belief.depths[best])
         else:
@@ -214,6 +214,8 @@ class LimitsGoal(Goal):
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
         near = (shortfalls <= 1).mean(axis=1) >= min(_PROBABLY, level)
         near &= (shortfalls <= 2).mean(axis=1) >= level
+        if np.median(likely) == self._deepest:
+            near &= depths == self._deepest
         sure = near & (chances >= level)
         return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)
 

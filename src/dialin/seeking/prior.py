@@ -70,10 +70,10 @@ class Prior:
     """The curve's error, as a share of its distance from the level."""
     side_only: float = 0.3
     """The chance that a distant reading agrees with the curve only in its side of the level."""
-    slow: float = 0.5
+    slow: float = 0.65
     """The chance that some share of all runs is slow."""
     slow_share: Law = Law({1e-4: 0.02, 0.1: 0.09, 0.5: 0.2, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.25, 0.5: 0.55, 0.9: 1.1, 0.9999: 4})
+    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.3, 0.5: 0.62, 0.9: 1.1, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
     stalls: float = 0.12
@@ -84,7 +84,7 @@ class Prior:
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
-    emphasis: tuple[float, float] = (4.0, 2.0)
+    emphasis: tuple[float, float] = (4.0, 1.5)
     """The sampler is given jumps, and slow runs, at these multiples of their odds, and its worlds
     are weighted back. So it does not lose sight of a rare world that would spoil the answer."""
 
