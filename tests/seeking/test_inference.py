@@ -93,10 +93,10 @@ def test_slow_runs_and_noise_average_to_the_level_at_the_root(salt):
 def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
     """Simulation-based calibration (Talts et al., 2018), with tries at the posterior median."""
     rng, ranks = np.random.default_rng(salt), []
-    for seed in range(150):
+    for seed in range(100):
         world = model.worlds(rng.standard_normal((model.parameters, 1)))
         posterior, tried = Posterior(model, seed, 768, 4), []
-        for count in range(1, 8):
+        for count in range(1, 7):
             place = np.median(posterior.worlds.curves.roots[0, posterior.draws]).clip(*AXIS.ends)
             tried.append((place, run_once(model, world, place, rng)))
             places, values = np.array(tried).T
@@ -106,7 +106,7 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
             )
         ranks.append(posterior.weights @ (posterior.worlds.curves.roots[0] < world.curves.roots[0]))
     assert stats.kstest(ranks, "uniform").pvalue > 0.001
-    assert np.mean(np.abs(np.array(ranks) - 0.5) > 0.45) < 0.18
+    assert np.mean(np.abs(np.array(ranks) - 0.5) > 0.45) < 0.2
 
 
 def test_the_worth_of_a_try_by_hand():

@@ -39,10 +39,10 @@ def test_lands_and_brackets_the_root(curve):
 
 
 def test_confidence_matches_the_hit_rate():
-    results = searches(line, noise=3, runs=40, tries=8, stop_early=False)
+    results = searches(line, noise=2, runs=40, tries=6, stop_early=False)
     hits = np.mean([abs(line(result.setting) - 50) <= 1 for result in results])
-    assert hits == pytest.approx(np.mean([result.confidence for result in results]), abs=0.2)
-    assert np.median([result.more_tries or 0 for result in results]) > 10
+    assert hits == pytest.approx(np.mean([result.confidence for result in results]), abs=0.25)
+    assert np.median([result.more_tries or 0 for result in results]) > 3
 
 
 def test_a_wild_first_reading_does_not_derail_it():

@@ -106,15 +106,13 @@ class LimitsGoal(Goal):
         places = policy.candidate_places(brief, situation, answers, policy.SPREAD)
         if np.isnan(answers).mean() > 0.3 and not situation.in_flight:
             places = np.append(places, [self._closest(), side * self._shallowest])
-        bins, hold = policy.bin_answers(belief.edges, _RISKS), self._constraints.hold
+        if brief.approach == side and (tried := side * self.evidence.places).size:
+            # Even if a failure may have been a stall, an approach goes no further until it knows.
+            passed = self._constraints.passed()[tried == tried.max()].any()
+            places = places if passed else side * np.minimum(side * places, tried.max())
+        bins, responses = policy.bin_answers(belief.edges, _RISKS), self._constraints.responses
         proposal = policy.choose_try(
-            brief,
-            situation,
-            self._constraints.responses,
-            places,
-            bins,
-            belief.worth,
-            lambda places: hold(places).mean(axis=1),
+            brief, situation, responses, places, bins, belief.worth, self._would_confirm
         )
         return policy.repeat_if_near(self.evidence, situation, proposal, answers)
 
@@ -175,6 +173,12 @@ class LimitsGoal(Goal):
         )
         best = belief.worth.mean(axis=1).argmax()
         return float(self._side * belief.depths[best]) if last and not confirmed[best] else None
+
+    def _would_confirm(self, places: Floats) -> Floats:
+        """Return the chance that each place meets the limits, and is near enough to the edge."""
+        reach = [[self._side * place + self.brief.margin(place)] for place in places]
+        near = self._belief().edges <= np.array(reach)
+        return np.asarray((self._constraints.hold(places) & near).mean(axis=1))
 
     def _spans(self) -> tuple[Floats, Floats]:
         starts, ends = self._constraints.spans()

@@ -79,7 +79,7 @@ def choose_try(
     worth: Floats,
     confirms: Callable[[Floats], Floats] | None = None,
 ) -> Proposal:
-    """Choose one of `places`, and an effort. `confirms` gives the chance that a try passes."""
+    """Choose one of `places`, and an effort. `confirms` is the chance that a try there does."""
     places, levels = (
         np.array(list(dict.fromkeys(brief.axis.snap(places)))),
         _efforts(brief, situation),
@@ -93,7 +93,7 @@ def choose_try(
         gains = 0.05 * gains + np.sum([improvement(each, worth) for each in forecasts], axis=0)
     if confirms and len(levels) > 1:
         # The answer needs a full try that passed, so one that may pass does two jobs.
-        gains *= np.where(efforts == 1, 0.2 + 1.6 * confirms(places), 1)
+        gains *= np.where(efforts == 1, 0.2 + 2 * confirms(places), 1)
     # A short try also uses up one of the tries, which matters as they run out.
     best = np.argmax(gains / (efforts + min(1.0, 3 / situation.tries_left) ** 3))
     return Proposal(float(places[best]), float(efforts[best]))
