@@ -1,110 +1,160 @@
-"""Chooser: regret beside River, false cycles, and speed beside gittins."""
+"""Chooser: regret beside Vowpal Wabbit, false cycles, and speed beside gittins."""
 
+import os
 import resource
+import subprocess
+import sys
+import tempfile
 import time
-from functools import partial
-from itertools import product
+from datetime import datetime, timedelta
 
 import gittins
 import numpy as np
+import vowpalwabbit
 from harness import finish, row, seconds
-from river import bandit
 
 import dialin
 
-PROBLEM_2 = np.array([[0.75, 0.25]] * 3 + [[0.25, 0.75]] * 4)
-ONE_HOT = 20
+MONDAY, WEEK = datetime(2026, 1, 5), 168
+VOWPAL_TUNINGS = ("--epsilon 0.05", "--squarecb --gamma_scale 30", "--cover 3")
+FIRST_USE = """
+from datetime import datetime, timedelta
+import dialin
+chooser = dialin.Chooser(["a", "b"])
+for hour in range(200):
+    now = datetime(2026, 1, 5) + timedelta(hours=hour)
+    chooser.tell(chooser.ask(at=now), hour % 3, at=now)
+chooser.schedule()
+"""
 
 
-def draw(means, seed):
-    return 1.0 * (np.random.default_rng(seed).random(means.shape) < means)
+def office_hours(rng):
+    """Return each decision's hour and segment, and the options' chances of a reward there."""
+    hours = np.arange(24 * WEEK)
+    office = (hours % WEEK < 120) & (hours % 24 >= 9) & (hours % 24 < 17)
+    return hours, 0 * hours, np.column_stack([0 * hours + 0.65, np.where(office, 0.95, 0.25)])
 
 
-def problem_2(steps):
-    return np.resize(PROBLEM_2, (steps, 2))
+def daily_waves(rng):
+    hours = np.sort(rng.uniform(0, 4 * WEEK, 6000))
+    return hours, np.zeros(6000, int), 0.3 + 0.15 * np.sin(2 * np.pi * (hours[:, None] / 24 + rng.random(4)))
 
 
-def regret(means, picks):
-    return (means.max(axis=1) - means[np.arange(len(picks)), picks]).sum()
+def segments(rng):
+    hours, kinds = np.sort(rng.uniform(0, 4 * WEEK, 8000)), rng.integers(6, size=8000)
+    daily = 0.12 * np.sin(2 * np.pi * (hours[:, None] / 24 + rng.random(3)))
+    return hours, kinds, 0.4 + daily + rng.uniform(-0.12, 0.12, (6, 3))[kinds]
 
 
-def features(step):
-    return {f"{period}:{step % period}": 1.0 for period in range(1, ONE_HOT + 1)}
+def moments(hours):
+    return [MONDAY + timedelta(hours=hour) for hour in hours.tolist()]
 
 
-def play_river(rewards, seed):
-    policy, picks = bandit.LinUCBDisjoint(alpha=40, beta=4, seed=seed), []
-    for step, outcomes in enumerate(rewards.tolist()):
-        context = features(step)
-        picks.append(policy.pull([0, 1], context=context))
-        policy.update(picks[-1], context, outcomes[picks[-1]] - 0.5)
+def play_vowpal(times, kinds, rewards, tuning):
+    rng, picks = np.random.default_rng(0), []
+    workspace = vowpalwabbit.Workspace(f"--cb_explore_adf -q sa {tuning} --quiet")
+    for now, kind, outcomes in zip(times, kinds, rewards, strict=True):
+        lines = [f"shared |s hour={now.hour} weekday={now.weekday()} segment={kind}"]
+        lines += [f"|a option={option}" for option in range(len(outcomes))]
+        chances = np.array(workspace.predict(lines))
+        pick = min(int(np.searchsorted(chances.cumsum(), rng.random())), len(chances) - 1)
+        lines[1 + pick] = f"0:{0.5 - outcomes[pick]}:{chances[pick]} {lines[1 + pick]}"
+        workspace.learn(lines)
+        picks.append(pick)
+    workspace.finish()
     return picks
 
 
-def play_gittins(rewards, contexts):
-    state, candidates = gittins.create(bits=12, horizon=3600.0), [("0", {}), ("1", {})]
-    for step, context in enumerate(contexts):
-        record = gittins.decide(state, context, candidates, float(step), "bench")
-        gittins.learn(state, record.decision_id, rewards[step][record.chosen], float(step))
+def compare_regret(runs=3):
+    for problem in office_hours, daily_waves, segments:
+        regrets = []
+        for seed in range(runs):
+            rng = np.random.default_rng([2, seed])
+            hours, kinds, means = problem(rng)
+            times, rewards = moments(hours), 1.0 * (rng.random(means.shape) < means)
+            chooser = dialin.Chooser(range(means.shape[1]), seed=seed)
+            picks = [chooser.play(rewards, times, {"segment": kinds} if kinds.any() else None)]
+            picks += [play_vowpal(times, kinds, rewards, tuning) for tuning in VOWPAL_TUNINGS]
+            regrets.append([(means.max(axis=1) - means[range(len(p)), p]).sum() for p in picks])
+        ours, *theirs = np.mean(regrets, axis=0)
+        measured = f"{ours:.0f}; Vowpal Wabbit, the best of three tunings, {min(theirs):.0f}"
+        name = problem.__name__.replace("_", " ")
+        row(f"Chooser: regret, {name}", measured, "half", ours <= min(theirs) / 2)
 
 
-def play_dialin(rewards, max_period):
-    chooser = dialin.Chooser([0, 1], max_period=max_period, seed=0)
-    for step, outcomes in enumerate(rewards):
-        option = chooser.ask(at=step)
-        chooser.tell(option, outcomes[option], at=step)
+def count_false_cycles(runs=30, steps=2000):
+    def outages(rng):
+        down = np.zeros((steps, 1), bool)
+        for start in rng.integers(steps, size=2):
+            down[start : start + rng.integers(3, 12)] = True
+        return rng.normal(np.where(down, 0, [10, 9.5, 9]))
 
-
-def compare_regret():
-    means = problem_2(5000)
-    choosers = [dialin.Chooser([0, 1], max_period=20, seed=seed) for seed in range(20)]
-    ours = np.mean([regret(means, one.play(draw(means, one.seed))) for one in choosers])
-    theirs = np.mean([regret(means, play_river(draw(means, seed), seed)) for seed in range(5)])
-    measured = f"{ours:.0f}; River's tuned LinUCB {theirs:.0f}"
-    row("Chooser: regret on Problem 2", measured, "under half", ours < theirs / 2)
-
-
-def count_false_cycles(runs=40):
-    cases = ("no cycle", 0, 1), ("slow drift", 0.004, 1), ("rare rewards", 0, 0.05)
-    for name, step_size, scale in cases:
+    worlds = {
+        "no cycle": lambda rng: rng.random((steps, 3)) < [0.5, 0.45, 0.4],
+        "rare rewards": lambda rng: rng.random((steps, 3)) < [0.03, 0.025, 0.02],
+        "drift": lambda rng: rng.normal(rng.normal(0, 0.1, (steps, 3)).cumsum(axis=0)),
+        "two outages": outages,
+    }
+    for name, world in worlds.items():
         claims = 0
         for seed in range(runs):
-            walk = np.random.default_rng([1, seed]).normal(0, step_size, (3000, 3)).cumsum(axis=0)
             chooser = dialin.Chooser(range(3), seed=seed)
-            chooser.play(draw(walk + scale * np.array([0.5, 0.45, 0.4]), seed))
+            chooser.play(world(np.random.default_rng([1, seed])), moments(np.arange(steps)) if seed % 2 else None)
             claims += any(cycle.probability > 0.9 for cycle in chooser.cycles())
-        measured = f"{claims} of {runs} runs"
-        row(f"Chooser: false cycles, {name}", measured, "under 5%", claims < 0.05 * runs)
+        row(f"Chooser: false cycles, {name}", f"{claims} of {runs} runs", "under 5%", claims < 0.05 * runs)
 
 
-def microseconds(work, steps):
-    return seconds(work, repeats=1, clock=time.process_time) / steps * 1e6
+def step_gittins(times, rewards):
+    state, candidates = gittins.create(bits=12, horizon=3600.0), [("0", {}), ("1", {})]
+    for step, (now, outcomes) in enumerate(zip(times, rewards, strict=True)):
+        context = {f"hour:{now.hour}": 1.0, f"weekday:{now.weekday()}": 1.0}
+        record = gittins.decide(state, context, candidates, float(step), "bench")
+        gittins.learn(state, record.decision_id, outcomes[record.chosen], float(step))
 
 
-def compare_speed(steps=200_000):
-    rewards = draw(problem_2(steps), 0).tolist()
-    contexts = [features(step) for step in range(10_000)]
-    theirs = microseconds(lambda: play_gittins(rewards, contexts), len(contexts))
-    ours = microseconds(lambda: play_dialin(rewards, 20), steps)
-    measured = f"{ours:.1f} µs over {steps:,} steps; gittins {theirs:.1f} µs"
-    row("Chooser: ask and tell, max_period 20", measured, "half", ours <= theirs / 2)
-    ours = microseconds(lambda: play_dialin(rewards, 200), steps)
-    row("Chooser: ask and tell, max_period 200", f"{ours:.1f} µs", "30 µs", ours <= 30)
-    for bound, first in product((20, 200), (5_000, 20_000)):
-        ours = microseconds(partial(play_dialin, rewards[:first], bound), first)
-        row(f"Chooser: the first {first:,} steps, max_period {bound}", f"{ours:.1f} µs a step")
+def step_dialin(times, rewards):
+    chooser = dialin.Chooser([0, 1], seed=0)
+    for now, outcomes in zip(times, rewards, strict=True):
+        option = chooser.ask(at=now)
+        chooser.tell(option, outcomes[option], at=now)
 
 
-def check_flat():
-    chooser, times, sizes = dialin.Chooser([0, 1], max_period=20, seed=0), [], []
-    means = problem_2(1_000_006)
-    for million in range(10):
-        rewards, start = draw(means, million), time.process_time()
-        chooser.play(rewards)
-        times.append(time.process_time() - start)
-        sizes.append(len(chooser.to_json()) / 1e6)
-    measured = f"first million {times[0]:.1f} s, tenth {times[-1]:.1f} s; state {max(sizes):.1f} MB"
-    row("Chooser: ten million steps", measured, "flat", times[-1] < 1.5 * times[0])
+def traffic(hours):
+    means = 0.3 + 0.1 * np.sin(2 * np.pi * (hours[:, None] / 24 + [0, 0.4]))
+    return moments(hours), (1.0 * (np.random.default_rng(0).random(means.shape) < means)).tolist()
+
+
+def microseconds(step, times, rewards):
+    return seconds(lambda: step(times, rewards), 1, time.process_time) / len(times) * 1e6
+
+
+def compare_speed():
+    for rate, count in (100, 200_000), (1000, 200_000):
+        gaps = np.random.default_rng(0).exponential(1 / rate, count)
+        times, rewards = traffic(gaps.cumsum())
+        ours, theirs = (microseconds(step, times, rewards) for step in (step_dialin, step_gittins))
+        measured = f"{ours:.1f} µs over {count:,}; gittins {theirs:.1f} µs"
+        row(f"Chooser: ask and tell, {rate:,} an hour", measured, "half", ours <= theirs / 2)
+    for count in 1000, 5000, 50_000:
+        ours = microseconds(step_dialin, *traffic(np.arange(count)))
+        row(f"Chooser: ask and tell, one an hour, first {count:,}", f"{ours:.0f} µs", "30 µs", ours <= 30)
+
+
+def time_a_log(count=1_000_000):
+    rng = np.random.default_rng(0)
+    hours, options = np.sort(rng.uniform(0, 8 * WEEK, count)), rng.integers(3, size=count)
+    rewards = rng.random(count) < 0.05 + 0.02 * np.sin(2 * np.pi * (hours / 24 + options / 3))
+    times = np.datetime64(MONDAY) + (hours * 3.6e9).astype("timedelta64[us]")
+    spent = seconds(lambda: dialin.Chooser(range(3)).tell_many(options, rewards, times), 1, time.process_time)
+    row("Chooser: tell_many, a million events", f"{spent:.1f} s", "2 s", spent <= 2)
+
+
+def time_first_use():
+    with tempfile.TemporaryDirectory() as empty:
+        start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([sys.executable, "-c", FIRST_USE], env=os.environ | {"NUMBA_CACHE_DIR": empty}, check=True)
+    spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
+    row("Chooser: first use on a fresh machine", f"{spent:.1f} s", "6 s", spent <= 6)
 
 
 def check_large(options=100, week=10_080):
@@ -124,5 +174,6 @@ if __name__ == "__main__":
     compare_regret()
     count_false_cycles()
     compare_speed()
-    check_flat()
+    time_a_log()
+    time_first_use()
     finish()

@@ -10,12 +10,15 @@ share of the next week's hours in which the schedule gives a clearly worse optio
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from datetime import datetime, timedelta
+from unittest import mock
 
 import numpy as np
 
 import dialin
+from dialin.choosing import policy
+from dialin.cycles import prior
 from quality.bars import WRONG, at_most
 
 Rng = np.random.Generator
@@ -235,9 +238,66 @@ def wrong_hours(p: Problem, schedule) -> float:
     )
 
 
-OWN_ROWS = {}
+def normal(noise: float) -> Callable[[Rng, float], float]:
+    return lambda rng, mean: rng.normal(mean, noise)
+
+
+def leader_collapses(rng: Rng) -> Problem:
+    broken = np.arange(21 * WEEK) > rng.integers(1000, 2000)
+    return Problem(columns(np.where(broken, 0.3, 0.7), 0.55, 0.45), coin, 0.48)
+
+
+def slow_crossing(rng: Rng) -> Problem:
+    """Every option wanders, so that the best one changes now and then."""
+    means = rng.normal(0, 0.015, (21 * WEEK, 1, 3)).cumsum(axis=0)
+    return Problem(means, normal(1), 1)
+
+
+def common_swing(rng: Rng) -> Problem:
+    """Small, steady differences under a large daily shape and a trend that all options share."""
+    hours = np.arange(13 * WEEK)
+    shared = 3 * rng.normal(size=24)[hours % 24] + rng.normal(0, 0.1, len(hours)).cumsum()
+    return Problem(shared[:, None, None] + rng.normal(0, 0.5, 4), normal(1), 1)
+
+
+def weekend_favourite(rng: Rng) -> Problem:
+    weekend = np.arange(7 * WEEK) % WEEK >= 120
+    base = rng.uniform(0.1, 0.2)
+    means = columns(base, np.where(weekend, 1.6 * base, 0.7 * base), 0.8 * base)
+    return Problem(means, coin, math.sqrt(base), arrivals=10, batch=6)
+
+
+def many_options(rng: Rng) -> Problem:
+    hours = np.arange(4 * WEEK)[:, None, None]
+    daily = 0.1 * np.sin(2 * np.pi * (hours / 24 + rng.random(25)))
+    return Problem(rng.uniform(0.15, 0.5, 25) + daily, coin, 0.47, arrivals=20)
+
+
+def many_segments(rng: Rng) -> Problem:
+    """A hundred kinds of visitor, which differ more in their rates than in their tastes."""
+    means = rng.uniform(0.2, 0.6, (100, 1)) + rng.normal(0, 0.05, (100, 3)) + [0, 0.03, 0.06]
+    return Problem(np.tile(means.clip(0, 1), (3 * WEEK, 1, 1)), coin, 0.49, arrivals=60)
+
+
+def changing(module, name, **changes):
+    old = getattr(module, name)
+    new = replace(old, **changes) if is_dataclass(old) else old._replace(**changes)
+    return lambda: mock.patch.object(module, name, new)
+
+
+OWN_ROWS = {
+    row.__name__: row
+    for row in (leader_collapses, slow_crossing, common_swing, weekend_favourite, many_options, many_segments)
+}
 RUNS = 20
-PARTS = {}
+PARTS = {
+    "changes": changing(prior, "PRIOR", changes=0.0),
+    "sharing": changing(prior, "PRIOR", sharing_charge=1e9),
+    "calendar": changing(prior, "PRIOR", calendar_charge=8.0),
+    "narrowing": changing(policy, "POLICY", narrowing=1.0, optimism=0.0, widening=0.0),
+    "widening": changing(policy, "POLICY", widening=0.0),
+    "patience": changing(policy, "POLICY", patience=1e12),
+}
 
 
 def run(draw, salt, index):

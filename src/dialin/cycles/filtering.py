@@ -43,7 +43,7 @@ TOTALS = np.dtype(
 )
 _LEAST_WEIGHT, _NEGLIGIBLE = 1e-7, 1e-6
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
-_MEAN, _EXPLAINED, _STAMP = range(3)
+_MEAN, EXPLAINED, _STAMP = range(3)
 _DECAY, _GAIN, _RESULT = range(3)
 
 
@@ -290,7 +290,7 @@ def _project(bank: Bank, head: int, slot: int, time: float) -> float:
             cell, rate = bank.cells[index, bank.places[i]], bank.states[i]["rate"]
             decay = math.exp(-rate * abs(time - cell[_STAMP])) if rate else 1.0
             decay = work[_DECAY, i] = decay if cell[_STAMP] >= own["born"] else 0.0
-            work[_GAIN, i] = max(sizes[i] - decay**2 * cell[_EXPLAINED], 0.0)
+            work[_GAIN, i] = max(sizes[i] - decay**2 * cell[EXPLAINED], 0.0)
             mean += decay * cell[_MEAN]
             variance += work[_GAIN, i]
     work[_RESULT, 0], work[_RESULT, 1] = mean, variance
@@ -320,7 +320,7 @@ def _update(
         else:
             cell = bank.cells[index, bank.places[i]]
             mean = cell[_MEAN] = decay * cell[_MEAN] + gain * step
-            explained = cell[_EXPLAINED] = sizes[i] - gain + gain**2 * inverse
+            explained = cell[EXPLAINED] = sizes[i] - gain + gain**2 * inverse
             cell[_STAMP] = max(time, own["born"])
         if weight > 1e-3:
             share = 1 / sizes[i]

@@ -92,7 +92,7 @@ def _smooth(
     excess = np.maximum(heights[:, peak] - 1, 0.5)
     size = 2 * unit * excess[:-1].sum() / information[:-1].sum()
     sizes = {"wave": (size / 10 if common else size, size), "fading wave": (size / 50, size / 500)}
-    return [Lead(Part("smooth", period, charge, bool(common), sizes), best[peak] - charge)]
+    return [Lead(Part("smooth", period, charge, bool(common), sizes=sizes), best[peak] - charge)]
 
 
 def _rough(
@@ -133,4 +133,4 @@ def _rough(
         name: (size * share / (10 if common else 1), size * share) for name, share in shares.items()
     }
     period = exact[best - len(free)] if best >= len(free) else float(periods[best] * tick)
-    return [Lead(Part("rough", period, float(charges[best]), common, named), gains[side, best])]
+    return [Lead(Part("rough", period, float(charges[best]), common, sizes=named), gains[side, best])]

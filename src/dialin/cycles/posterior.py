@@ -95,8 +95,7 @@ class Posterior:
         self.ratios[SHARED] *= [parts[state.part].shared for state in self.states]
         self.ratios[SHARED, self.level] = 0
         self.bank = self._new_bank()
-        if any(season.shared for season in structure.seasons):
-            self._anchor()
+        self.anchored = self._anchor() if any(s.shared for s in structure.seasons) else []
 
     @property
     def score(self) -> float:
@@ -154,19 +153,26 @@ class Posterior:
             raise refusal("the saved filters", slots, "those of their structure")
         return posterior
 
-    def _anchor(self) -> None:
-        """Let the shared filter hold the level of the busiest series, and the others differ from it.
+    def _anchor(self) -> list[int]:
+        """Let the shared filter hold the busiest series' level and shared seasons. Return them.
 
-        Level and waves are hard to tell apart at first, and only one filter can track their tie.
+        The others then differ from that series. Split between two filters, which take each other
+        for independent, the same values would be learnt more slowly.
         """
         bank, level, slots = self.bank, self.level, self.bank.totals["slots"][0]
-        size, head = bank.sizes[0, level], int(self.conditions.scale.busiest) * slots
-        bank.sizes[-1, level] = size
-        bank.filters["first"][-1] = min(
-            bank.filters["first"][-1] if bank.filters["last"][-1] else level, level
-        )
-        bank.filters["last"][-1] = max(bank.filters["last"][-1], level + 1)
-        bank.explained[head : head + slots, level, level] = size
+        bank.sizes[-1, level] = bank.sizes[0, level]
+        shared, head = bank.filters[-1], int(self.conditions.scale.busiest) * slots
+        shared["first"], shared["last"] = min(shared["first"], level), max(shared["last"], level + 1)
+        fixed = np.flatnonzero((bank.sizes[-1] > 0) & (bank.states["rate"] == 0)).tolist()
+        own = slice(head, head + slots)
+        for index in fixed:
+            state, sizes = bank.states[index], bank.sizes[bank.filters["variant"][own], index]
+            if state["cells"]:
+                end = state["offset"] + state["cells"] * (1 + state["weekend"])
+                bank.cells[own, state["offset"] : end, filtering.EXPLAINED] = sizes[:, None]
+            else:
+                bank.explained[own, index, index] = sizes
+        return fixed  # type: ignore[no-any-return]
 
     def _new_bank(self) -> Bank:
         resolution, scale, noise, start = self.conditions
@@ -258,6 +264,7 @@ class Fit(Posterior):
             1 + span * states["rate"]
         )
         sums = self.bank.tally * (np.minimum(counts, draws) / np.maximum(counts, 1))[..., None] / 2
+        sums[int(self.conditions.scale.busiest), self.anchored] = 0
         terms = np.cumsum(states["shift"] == 0)  # A wave's sine follows its cosine.
         same_term = terms == terms[:, None]
         squares, explained, information = (

@@ -54,11 +54,14 @@ class Prior:
     size_tail: float = 0.2
     """and the rate at which its density falls below that: most terms hardly matter."""
     named_charge: float = 0.0
-    calendar_charge: float = 0.0
-    free_charge: float = 1.4
+    calendar_charge: float = 0.4
+    free_charge: float = 0.7
     """Minus the log odds of a season at a whole period, and again at a fractional one."""
-    off_calendar_charge: float = 2.0
+    off_calendar_charge: float = 2.7
     """What a free period costs in addition where times are datetimes."""
+    credit: float = 10.0
+    """The log odds that an established season keeps. A chooser that follows a season stops making
+    the mistakes that showed it, so the record's support wanes without any evidence against it."""
     sharing_charge: float = 1.0
     """Minus the log odds that a part is shared."""
 
@@ -88,6 +91,8 @@ class Part:
     """Minus its log prior odds."""
     shared: bool = False
     """Whether the series have such a part in common, besides their own."""
+    established: bool = False
+    """Whether the evidence for it was once conclusive."""
     sizes: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """Own and shared sizes by term. A term that is left out has its expected size."""
 
@@ -143,7 +148,10 @@ class Structure:
     @property
     def charge(self) -> float:
         """Minus its log prior odds, sizes apart."""
-        return sum(part.charge + part.shared * PRIOR.sharing_charge for part in self.parts)
+        return sum(
+            part.charge + part.shared * PRIOR.sharing_charge - part.established * PRIOR.credit
+            for part in self.parts
+        )
 
     def adding(self, *seasons: Part) -> "Structure":
         return replace(self, seasons=(*self.seasons, *seasons))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from dialin.cycles.search import Search
 MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(0.03)
 FIRST_SEARCH = 8
 _FIRST_PART = 100
+_CONCLUSIVE = 3.5
 _PROVEN = 25.0  # Log odds from which a season is tested only now and then.
 
 
@@ -87,7 +89,7 @@ class Review:
             start = Structure(scale.within or scale.variance)
         if start:
             conditions = conditions._replace(noise=Noise(np.ones(len(conditions.noise.series))))
-        first = self._fit(start or leader.structure, conditions, entries)
+        first = self._fit(start or _established(leader, last.odds), conditions, entries)
         return ([first], {}) if young else self._search(first, {} if start else last.odds)
 
     def _search(
@@ -121,6 +123,15 @@ class Review:
         fit = Fit(structure, conditions, entries)
         self.work += fit.work
         return fit
+
+
+def _established(leader: Posterior, odds: Mapping[float, float]) -> Structure:
+    """Mark the seasons that are beyond doubt. One series alone involves no choice to hide them."""
+    structure = leader.structure
+    for season in structure.seasons if len(leader.conditions.noise.series) > 1 else ():
+        if odds.get(season.period, 0) > _CONCLUSIVE:
+            structure = structure.swapping(season, replace(season, established=True))
+    return structure
 
 
 def _explains_better(recent: Fit, whole: Fit) -> bool:

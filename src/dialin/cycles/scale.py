@@ -77,7 +77,7 @@ def measure(record: Record, entries: Entries) -> Scale:
     freedom = min(freedom, _MOST_FREEDOM) if within else 0.0
     effect = max(effect, 1e-9 * variance)
     scale = Scale(
-        mean + offsets.mean(), effect, variance, within, freedom, low, high, totals.argmax()
+        mean + offsets.mean(), effect, variance, within, freedom, low, high, float(totals.argmax())
     )
     singles = values[counts == 1]
     two_valued = counts.sum() >= 8 and ((singles == lowest) | (singles == highest)).all()

@@ -136,6 +136,9 @@ class Search:
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
         span = self.entries["time"][-1] - self.entries["time"][0]
+        if new.established:
+            yield structure.without(*(s for s in structure.seasons if s.period == new.period)).adding(new)
+            return
         for old in structure.seasons:
             turns = span / old.period
             if old.shape == new.shape == "workweek":
@@ -147,7 +150,7 @@ class Search:
                 if old.shape == "smooth" and order <= 4 and (order > 1 or new.shape == "rough"):
                     period = old.period if order > 1 else new.period
                     yield structure.swapping(old, replace(_roughened(old), period=period))
-                if order == 1 and (old.period != new.period or new.charge < old.charge):
+                if order == 1 and old.period != new.period:
                     yield structure.swapping(
                         old, replace(old, period=new.period, charge=new.charge)
                     )
@@ -169,7 +172,7 @@ def _flipped(part: Part) -> Part:
     for name, (own, shared) in sizes.items() if part.period else ():
         # What fades is mostly a doubt of one variant, but a shared term is never in doubt.
         handed = own / 100 if name.startswith("fading") else own
-        sizes[name] = (own + shared, shared) if part.shared else (own - 0.95 * handed, handed)
+        sizes[name] = (own + shared, shared) if part.shared else (own - 0.9 * handed, handed)
     return replace(part, shared=not part.shared, sizes=sizes)
 
 

@@ -21,7 +21,6 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
 from dialin.validate import finite, whole
 
-_RECALLED = 6.0  # The log odds of a season that was known before.
 _MOST_BELIEFS = 20_000
 _GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 0.5, 1.0
 _ALLOWANCE = 12.0  # The work that unplanned reviews may do, for each entry that arrives.
@@ -208,7 +207,7 @@ class SeasonalModel:
 
         A record of good choices shows little of the cycle that made them good.
         """
-        self.review([Part(shape, period, -_RECALLED) for shape, period in seasons])
+        self.review([Part(shape, period, established=True) for shape, period in seasons])
 
     def review(self, leads: Sequence[Part] = ()) -> None:
         """Tidy the record, search it for better structures, and set the time of the next review."""

@@ -70,6 +70,8 @@ class Clock:
 
     def read(self, at: Moment | None) -> float:
         """Return the time of a decision. Left out, it is the step after the latest."""
+        if type(at) is datetime and self.dated and (at.tzinfo is None or self.zone is None):
+            return (at - _MONDAY if at.tzinfo is None else at.replace(tzinfo=None) - _MONDAY).total_seconds()
         if type(at) is int and not self.dated and -_LATEST < at < _LATEST:
             return float(at)
         if at is None and not self.dated:
