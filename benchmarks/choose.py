@@ -37,7 +37,11 @@ def office_hours(rng):
 
 def daily_waves(rng):
     hours = np.sort(rng.uniform(0, 4 * WEEK, 6000))
-    return hours, np.zeros(6000, int), 0.3 + 0.15 * np.sin(2 * np.pi * (hours[:, None] / 24 + rng.random(4)))
+    return (
+        hours,
+        np.zeros(6000, int),
+        0.3 + 0.15 * np.sin(2 * np.pi * (hours[:, None] / 24 + rng.random(4))),
+    )
 
 
 def segments(rng):
@@ -99,9 +103,17 @@ def count_false_cycles(runs=30, steps=2000):
         claims = 0
         for seed in range(runs):
             chooser = dialin.Chooser(range(3), seed=seed)
-            chooser.play(world(np.random.default_rng([1, seed])), moments(np.arange(steps)) if seed % 2 else None)
+            chooser.play(
+                world(np.random.default_rng([1, seed])),
+                moments(np.arange(steps)) if seed % 2 else None,
+            )
             claims += any(cycle.probability > 0.9 for cycle in chooser.cycles())
-        row(f"Chooser: false cycles, {name}", f"{claims} of {runs} runs", "under 5%", claims < 0.05 * runs)
+        row(
+            f"Chooser: false cycles, {name}",
+            f"{claims} of {runs} runs",
+            "under 5%",
+            claims < 0.05 * runs,
+        )
 
 
 def step_gittins(times, rewards):
@@ -137,7 +149,12 @@ def compare_speed():
         row(f"Chooser: ask and tell, {rate:,} an hour", measured, "half", ours <= theirs / 2)
     for count in 1000, 5000, 50_000:
         ours = microseconds(step_dialin, *traffic(np.arange(count)))
-        row(f"Chooser: ask and tell, one an hour, first {count:,}", f"{ours:.0f} µs", "30 µs", ours <= 30)
+        row(
+            f"Chooser: ask and tell, one an hour, first {count:,}",
+            f"{ours:.0f} µs",
+            "30 µs",
+            ours <= 30,
+        )
 
 
 def time_a_log(count=1_000_000):
@@ -145,14 +162,20 @@ def time_a_log(count=1_000_000):
     hours, options = np.sort(rng.uniform(0, 8 * WEEK, count)), rng.integers(3, size=count)
     rewards = rng.random(count) < 0.05 + 0.02 * np.sin(2 * np.pi * (hours / 24 + options / 3))
     times = np.datetime64(MONDAY) + (hours * 3.6e9).astype("timedelta64[us]")
-    spent = seconds(lambda: dialin.Chooser(range(3)).tell_many(options, rewards, times), 1, time.process_time)
+    spent = seconds(
+        lambda: dialin.Chooser(range(3)).tell_many(options, rewards, times), 1, time.process_time
+    )
     row("Chooser: tell_many, a million events", f"{spent:.1f} s", "2 s", spent <= 2)
 
 
 def time_first_use():
     with tempfile.TemporaryDirectory() as empty:
         start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, "-c", FIRST_USE], env=os.environ | {"NUMBA_CACHE_DIR": empty}, check=True)
+        subprocess.run(
+            [sys.executable, "-c", FIRST_USE],
+            env=os.environ | {"NUMBA_CACHE_DIR": empty},
+            check=True,
+        )
     spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
     row("Chooser: first use on a fresh machine", f"{spent:.1f} s", "6 s", spent <= 6)
 

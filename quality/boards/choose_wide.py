@@ -287,7 +287,14 @@ def changing(module, name, **changes):
 
 OWN_ROWS = {
     row.__name__: row
-    for row in (leader_collapses, slow_crossing, common_swing, weekend_favourite, many_options, many_segments)
+    for row in (
+        leader_collapses,
+        slow_crossing,
+        common_swing,
+        weekend_favourite,
+        many_options,
+        many_segments,
+    )
 }
 RUNS = 20
 PARTS = {

@@ -1,4 +1,5 @@
 import copy
+import os
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,7 +13,8 @@ from dialin.reports.choosing import chooser_report
 from dialin.reports.page import render_page
 
 MEANS = np.resize([[0.75, 0.25]] * 3 + [[0.25, 0.75]] * 4, (1500, 2))
-REWARDS = 1.0 * (np.random.default_rng(0).random(MEANS.shape) < MEANS)
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+REWARDS = 1.0 * (np.random.default_rng(SALT).random(MEANS.shape) < MEANS)
 
 
 def share_best(picks, means=MEANS):
@@ -74,7 +76,7 @@ def test_follow_gives_the_probabilities_before_each_row():
 
 
 def test_a_shuffled_log_is_a_warm_start():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SALT)
     steps, options = rng.permutation(1500), rng.integers(0, 2, 1500)
     chooser = Chooser([0, 1], seed=0)
     chooser.tell_many(options, REWARDS[steps, options], at=steps)
@@ -91,7 +93,7 @@ def test_one_wild_reward_does_not_ruin_it(wild):
 
 
 def test_rare_large_rewards_count():
-    chooser, rng = Chooser(["steady", "lottery"], seed=0), np.random.default_rng(0)
+    chooser, rng = Chooser(["steady", "lottery"], seed=0), np.random.default_rng(SALT)
     rewards = np.column_stack([rng.normal(1, 0.1, 600), 100 * (rng.random(600) < 0.04)])
     chooser.tell_many(["steady", "lottery"] * 600, rewards.ravel())
     assert chooser.probabilities()["lottery"] > 0.9
@@ -105,7 +107,7 @@ def test_rare_rewards_make_no_cycle():
 
 
 def test_bands_are_wide_where_an_option_is_not_tried():
-    steps, rng = np.arange(1200), np.random.default_rng(0)
+    steps, rng = np.arange(1200), np.random.default_rng(SALT)
     means = np.column_stack([rng.normal(size=24)[steps % 24], np.zeros(1200)])
     options = 1 * (steps % 24 >= 15)
     chooser = Chooser([0, 1], seed=0)
@@ -119,7 +121,7 @@ def test_a_new_cycle_replaces_the_old():
     means = np.resize([[0.8, 0.2]] * 2 + [[0.2, 0.8]] * 3, (1500, 2))
     chooser = Chooser([0, 1], max_period=20, seed=0)
     chooser.play(REWARDS)
-    picks = chooser.play(np.random.default_rng(1).random(means.shape) < means)
+    picks = chooser.play(np.random.default_rng(SALT + 1).random(means.shape) < means)
     assert share_best(picks, means) > 0.95
     assert chooser.cycles()[0].period == 5
 
@@ -136,7 +138,7 @@ def test_options_come_and_go():
 
 
 def test_irregular_arrivals_find_the_local_day():
-    rng, zone = np.random.default_rng(0), ZoneInfo("Europe/Paris")
+    rng, zone = np.random.default_rng(SALT), ZoneInfo("Europe/Paris")
     start = datetime(2025, 3, 15, tzinfo=UTC)
     moments = [start + timedelta(days=days) for days in np.sort(rng.uniform(0, 30, 2500))]
     open_hours = np.array([9 <= moment.astimezone(zone).hour < 17 for moment in moments])

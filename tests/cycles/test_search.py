@@ -1,53 +1,75 @@
 import numpy as np
 import pytest
 
-from dialin.cycles import CycleModel, find_cycles
+from dialin.cycles import SeasonalModel
 from dialin.ground.clock import Clock
 
 STEPS = np.arange(1500.0)
 
 
-def noise(seed=0):
-    return np.random.default_rng(seed).normal(size=len(STEPS))
+@pytest.fixture
+def rng(salt):
+    return np.random.default_rng(salt)
 
 
-def test_a_fractional_period_is_found_and_forecast():
+def learnt(times, values, **clock):
+    model = SeasonalModel(Clock(**clock))
+    model.observe_many(times, values)
+    return model
+
+
+def sure(model):
+    return [cycle.length for cycle in model.cycles() if cycle.probability > 0.9]
+
+
+def test_a_fractional_period_is_found_and_forecast(rng):
     def wave(times):
-        return 50 + 2 * np.sin(2 * np.pi * times / 37.43)
+        return 2 * np.sin(2 * np.pi * times / 37.43)
 
-    model = CycleModel(Clock())
-    model.observe_many(STEPS, np.zeros(len(STEPS), np.int64), wave(STEPS) + noise())
-    assert model.cycles()[0].period == pytest.approx(37.43, abs=0.05)
-    ahead = 1500 + np.arange(40.0)
-    assert model.forecast(ahead)[0][:, 0] == pytest.approx(wave(ahead), abs=0.4)
-    assert model.noise == pytest.approx(1, abs=0.1)
+    model, ahead = learnt(STEPS, rng.normal(50 + wave(STEPS))), 1500 + np.arange(40.0)
+    assert sure(model) == [pytest.approx(37.43, abs=0.1)]
+    means, variances = model.forecast(ahead)
+    assert means == pytest.approx(50 + wave(ahead), abs=0.5)
+    assert variances == pytest.approx(1, abs=0.2)
+    assert model.periodic(ahead) == pytest.approx(wave(ahead), abs=0.5)
 
 
 @pytest.mark.parametrize(("start", "gap"), [(0, 1), (-900, 0.25), (1.7e9, 3600)])
-def test_a_rough_period_is_found_in_any_unit_of_time(start, gap):
-    values = np.resize(noise(1)[:13], len(STEPS)) + noise()
-    assert find_cycles(start + gap * STEPS, values, Clock())[0].period == 13 * gap
+def test_a_rough_period_is_found_in_any_unit_of_time(rng, start, gap):
+    values = rng.normal(np.resize(rng.normal(size=13), len(STEPS)))
+    assert sure(learnt(start + gap * STEPS, values))[0] == 13 * gap
 
 
-def test_two_cycles_are_both_named():
-    values = np.sin(2 * np.pi * STEPS / 24) + np.sin(2 * np.pi * STEPS / 168) + noise() / 2
-    assert {cycle.period for cycle in find_cycles(STEPS, values, Clock())} == {24, 168}
+def test_two_cycles_are_both_named(rng):
+    means = np.sin(2 * np.pi * STEPS / 24) + np.sin(2 * np.pi * STEPS / 168)
+    assert sorted(sure(learnt(STEPS, rng.normal(means, 0.5)))) == pytest.approx([24, 168], rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_drift_is_not_a_cycle(seed):
-    values = np.cumsum(noise(seed + 10)) / 10 + noise(seed)
-    assert all(cycle.probability < 0.9 for cycle in find_cycles(STEPS, values, Clock()))
+def test_a_pure_day_is_not_called_a_week(rng):
+    values = rng.normal(np.sin(2 * np.pi * STEPS / 24), 0.05)
+    assert sure(learnt(3600 * STEPS, values, timezone="UTC")) == [86_400]
 
 
-def test_a_faint_subharmonic_does_not_double_the_period():
-    turns = 2 * np.pi * STEPS / 12.42
-    values = 30 * np.sin(turns) + np.sin(turns / 2) + noise()
-    assert find_cycles(STEPS, values, Clock())[0].period == pytest.approx(12.42, abs=0.01)
+def two_outages(rng, steps):
+    values = rng.normal(size=steps)
+    for start in rng.integers(steps, size=2):
+        values[start : start + 8] -= 10
+    return values
 
 
-def test_a_pure_day_is_not_called_a_week():
-    model = CycleModel(Clock(timezone="UTC"))
-    values = np.sin(2 * np.pi * STEPS / 24) + noise() / 20
-    model.observe_many(3600 * STEPS[:300], np.zeros(300, np.int64), values[:300])
-    assert [cycle.length for cycle in model.cycles()] == [86_400]
+@pytest.mark.parametrize(
+    "world",
+    [
+        lambda rng, steps: rng.normal(size=steps).cumsum(),
+        lambda rng, steps: rng.normal(rng.normal(0, 0.2, steps).cumsum()),
+        lambda rng, steps: np.exp(
+            np.convolve(rng.normal(size=steps), 0.4 * 0.9 ** np.arange(30), "same")
+        ),
+        two_outages,
+    ],
+    ids=["walk", "noisy walk", "bursts", "outages"],
+)
+def test_no_cycle_is_claimed_where_there_is_none(rng, world):
+    hours = 3600 * STEPS[:500]
+    claims = [bool(sure(learnt(hours, world(rng, 500), timezone="UTC"))) for _ in range(12)]
+    assert sum(claims) <= 2

@@ -1,7 +1,6 @@
 """Level, drift and cycles, learnt from noisy values: the model behind `Chooser` and `Tracker`."""
 
 from dialin.cycles.claims import Cycle
-from dialin.cycles.model import CycleModel, find_cycles
 from dialin.cycles.seasonal import SeasonalModel
 
-__all__ = ["Cycle", "CycleModel", "SeasonalModel", "find_cycles"]
+__all__ = ["Cycle", "SeasonalModel"]

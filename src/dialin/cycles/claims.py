@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from dialin.cycles.dependence import leftover
 from dialin.cycles.posterior import Fit, Posterior
 from dialin.cycles.prior import Part
 from dialin.cycles.resolution import divides
@@ -16,7 +17,7 @@ SURE = 2.2
 """The log odds from which a season is taken to be there."""
 _WORTH_NAMING = 0.25
 _UNTESTED = 1.0  # The highest log odds that a season can have before a review has tested it.
-_SAME, _SLACK = 0.01, 1.5
+_SAME, _SLACK, _MOST_LAGS = 0.01, 1.5, 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def weigh_seasons(search: Search, before: Mapping[float, float]) -> dict[float, 
         if period in search.proven:
             odds[period] = before[period]
         else:
-            rival = search.fit(search.lacking(best.structure, period))
+            rival = search.rival(best, period)
             odds[period] = _log_odds(best, rival, period)
     return dict(sorted(odds.items(), key=lambda pair: -pair[1]))
 
@@ -85,12 +86,19 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     If the model is right, the log likelihood ratio varies by the sum of the squared, standardised
     gaps between the two forecasts. Where the turns' gains vary by more, as under long bursts, the
     ratio shrinks in proportion: the sandwich adjustment of a likelihood that is not the true one.
+    What a short autoregression would explain as well does not count either.
     """
     times, gains = fit.entries["time"], fit.scores - rival.scores
     prior_odds = fit.score - rival.score - gains.sum()
     turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
+    if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:
+        return float(min(prior_odds + gain, -0.01))  # It has not come round twice.
     if len(turns) > 3 or fit.conditions.resolution.is_free(period):
         gain += turns.mean() - turns.max()  # No one turn makes a cycle.
     expected = np.minimum((fit.errors - rival.errors) ** 2 / rival.variances, 9).sum()
+    lags = min(int(period / fit.conditions.resolution.tick / 3), _MOST_LAGS)
+    gain -= max(leftover(rival, lags) - leftover(fit, lags) - lags, 0)
+    correlation = math.sqrt(-math.expm1(-2 * max(leftover(fit, 1) - 2, 0) / len(times)))
+    gain *= (1 - correlation) / (1 + correlation)  # Errors that run together are fewer in effect.
     return float(prior_odds + gain * min(1, _SLACK * expected / (variance + 1e-300)))

@@ -133,4 +133,6 @@ def _rough(
         name: (size * share / (10 if common else 1), size * share) for name, share in shares.items()
     }
     period = exact[best - len(free)] if best >= len(free) else float(periods[best] * tick)
-    return [Lead(Part("rough", period, float(charges[best]), common, sizes=named), gains[side, best])]
+    return [
+        Lead(Part("rough", period, float(charges[best]), common, sizes=named), gains[side, best])
+    ]

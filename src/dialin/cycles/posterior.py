@@ -162,7 +162,10 @@ class Posterior:
         bank, level, slots = self.bank, self.level, self.bank.totals["slots"][0]
         bank.sizes[-1, level] = bank.sizes[0, level]
         shared, head = bank.filters[-1], int(self.conditions.scale.busiest) * slots
-        shared["first"], shared["last"] = min(shared["first"], level), max(shared["last"], level + 1)
+        shared["first"], shared["last"] = (
+            min(shared["first"], level),
+            max(shared["last"], level + 1),
+        )
         fixed = np.flatnonzero((bank.sizes[-1] > 0) & (bank.states["rate"] == 0)).tolist()
         own = slice(head, head + slots)
         for index in fixed:
@@ -172,7 +175,7 @@ class Posterior:
                 bank.cells[own, state["offset"] : end, filtering.EXPLAINED] = sizes[:, None]
             else:
                 bank.explained[own, index, index] = sizes
-        return fixed  # type: ignore[no-any-return]
+        return fixed
 
     def _new_bank(self) -> Bank:
         resolution, scale, noise, start = self.conditions

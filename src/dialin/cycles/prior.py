@@ -50,9 +50,9 @@ class Prior:
     fading_turns: float = 12
     """The lifetime of the part of a season that changes, in its periods."""
     size_spread: float = 2.0
-    """The standard deviation of a size's logarithm above the expected size,"""
-    size_tail: float = 0.2
-    """and the rate at which its density falls below that: most terms hardly matter."""
+    """The standard deviation of a size's logarithm near the expected size,"""
+    size_tails: tuple[float, float] = (0.2, 0.4)
+    """and the rates at which its density falls far below and far above."""
     named_charge: float = 0.0
     calendar_charge: float = 0.4
     free_charge: float = 0.7
@@ -211,7 +211,8 @@ def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]
 def size_prior(logs: Floats) -> tuple[Floats, Floats]:
     """Return the log density, and its slope, at the logs of sizes over their expected sizes."""
     precision = PRIOR.size_spread**-2
-    inner = np.maximum(logs, -PRIOR.size_tail / precision)
+    below, above = PRIOR.size_tails
+    inner = np.clip(logs, -below / precision, above / precision)
     return -precision * inner * (logs - inner / 2), -precision * inner
 
 

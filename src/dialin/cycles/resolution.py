@@ -62,7 +62,8 @@ def resolve(
         if slot > tick and not steps:  # A period given in steps would stretch with the slots.
             tick, pooled, given = slot, True, clock.candidates(slot)
     most_cells = min(_MOST_CELLS, _CELLS_OF_ALL_SERIES // series)
-    return Resolution(tick, pooled, given.longest, given.known, given.calendar, most_cells)
+    named = tuple(period for period in given.known if period >= 2 * tick)
+    return Resolution(tick, pooled, given.longest, named, given.calendar, most_cells)
 
 
 def divides(short: float, long: float, slack: float = 1e-6) -> bool:

@@ -74,13 +74,21 @@ def measure(record: Record, entries: Entries) -> Scale:
     # Where most values lie at one end, as clicks do, means differ by far less than values do.
     room = _EFFECT_OF_ROOM * min(mean - lowest, highest - mean)
     effect = min(room**2, _EFFECT_OF_VARIANCE * (between / counts.sum() + within))
-    freedom = min(freedom, _MOST_FREEDOM) if within else 0.0
-    effect = max(effect, 1e-9 * variance)
+    singles = values[counts == 1]
+    two_valued = counts.sum() >= 8 and ((singles == lowest) | (singles == highest)).all()
+    # Good choices make the values alike, but the series' means still show how far things differ.
+    known = totals[totals > 0] >= (10 if two_valued else 1)
+    inner = (between - totals[totals > 0] @ offsets**2 + squares) / max(
+        freedom + len(values) - len(offsets), 1
+    )
+    apart = offsets[known].var() - np.mean(inner / totals[totals > 0][known]) if known.any() else 0
+    effect, freedom = (
+        max(effect, apart, 1e-9 * variance),
+        min(freedom, _MOST_FREEDOM) if within else 0.0,
+    )
     scale = Scale(
         mean + offsets.mean(), effect, variance, within, freedom, low, high, float(totals.argmax())
     )
-    singles = values[counts == 1]
-    two_valued = counts.sum() >= 8 and ((singles == lowest) | (singles == highest)).all()
     return scale._replace(failure=lowest, success=highest) if two_valued else scale
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from dialin.cycles.dependence import drifting, leftover
 from dialin.cycles.periodogram import find_leads, settle
 from dialin.cycles.posterior import Conditions, Fit
 from dialin.cycles.prior import Part, Structure, expected_seasons
@@ -11,11 +12,11 @@ from dialin.cycles.resolution import divides
 from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
-_YOUNG = 1000
+_YOUNG, _DEPENDENT = 1000, 2.0
 WORTH_A_FIT = -3.0
 """The least promise for which a lead is followed."""
 _MOST_WORK, _TUNINGS = 60, 4  # The work is for each entry, of at least a few thousand.
-_WORTH_TUNING, _OUT_OF_REACH = 1.0, 6.0
+_WORTH_TUNING, _OUT_OF_REACH, _RIVALS_REACH = 1.0, 6.0, 60.0
 
 
 class Search:
@@ -37,22 +38,28 @@ class Search:
         while self.work < budget:
             best = self.best
             # A rival that was fitted before the best was tuned deserves another chance.
-            self._tried = {best.structure.outline: best}
+            self._tried = {(best.structure.outline, _OUT_OF_REACH): best}
             for structure in self._neighbours(best, turn):
                 if self.work < budget:
                     self.fit(structure)
             turn += 1
+            for season in best.structure.seasons:
+                if season.period not in self.proven:
+                    self.rival(best, season.period)
             if self.best.score < best.score + 1:
                 break
 
-    def fit(self, structure: Structure) -> Fit:
-        if structure.outline not in self._tried:
-            self._tried[structure.outline] = self.keep(self._fit(structure))
-        return self._tried[structure.outline]
+    def fit(self, structure: Structure, reach: float = _OUT_OF_REACH) -> Fit:
+        if (key := (structure.outline, reach)) not in self._tried:
+            self._tried[key] = self.keep(self._fit(structure), reach)
+        return self._tried[key]
 
-    def keep(self, fit: Fit) -> Fit:
+    def keep(self, fit: Fit, reach: float = _OUT_OF_REACH) -> Fit:
         """Tune a fit for as long as that may pay, and keep it unless a like one is better."""
-        stride, bar = 1.0, self.best.score - _OUT_OF_REACH if self.fits else fit.score
+        if leftover(fit, 1) > _DEPENDENT and (reach > _OUT_OF_REACH or not self.fits):
+            other = self._fit(drifting(fit))
+            fit = other if other.score + other.tuning[1] > fit.score else fit
+        stride, bar = 1.0, self.best.score - reach if self.fits else fit.score
         for _ in range(_TUNINGS):
             tuned, gain = self.tune(fit, stride)
             worth = max(_WORTH_TUNING, len(self.entries) / 2000)
@@ -100,11 +107,17 @@ class Search:
         """Add the expected seasons that a structure lacks."""
         held = {season.period for season in structure.seasons if season.shape != "smooth"}
         expected = expected_seasons(self.conditions.resolution, structure.seasons)
-        missing = [season for season in expected if season.period not in held]
+        span = self.entries["time"][-1] - self.entries["time"][0]
+        # Within its first turn, a season could only stand in for drift.
+        missing = [s for s in expected if s.period not in held and span >= min(s.period, DAY) / 1.1]
         periods = {season.period for season in missing}
         return structure.without(*(s for s in structure.seasons if s.period in periods)).adding(
             *missing
         )
+
+    def rival(self, fit: Fit, period: float) -> Fit:
+        """Fit the same without a period, and let its drifts try to make up for the loss."""
+        return self.fit(self.lacking(fit.structure, period), _RIVALS_REACH)
 
     def lacking(self, structure: Structure, period: float) -> Structure:
         """Take a period out of a structure. A week of hours has the day in it, and goes with it."""
@@ -122,9 +135,6 @@ class Search:
             for season, promise in find_leads(fit):
                 if promise > WORTH_A_FIT:
                     yield from self.including(structure, season)
-        for season in structure.seasons:
-            if season.period not in self.proven:
-                yield self.lacking(structure, season.period)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
             yield structure.swapping(smooth[0], _roughened(smooth[0]))
         if len(self.conditions.noise.series) > 1:
@@ -137,7 +147,9 @@ class Search:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
         span = self.entries["time"][-1] - self.entries["time"][0]
         if new.established:
-            yield structure.without(*(s for s in structure.seasons if s.period == new.period)).adding(new)
+            yield structure.without(
+                *(s for s in structure.seasons if s.period == new.period)
+            ).adding(new)
             return
         for old in structure.seasons:
             turns = span / old.period

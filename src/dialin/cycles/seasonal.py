@@ -334,7 +334,7 @@ class SeasonalModel:
     def _tidy(self) -> tuple[Resolution, Entries]:
         """Sort and bound the record. Return the resolution, and the entries to fit."""
         record, series = self.record, self._series
-        ticks = self.resolution.longest / self.resolution.tick
+        ticks = max((self.resolution.longest, *self.resolution.named)) / self.resolution.tick
         capacity = int(min(max(2**14, 1024 * series, 6 * ticks), MAX_ENTRIES))
         full = record.size > capacity
         finest = min((p for p, odds in self._findings.odds.items() if odds > 0), default=math.inf)

@@ -30,6 +30,7 @@ WEEK = 7 * DAY
 DEFAULT_STEPS = 200
 MAX_PERIODS = 8
 _LATEST = 10**19  # Past nanoseconds since 1970, the largest numbers in use as times.
+_SHORTEST = 1e-3
 _MONDAY = datetime(1970, 1, 5)
 
 
@@ -57,8 +58,8 @@ class Clock:
     ) -> None:
         if isinstance(periods, str) or not isinstance(periods, Iterable):
             raise refusal("periods", periods, "a list of step counts or timedeltas")
-        self.max_period = None if max_period is None else check_period("max_period", max_period)
-        self.periods = tuple(check_period("periods", period) for period in periods)
+        self.max_period = None if max_period is None else _cycle("max_period", max_period)
+        self.periods = tuple(_cycle("periods", period) for period in periods)
         if len(self.periods) > MAX_PERIODS:
             raise LimitError(f"periods must be at most {MAX_PERIODS}; got {len(self.periods)}")
         self.zone = None if timezone is None else _zone(timezone)
@@ -70,8 +71,8 @@ class Clock:
 
     def read(self, at: Moment | None) -> float:
         """Return the time of a decision. Left out, it is the step after the latest."""
-        if type(at) is datetime and self.dated and (at.tzinfo is None or self.zone is None):
-            return (at - _MONDAY if at.tzinfo is None else at.replace(tzinfo=None) - _MONDAY).total_seconds()
+        if type(at) is datetime and self.dated and at.tzinfo is None:
+            return (at - _MONDAY).total_seconds()
         if type(at) is int and not self.dated and -_LATEST < at < _LATEST:
             return float(at)
         if at is None and not self.dated:
@@ -184,7 +185,8 @@ class Clock:
             if at.year in (MINYEAR, MAXYEAR):  # Changing its zone could leave the calendar.
                 raise refusal("at", at, f"after the year {MINYEAR} and before {MAXYEAR}")
             return self._wall_seconds(at.astimezone(self.zone).replace(tzinfo=None))
-        return days * DAY + (at.hour * 3600 + at.minute * 60 + at.second) + at.microsecond / 1e6
+        seconds = days * 86_400 + at.hour * 3600 + at.minute * 60 + at.second
+        return (seconds * 10**6 + at.microsecond) / 10**6
 
 
 def is_dated(at: object) -> bool:
@@ -241,6 +243,14 @@ def usual_gap(times: ArrayLike) -> float:
     """Return the median gap between distinct times, as one that occurred; 1 if there is none."""
     gaps = np.diff(np.unique(times))
     return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0
+
+
+def _cycle(name: str, value: Any) -> Length:
+    period = check_period(name, value)
+    length = period.total_seconds() if isinstance(period, timedelta) else period
+    if not _SHORTEST <= length <= (1000 * 365 * DAY if isinstance(period, timedelta) else _LATEST):
+        raise refusal(name, value, "from 0.001 to 1e19 steps, or from 1 ms to 1,000 years")
+    return period
 
 
 def _zone(name: Any) -> ZoneInfo:

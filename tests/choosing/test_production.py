@@ -1,0 +1,182 @@
+"""Counts, segments, late rewards, the floor, and the faults that a changing world brings out."""
+
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+
+from dialin import Chooser, InputError
+from dialin.errors import LimitError
+from dialin.reports.blocks import Answer
+from dialin.reports.choosing import chooser_report
+
+MONDAY = datetime(2026, 1, 5)
+
+
+@pytest.fixture
+def rng(salt):
+    return np.random.default_rng(salt)
+
+
+def moments(hours):
+    return [MONDAY + timedelta(hours=hour) for hour in np.asarray(hours).tolist()]
+
+
+def office(hours):
+    return (hours % 168 < 120) & (hours % 24 >= 9) & (hours % 24 < 17)
+
+
+def office_log(rng):
+    hours, picks = np.arange(672), rng.choice(["office", "steady", "poor"], 672)
+    means = np.select([picks == "steady", picks == "poor", office(hours)], [0.5, 0.3, 0.9], 0.2)
+    chooser = Chooser(["office", "steady", "poor"], seed=0)
+    chooser.tell_many(picks, rng.normal(means, 0.05), moments(hours))
+    return chooser
+
+
+def test_a_log_shows_the_option_that_is_best_in_office_hours(rng):
+    tuesday = MONDAY + timedelta(days=29, hours=10)
+    assert all(office_log(rng).probabilities(at=tuesday)["office"] > 0.8 for _ in range(4))
+
+
+def test_the_schedule_covers_the_week_and_ignores_a_stray_time(rng):
+    chooser = office_log(rng)
+    chooser.tell("steady", 0.5, at=datetime(2062, 1, 1))
+    schedule = chooser.schedule()
+    assert (schedule.period, schedule.times[0]) == (timedelta(weeks=1), MONDAY + timedelta(weeks=4))
+    assert schedule.lows.min() >= 0
+    answer = chooser_report(chooser, metric="sales").blocks[0]
+    assert isinstance(answer, Answer)
+    assert answer.text.startswith("steady has the highest sales for 7")
+
+
+def test_an_option_that_is_poor_on_average_is_not_written_off(rng):
+    hours = np.arange(672)
+    means = np.column_stack([np.where(office(hours), 0.9, 0.2), np.full(672, 0.5)])
+    picks = Chooser([0, 1], seed=0).play(rng.normal(means, 0.02), moments(hours))
+    assert np.mean(picks[-168:] == means[-168:].argmax(axis=1)) > 0.85
+
+
+def test_a_loser_that_improves_is_taken_up(rng):
+    means = np.column_stack([np.full(3000, 0.5), np.where(np.arange(3000) < 1000, 0.3, 0.7)])
+    shares = [
+        Chooser([0, 1], seed=s).play(rng.random(means.shape) < means)[-300:].mean()
+        for s in range(3)
+    ]
+    assert np.median(shares) > 0.8
+
+
+def test_outages_count_against_an_option_whatever_the_zero(rng):
+    usual = 100 + 50 * np.sin(2 * np.pi * np.arange(1000) / 24)
+    rewards = rng.normal(
+        np.column_stack([usual, np.where(rng.random(1000) < 0.15, 1, usual + 3)]), 2
+    )
+    for shift in 0, -1000:
+        assert (
+            Chooser([0, 1], seed=0).play(rewards + shift, moments(range(1000)))[-500:].mean() < 0.2
+        )
+
+
+def test_true_timestamps_show_the_week_as_hours_do(rng):
+    hours, picks = np.sort(rng.uniform(0, 672, 40_000)), rng.integers(2, size=40_000)
+    clicks = rng.random(40_000) < np.where(picks, np.where(office(hours), 0.2, 0.05), 0.1)
+    for times in hours, hours // 1:
+        chooser = Chooser([0, 1], seed=0)
+        chooser.tell_many(picks, clicks, moments(times))
+        assert chooser.schedule().period == timedelta(weeks=1)
+        assert chooser.resolution == timedelta(hours=1)
+
+
+@pytest.mark.parametrize("spell", [lambda k, n: (k, n), lambda k, n: {"mean": k / n, "count": n}])
+def test_a_rate_counts_and_not_the_number_of_clicks(rng, spell):
+    chooser = Chooser(["control", "variant"], seed=0)
+    for now in moments(range(24)):
+        chooser.tell("control", spell(int(rng.binomial(9000, 0.02)), 9000), at=now)
+        chooser.tell("variant", spell(int(rng.binomial(1000, 0.04)), 1000), at=now)
+    schedule = chooser.schedule()
+    assert schedule.means[0] == pytest.approx([0.02, 0.04], abs=0.005)
+    assert schedule.stretches[0].option == "variant"
+    assert chooser.tries == {"control": 216_000, "variant": 24_000}
+
+
+@pytest.mark.parametrize(("scale", "low", "high"), [(1, 0.55, 0.85), (100, 0.97, 1)])
+def test_one_count_each_is_as_sure_as_its_size_warrants(scale, low, high):
+    chooser = Chooser(["a", "b"], seed=0)
+    chooser.tell_many(["a", "b"], [(5 * scale, 100 * scale), (7 * scale, 100 * scale)], at=[0, 0])
+    assert low < chooser.schedule().chances[0, 1] <= high
+
+
+def test_a_day_without_rewards_is_split_evenly():
+    chooser = Chooser(list("abc"), seed=0)
+    picks = [chooser.ask(at=now) for now in moments(np.linspace(0, 24, 3000))]
+    assert [picks.count(option) for option in "abc"] == pytest.approx([1000] * 3, abs=100)
+
+
+def segmented(rng, rows=6000):
+    devices, countries = rng.integers(2, size=rows), rng.integers(200, size=rows)
+    means = np.column_stack([0.3 + 0.3 * devices, 0.6 - 0.2 * devices])
+    chooser = Chooser(["a", "b"], seed=0)
+    context = {"device": np.array(["phone", "desk"])[devices], "country": countries}
+    hours = np.sort(rng.uniform(0, 100, rows))
+    return chooser, means, chooser.play(rng.random(means.shape) < means, moments(hours), context)
+
+
+def test_segments_borrow_from_one_another(rng):
+    chooser, means, picks = segmented(rng)
+    now = MONDAY + timedelta(hours=100)
+    assert np.mean(picks[-2000:] == means[-2000:].argmax(axis=1)) > 0.9
+    assert chooser.probabilities(now, context={"device": "desk", "country": "new"})["a"] > 0.9
+    assert chooser.probabilities(now, context={"device": "watch"}) == chooser.probabilities(now)
+    assert chooser.schedule({"device": "phone"}).stretches[0].option == "b"
+    table = chooser.probability_table([now], [None, {"device": "desk"}])
+    assert table[1, 0].tolist() == list(
+        chooser.probabilities(now, context={"device": "desk"}).values()
+    )
+
+
+def test_dense_segments_resume_exactly_and_survive_the_loss_of_the_fit(rng):
+    chooser = segmented(rng, 3000)[0]
+    state, now = json.loads(chooser.to_json()), MONDAY + timedelta(hours=100)
+    twin = Chooser.from_state(state)
+    for one in chooser, twin:
+        one.play(
+            np.eye(2)[np.arange(900) % 2],
+            moments(np.linspace(100, 120, 900)),
+            {"device": ["desk"] * 900},
+        )
+    assert twin.to_json() == chooser.to_json()
+    refitted = Chooser.from_state(state | {"fit_version": 0})
+    assert refitted.probabilities(now, context={"device": "desk"})["a"] > 0.8
+
+
+def test_the_floor_holds_for_what_is_on_offer():
+    chooser = Chooser(list("abc"), min_share=0.1, seed=0)
+    chooser.tell_many(list("abc"), [(9000, 10_000), (1000, 10_000), (500, 10_000)], at=[0] * 3)
+    assert list(chooser.probabilities().values()) == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
+    assert min(chooser.probabilities().values()) >= 0.1
+    assert chooser.probabilities(available=["a", "b"])["c"] == 0
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        lambda chooser: chooser.tell("a", (3, 2)),
+        lambda chooser: chooser.tell("a", (0, 0)),
+        lambda chooser: chooser.tell("a", {"mean": 1}),
+        lambda chooser: chooser.tell("a", 1, context="phone"),
+        lambda chooser: chooser.tell("a", 1, context={"price": 1.5}),
+        lambda chooser: chooser.ask(context={str(field): 0 for field in range(9)}),
+        lambda chooser: chooser.tell_many(["a"], [1], counts=[-1]),
+        lambda chooser: chooser.tell_many(["a"], [1], context={"device": ["x", "y"]}),
+        lambda chooser: chooser.add("c"),
+        lambda _: Chooser(["a", "b"], min_share=0.6),
+        lambda _: Chooser(["a", "b"], periods=[1e308]),
+    ],
+)
+def test_bad_input_changes_nothing(bad):
+    chooser = Chooser(["a", "b"], min_share=0.4, seed=0)
+    before = chooser.to_json()
+    with pytest.raises((InputError, LimitError)):
+        bad(chooser)
+    assert chooser.to_json() == before
