@@ -10,7 +10,7 @@ from dialin.tracking.lookahead import Aims
 from dialin.tracking.moves import Moves
 
 _FIRST, _GROWTH, _LARGEST = 0.05, 1.12, 0.3  # Probes, as shares of the range.
-_FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.9  # And as logarithms of ratios.
+_FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.6  # And as logarithms of ratios.
 PATIENCE = 20  # After twice so many probes in vain, and every so many after that, try elsewhere.
 _HORIZON = 1000  # The steps over which a better estimate pays.
 _LEAST_DOUBT, _MOST_DOUBT = 0.09, 0.25
