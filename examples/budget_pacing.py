@@ -3,7 +3,7 @@
     python examples/budget_pacing.py [REPORT.html]
 
 The footfall is real and the auction is simulated: a higher bid wins more of the passers-by, and
-pays more for each. The aim is to spend evenly from 08:00 to 21:59 and end the day on budget.
+pays more for each. The aim is to end each day, 08:00 to 21:59, on budget at a steady bid.
 """
 
 import csv
@@ -16,7 +16,6 @@ import numpy as np
 import dialin
 
 BUDGET, OPENS, CLOSES = 140.0, 8, 22
-TOLERANCE = 0.2
 LOW, HIGH = 0.01, 2.0
 
 
@@ -32,49 +31,39 @@ def auction(bid, people, random):
 
 
 class LastHour:
-    """The usual rule: scale the bid by how far the last hour was from this one's target."""
+    """The usual rule: scale the bid by how far the last hour was from an even share of the rest."""
 
-    bid, spent = 0.1, None
+    bid, spent, left = 0.1, None, BUDGET
 
-    def ask(self, at, target):
+    def ask(self, at):
+        self.left = BUDGET if at.hour == OPENS else self.left
+        target = max(self.left, 0) / (CLOSES - at.hour)
         wanted = self.bid * target / self.spent if self.spent else self.bid
         return min(max(wanted, LOW), HIGH)
 
     def tell(self, bid, spent, at):
-        self.bid, self.spent = bid, spent
+        self.bid, self.spent, self.left = bid, spent, self.left - spent
 
 
 def pace(controller):
-    """Return the share of hours on pace, and the mean gap to the budget, after two weeks."""
-    random, on_pace, gaps, left = np.random.default_rng(0), [], [], BUDGET
+    """Return the mean gap to a day's budget, and the mean price of a view, after two weeks."""
+    random, days = np.random.default_rng(0), {}
     for at, people in open_hours():
-        # Spread what is left over the hours that are left.
-        target = max(left, 0) / (CLOSES - at.hour)
-        bid = controller.ask(at=at, target=target)
+        bid = controller.ask(at=at)
         spent = auction(bid, people, random)
         controller.tell(bid, spent, at=at)
-        on_pace.append(abs(spent - target) <= TOLERANCE * target)
-        left -= spent
-        if at.hour == CLOSES - 1:
-            gaps.append(abs(left) / BUDGET)
-            left = BUDGET
-    return np.mean(on_pace[14 * (CLOSES - OPENS) :]), np.mean(gaps[14:])
+        days.setdefault(at.date(), np.zeros(2))[:] += spent, spent / bid
+    spends, views = np.array(list(days.values())[14:]).T
+    return np.mean(np.abs(spends / BUDGET - 1)), spends.sum() / views.sum()
 
 
 if __name__ == "__main__":
     tracker = dialin.Tracker(
-        low=LOW,
-        high=HIGH,
-        log=True,
-        start=0.1,
-        increasing=True,
-        target=BUDGET / (CLOSES - OPENS),
-        tolerance=f"{TOLERANCE:.0%}",
-        seed=0,
+        low=LOW, high=HIGH, log=True, start=0.1, total=BUDGET, window="1d", step="1h", seed=0
     )
     for name, controller in (("Last hour's rule", LastHour()), ("Tracker", tracker)):
-        on_pace, gap = pace(controller)
-        print(f"{name:17}{on_pace:.0%} of hours on pace; days end {gap:.1%} from the budget")
+        gap, price = pace(controller)
+        print(f"{name:17}days end {gap:.1%} from the budget, at {price:.4f} a view")
     print("Cycles:", ", ".join(map(str, tracker.cycles())))
     if len(sys.argv) > 1:
         dialin.report(tracker).save(sys.argv[1])

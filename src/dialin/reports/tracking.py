@@ -20,7 +20,7 @@ from dialin.ground.spelling import (
     quantity,
 )
 from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text, Tone
-from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Panel, Points
+from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Span
 from dialin.tracking import Forecast, Status, Step, Tracker
 from dialin.tracking.pacing import MONTH
 
@@ -233,8 +233,15 @@ def _chart(
 ) -> Chart:
     times, (outcomes, settings, targets, tolerances) = _broken_at_gaps(steps)
     missed = [step for step in steps if not step.in_band]
-    goal: Mark = Line(times, targets, "limit", "goal", steps=True, dashed=True)
-    if steps[0].tolerance is not None:
+    level, width = steps[0].target, steps[0].tolerance
+    steady = all(step.target == level for step in steps)
+    goal: Mark
+    if width is None:
+        changing = Line(times, targets, "limit", "goal", steps=True, dashed=True)
+        goal = Rule("y", level, "limit", "goal", dashed=True) if steady else changing
+    elif steady:
+        goal = Span("y", level - width, level + width, "band")
+    else:
         goal = Band(times, targets - tolerances, targets + tolerances, "band", "goal", steps=True)
     above = [
         goal,

@@ -13,7 +13,7 @@ from dialin.tracking import upsets
 from dialin.tracking.disturbance import Disturbance
 from dialin.tracking.history import FULL, History, slide
 from dialin.tracking.identification import Estimate, Moments, assumed, identify, lagged
-from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, read_plant, smooth
+from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, read_plant, respond
 from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Reading, Stall, Upset
 from dialin.validate import whole
@@ -24,7 +24,7 @@ _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
 _COLLAPSE = 0.05  # An outcome below this share of the expected one is taken for an outage.
-_SETTING, _ACTING, _PROBES, _OUTCOME, _EFFECT, _STALLED = range(6)
+_SETTING, _ACTING, _PROBES, _OUTCOME, _EFFECT, _STALLED = range(6)  # The last is NaN in a stall.
 
 
 class Belief:
@@ -86,7 +86,7 @@ class Belief:
         history, self._outcomes = self.history, self._outcomes + 1
         if self._outcomes == 1 or row < 2:
             self._mark_start()
-        self._rows[_STALLED, row] = self.stall is not None and row > self._watched
+        self._rows[_STALLED, row] = math.nan if self.stall and row > self._watched else 0.0
         self._update(history.size)
         self._probes += history.draws.item(0, row) != history.draws.item(1, row) > -math.inf
         if self.ready and row > self._watched:
@@ -180,18 +180,17 @@ class Belief:
         if (first := self._done) >= stop:
             return
         (form, gain, delay, inertia), rows, history = self.plant, self._rows, self.history
-        span = slice(first, stop)
+        # One row is the usual case, and ten times quicker as a number than as an array.
+        span: Any = first if stop - first == 1 else slice(first, stop)
         rows[_SETTING, span] = form.setting.forward(history.settings[span])
-        rows[_OUTCOME, span] = form.outcome.forward(history.outcomes[span])
+        rows[_OUTCOME, span] = outcomes = form.outcome.forward(history.outcomes[span])
         probed = stop - first > 1 or not math.isnan(history.draws.item(0, first))
-        rows[_PROBES, span] = self._probe_sizes(form, span) if probed else 0.0
-        smooth(rows[_SETTING], inertia, rows[_ACTING], first, stop)
-        if (new := max(first, self._since)) < stop:
-            rows[_EFFECT, new:stop] = gain * rows[_ACTING].take(
-                range(new - delay, stop - delay), mode="clip"
-            )
-        values = rows[_OUTCOME, span] - rows[_EFFECT, span]
-        self.trace[VALUE, span] = np.where(rows[_STALLED, span], np.nan, values)
+        rows[_PROBES, first:stop] = self._probe_sizes(form, slice(first, stop)) if probed else 0.0
+        settled = rows[_EFFECT, first : self._since].copy() if first < self._since else None
+        respond(rows[_SETTING, :stop], rows[_ACTING], rows[_EFFECT], gain, delay, inertia, first)
+        if settled is not None:
+            rows[_EFFECT, first : self._since] = settled
+        self.trace[VALUE, span] = outcomes - rows[_EFFECT, span] + rows[_STALLED, span]
         self.disturbance.run(first, stop)
         self._done = stop
 
@@ -256,7 +255,7 @@ class Belief:
         self._done = 0
         if self.plant.form != before.form:
             self.upset = self.stall = None
-            self._rows[_STALLED, : self._since] = True
+            self._rows[_STALLED, : self._since] = math.nan
             self.trace[PERIODIC] = 0.0
             self.disturbance.short.rescale(self.resolution)
             self._relearn()
@@ -286,12 +285,13 @@ class Belief:
         step, scale = self.history.origin + row, self.plant.form.outcome
         upset = self.upset = self.upset or Upset.begin(step, seen, error, spread, scale.log)
         goes_on = upset.see(step, seen, error, self.plant)
-        rows = self._measured_since(upset.onset, row)
         if frozen or self._has_collapsed(row, seen, error, upset.spread):
             self._begin_stall(upset, seen, np.array(frozen or [row]))
-        elif not goes_on or len(rows) > upsets.LONGEST:
+        elif not goes_on or step - upset.onset >= upsets.LONGEST:
             self.upset = None
-        elif len(rows) > 3 and (upset.alarm > 4 or upset.outside):
+        elif (upset.alarm > 4 or upset.outside) and len(
+            rows := self._measured_since(upset.onset, row)
+        ) > 3:
             changed = any(
                 self._has_changed(part, upset.spread)
                 for part in (rows, rows[-6:])[: 1 + (len(rows) > 6)]
@@ -305,7 +305,7 @@ class Belief:
             if 3 < len(rows := self._measured_since(stall.onset, row)) <= upsets.LONGEST:
                 self._has_changed(rows, stall.spread)
             return False
-        self.stall, self._rows[_STALLED, row] = None, False
+        self.stall, self._rows[_STALLED, row] = None, 0.0
         if verdict == "responding":
             self.trace[BREAK, row] = 1.0
             self.upset = stall.as_upset(self.history.origin + row, error)
@@ -350,7 +350,7 @@ class Belief:
         )
 
     def _begin_stall(self, upset: Upset, seen: Reading, rows: Ints) -> None:
-        self._rows[_STALLED, rows] = True
+        self._rows[_STALLED, rows] = math.nan
         self.revise(rows.item(0))
         self._update(self.history.size)
         gap = seen.outcome - seen.effect - self.trace.item(FORECAST, rows.item(-1))
@@ -387,7 +387,7 @@ class Belief:
         self._assume(plant, row)
         self._since, self._due = row, self._outcomes + _FEWEST_OUTCOMES
         self.upset = self.stall = None
-        self._rows[_STALLED, row:] = False
+        self._rows[_STALLED, row:] = 0.0
         self.trace[BREAK, [row, self.history.size - 1]] = 1.0
         self.revise(row)
 
@@ -436,7 +436,7 @@ class Belief:
         self._earlier.load(state["earlier"])
         self._since = whole("effects", state["effects"]["shape"][0], 0, self.history.size)
         unpack_into(self._rows[_EFFECT, : self._since], state["effects"])
-        self._rows[_STALLED, state["stalled"]] = True
+        self._rows[_STALLED, state["stalled"]] = math.nan
         self.upset, self.stall = _restored(Upset, state["upset"]), _restored(Stall, state["stall"])
         self.ready = bool(state["ready"])
         self._outcomes, self._due, self._probes, self.fits, self._watched = map(

@@ -90,11 +90,20 @@ def responses(delays: Ints, inertias: Floats) -> Floats:
 
 
 @rule
-def smooth(series: Floats, inertia: float, smoothed: Floats, first: int, stop: int) -> None:
-    """Fill in what is acting, from `first` up to `stop`. The series had long been at its start."""
-    for step in range(first, stop):
-        before = smoothed[step - 1] if step else series[0]
-        smoothed[step] = inertia * before + (1 - inertia) * series[step]
+def respond(
+    settings: Floats,
+    acting: Floats,
+    effects: Floats,
+    gain: float,
+    delay: int,
+    inertia: float,
+    first: int,
+) -> None:
+    """Fill in what is acting, and its effects, from step `first` on."""
+    for step in range(first, len(settings)):
+        before = acting[step - 1] if step else settings[0]
+        acting[step] = inertia * before + (1 - inertia) * settings[step]
+        effects[step] = gain * acting[max(step - delay, 0)]
 
 
 def possible_forms(knob: Knob, level: float, tolerance: float) -> list[Form]:

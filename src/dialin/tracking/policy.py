@@ -35,8 +35,9 @@ class Policy:
     def is_learning(self) -> bool:
         """Whether nothing is known, or nothing of a limit that is being broken."""
         unknown = [loop for loop in self.loops if not loop.belief.ready]
-        broken = (not any(loop.record(_RUN) or [True]) for loop in unknown)
-        return len(unknown) == len(self.loops) or any(broken)
+        if len(unknown) in (0, len(self.loops)):
+            return bool(unknown)
+        return not all(any(loop.record(_RUN) or [True]) for loop in unknown)
 
     def draw(self, previous: float | None, luck: float) -> tuple[float, float]:
         """Return the setting for the latest step, and the one that the coin passed over."""

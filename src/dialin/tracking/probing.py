@@ -13,7 +13,8 @@ _FIRST, _GROWTH, _LARGEST = 0.05, 1.12, 0.3  # Probes, as shares of the range.
 _FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.6  # And as logarithms of ratios.
 PATIENCE = 20  # After twice so many probes in vain, and every so many after that, try elsewhere.
 _HORIZON = 1000  # The steps over which a better estimate pays.
-_LEAST_DOUBT, _MOST_DOUBT = 0.09, 0.25
+_FIRST_DOUBT, _LEAST_DOUBT, _MOST_DOUBT = 0.07, 0.125, 0.25
+_YOUNG = 300  # Steps in which doubt is cut further: cycles are unknown, and misses common anyway.
 _SIZE, _LARGEST_LATER = 0.8, 0.15  # In spreads of the outcome, and as a share of the range.
 _SHARE_OF_STEP = 2 / 3
 
@@ -54,7 +55,8 @@ def probe(moves: Moves, belief: Belief, aims: Aims, setting: float, side: int) -
     where M is the mean square move. So the doubt worth reaching is (horizon * M) ** -1/4.
     """
     doubt, knob, plant = belief.estimate.doubt, moves.knob, belief.plant
-    if doubt < _LEAST_DOUBT or belief.stall or (belief.upset and belief.upset.outside):
+    least = _FIRST_DOUBT if belief.history.size < _YOUNG else _LEAST_DOUBT
+    if doubt < least or belief.stall or (belief.upset and belief.upset.outside):
         return None
     scale, spread = plant.form.setting, aims.spread * abs(plant.gain)
     activity = belief.activity() / spread**2

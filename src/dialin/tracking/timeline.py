@@ -5,7 +5,7 @@ Cycles follow the wall clock instead. The two differ by a shift, which changes w
 
 import math
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ class Timeline:
             self.length, clock.dated = float(self.given), False
         self._start: float | None = None
         self._offset: float | None = None  # The first one seen. Instants are wall times at it.
-        self._shifts: list[tuple[int, float]] = []  # From a step on, wall time less instant.
+        self._shifts: list[tuple[int, float]] = []  # From a step on, the offset's change.
         self._gaps: list[float] = []
         self._latest, self._settled = -math.inf, False
 
@@ -84,24 +84,30 @@ class Timeline:
         anew = not self._settled and gap < math.inf and self._learn_length(gap, dated)
         if anew:
             self._start, self._shifts = instant, []
-        if (shift := time.wall - self._instant(time)) != self._shift:
+        shift = self._shift if time.offset is None else time.offset - (self._offset or 0.0)
+        if shift != self._shift:
             self._shifts = [*self._shifts[-_SHIFTS_KEPT:], (self.step(time), shift)]
         return anew
 
     def walls(self, steps: Ints) -> Floats:
         """Return what the wall clock shows at some steps."""
-        shifts = np.zeros(len(steps))
-        for first, shift in self._shifts:
-            shifts[steps >= first] = shift
-        return (self._start or 0.0) + steps * self.length + shifts
+        instants = (self._start or 0.0) + steps * self.length
+        shifted = self._shifts and self.length < _LONG_STEP
+        return instants + self._shifts_at(steps) if shifted else instants
 
     def moments(self, steps: Ints) -> list[float | datetime]:
+        """Return the times of some steps, in the zone given or at the offsets that were told."""
         zone = self.clock.zone
-        if zone is None or self._offset is None or self.length >= _LONG_STEP:
-            return [self.clock.moment(wall) for wall in self.walls(steps).tolist()]
-        times = (self._start or 0.0) - self._offset + steps * self.length
-        moments: list[Any] = [self.clock.moment(time) for time in times.tolist()]
-        return [moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments]
+        if zone and self._offset is not None and self.length < _LONG_STEP:
+            times = (self._start or 0.0) - self._offset + steps * self.length
+            moments: list[Any] = [self.clock.moment(time) for time in times.tolist()]
+            return [moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments]
+        moments = [self.clock.moment(wall) for wall in self.walls(steps).tolist()]
+        if zone or self._offset is None:
+            return moments
+        offsets = (self._offset + self._shifts_at(steps)).tolist()
+        pairs = zip(moments, offsets, strict=True)
+        return [at.replace(tzinfo=timezone(timedelta(seconds=offset))) for at, offset in pairs]
 
     def may_repeat(self, time: Time) -> bool:
         """Whether an earlier time may be a wall clock of no known zone going back in autumn."""
@@ -150,6 +156,12 @@ class Timeline:
     @property
     def _shift(self) -> float:
         return self._shifts[-1][1] if self._shifts else 0.0
+
+    def _shifts_at(self, steps: Ints) -> Floats:
+        shifts = np.zeros(len(steps))
+        for first, shift in self._shifts:
+            shifts[steps >= first] = shift
+        return shifts
 
     def _instant(self, time: Time) -> float:
         if self.length >= _LONG_STEP:
