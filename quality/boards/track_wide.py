@@ -13,10 +13,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import dialin
+from dialin.cycles import short_term
+from dialin.tracking import belief
 from quality.bars import WRONG, at_most, means
 from quality.recordings import footfall
 
@@ -168,9 +171,31 @@ def run_tracker(p: Plant, seed: int) -> dict[str, float]:
     return {WRONG: wrong, "bold": bold, "misses": missed.mean(), "peak": peak}
 
 
-OWN_ROWS = {}
+def waves(rng: Rng) -> np.ndarray:
+    """Demand that follows no calendar: a fractional period, and a wander."""
+    cycle = 0.5 * np.sin(2 * np.pi * np.arange(STEPS) / rng.uniform(9, 60))
+    return TARGET * np.exp(cycle + rng.normal(0, 0.02, STEPS).cumsum() + rng.normal(0, 0.05, STEPS))
+
+
+def long_delay(rng: Rng) -> Plant:
+    return plain(rng, delay=int(rng.integers(5, 11)))
+
+
+def sluggish(rng: Rng) -> Plant:
+    return Plant(waves(rng), rng.uniform(0.5, 2), delay=2, inertia=rng.uniform(0.7, 0.85))
+
+
+def lasting_fall(rng: Rng) -> Plant:
+    """Demand falls to a fifth for good, which looks like an outage at first."""
+    return Plant(waves(rng) * np.where(np.arange(STEPS) < rng.integers(400, 900), 1, 0.2), 1.0)
+
+
+OWN_ROWS = {row.__name__: row for row in (long_delay, sluggish, lasting_fall)}
 RUNS = 10
-PARTS = {}
+PARTS = {
+    "stalls": lambda: mock.patch.object(belief.Belief, "_watch", lambda *_: None),
+    "phase means": lambda: mock.patch.object(short_term, "MAX_PERIODS", 0),
+}
 
 
 def run(draw, salt, index):

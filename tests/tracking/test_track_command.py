@@ -23,6 +23,14 @@ def test_beats_the_pi_loop_on_a_cycle(cli, series):
     assert "Blank readings: 1" in Path("page.html").read_text()
 
 
+def test_beats_the_autoscalers_rule_under_a_limit_with_a_delay(cli, series):
+    plant = "--multiplicative", "--gain", -1, "--delay", 1, "--integer"
+    result = cli(*series, "--column", "load", *plant, "--limit", "<= 2", "--json").json()
+    assert result["tracker"]["delay"] == 1
+    assert result["misses"]["tracker"] < 0.1
+    assert result["mean_settings"]["tracker"] < result["mean_settings"]["usual_rule"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import pickle
 from datetime import UTC, datetime, timedelta
 
@@ -13,13 +14,16 @@ from hypothesis import strategies as st
 from dialin import InputError, Tracker
 from dialin.tracking import Status
 
-NOISE = np.random.default_rng(0).normal(size=3000)
+SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
+NOISE = np.random.default_rng(SALT).normal(size=3000)
 WALK = 20 + 0.7 * NOISE.cumsum()
 START = datetime(2024, 3, 4)
 
 
 def make(**changes):
-    return Tracker(**{"low": -100, "high": 100, "target": 0, "tolerance": 3, "seed": 0} | changes)
+    return Tracker(
+        **{"low": -100, "high": 100, "target": 0, "tolerance": 3, "seed": SALT} | changes
+    )
 
 
 def run(tracker, plant, steps):

@@ -1,0 +1,220 @@
+"""Plants that are late, sluggish, capped or down, and goals other than a band."""
+
+import json
+import math
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from dialin import InputError, Tracker, report
+from dialin.reports.charts import Chart, Points
+from dialin.tracking import Status
+from dialin.tracking.rivals import SimulatedPlant
+
+BID = {"low": 0.001, "high": 1000, "log": True, "start": 1, "max_period": 30}
+PACE = BID | {"target": 100, "tolerance": "15%"}
+POOL = {"low": 1, "high": 200, "integer": True, "start": 20, "find": "lowest", "max_period": 30}
+MONDAY = datetime(2024, 3, 4)
+
+
+@pytest.fixture
+def day(salt):
+    """Demand with a cycle of 24 steps, about a mean of one."""
+    noise = np.random.default_rng(salt).normal(0, 0.04, 1000)
+    return np.exp(0.4 * np.sin(np.arange(1000) * np.pi / 12) + noise)
+
+
+def run(tracker, plant, steps):
+    """Return the settings, the outcomes and the statuses."""
+    record = []
+    for step in steps:
+        setting = tracker.ask(at=step)
+        tracker.tell(setting, outcome := plant(step, setting), at=step)
+        record.append((setting, outcome, tracker.status))
+    return [np.array(column) for column in zip(*record, strict=True)]
+
+
+def lagging(readings, start, gain=1, **traits):
+    step = SimulatedPlant(gain, multiplicative=True, **traits).start(start)
+    return lambda at, setting: float(step(readings[at], setting))
+
+
+def missed(outcomes):
+    return np.mean(np.abs(outcomes - 100) > 15)
+
+
+@pytest.mark.parametrize(("delay", "inertia"), [(1, 0), (6, 0), (0, 0.6), (2, 0.4)])
+def test_learns_delay_and_inertia(delay, inertia, day, salt):
+    tracker = Tracker(**PACE, seed=salt)
+    _, outcomes, _ = run(tracker, lagging(100 * day, 1, delay=delay, inertia=inertia), range(260))
+    summary = tracker.summary()
+    assert summary["delay"] == delay
+    assert summary["inertia"] == pytest.approx(inertia, abs=0.15)
+    assert missed(outcomes[160:]) < 0.12
+
+
+def test_takes_a_stated_delay_longer_than_it_would_look_for(day, salt):
+    tracker = Tracker(**PACE, delay=20, seed=salt)
+    _, outcomes, _ = run(tracker, lagging(100 * day, 1, delay=20), range(300))
+    assert missed(outcomes[220:]) < 0.15
+
+
+@pytest.mark.parametrize("stuck", [0, 30, 130])
+def test_rides_out_an_outage(stuck, day, salt):
+    def plant(step, setting):
+        return stuck if 150 <= step < 162 else 100 * setting * day[step]
+
+    tracker = Tracker(**PACE, seed=salt)
+    assert run(tracker, plant, range(162))[2][-1] == Status.NOT_RESPONDING
+    assert tracker.forecast(1)[0].chance < 0.2
+    _, outcomes, statuses = run(tracker, plant, range(162, 200))
+    assert outcomes.max() < (130 if stuck == 0 else 230)
+    assert missed(outcomes[3:]) < 0.15
+    assert statuses[-1] == Status.TRACKING
+
+
+@pytest.mark.parametrize("share", [0.1, 0.01])
+def test_follows_a_lasting_fall(share, day, salt):
+    def plant(step, setting):
+        return 100 * setting * day[step] * (share if step >= 150 else 1)
+
+    _, outcomes, _ = run(Tracker(**PACE, seed=salt), plant, range(240))
+    assert outcomes[150:].max() < 200
+    assert missed(outcomes[190:]) < 0.3
+
+
+def test_three_replicas_stay_three(salt):
+    for seed in range(10 * salt, 10 * salt + 5):
+        noise = np.random.default_rng(seed).normal(1, 0.03, 200)
+        knob = {"low": 1, "high": 10, "integer": True, "start": 3, "increasing": False}
+        tracker = Tracker(**knob, target=60, tolerance="10%", max_period=10, seed=seed)
+        settings = run(tracker, lambda t, u, noise=noise: 178 / u * noise[t], range(200))[0]
+        assert (settings[50:] == 3).all()
+
+
+def test_keeps_a_limit_with_few_replicas_and_true_chances(day, salt):
+    tracker, plant = (
+        Tracker(**POOL, limits="<= 80", seed=salt),
+        lagging(1600 * day, 20, -1, delay=1),
+    )
+    run(tracker, plant, range(200))
+    claimed = np.mean([step.chance for step in tracker.forecast(4)])
+    settings, outcomes, _ = run(tracker, plant, range(200, 500))
+    assert np.mean(outcomes > 80) <= 0.06
+    assert claimed == pytest.approx(np.mean(outcomes <= 80), abs=0.08)
+    assert settings.mean() < 1.15 * np.ceil(20 * day[200:500]).mean()
+
+
+def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(day, salt):
+    plant = lagging(1300 * day * np.where(np.arange(1000) < 150, 1, 4), 20, -1, delay=1)
+    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
+    _, outcomes, _ = run(tracker, lambda t, u: min(plant(t, u), 100), range(200))
+    assert np.mean(outcomes[170:] > 80) < 0.4
+
+
+def test_the_tightest_of_several_limits_decides(day, salt):
+    tracker = Tracker(**POOL, limits=["cpu <= 80%", "p99 <= 0.2s"], seed=salt)
+    cpu, p99 = 16 * day, 4 / day  # Each needs about 20 replicas, at opposite times of day.
+    settings, _, _ = run(tracker, lambda t, u: {"cpu": cpu[t] / u, "p99": p99[t] / u}, range(300))
+    needed = np.maximum(cpu / 0.8, p99 / 0.2)[200:300]
+    assert np.mean(settings[200:] < needed) < 0.12
+    assert settings[200:].mean() < 1.25 * needed.mean()
+    assert tracker.units == {"cpu": "%", "p99": "s"}
+
+
+def test_steps_up_and_down_differ_and_it_starts_early(salt):
+    load = np.where(np.arange(300) % 24 >= 20, 3200, 1200) * np.random.default_rng(salt).normal(
+        1, 0.02, 300
+    )
+    tracker = Tracker(**POOL, limits="<= 80", max_step_up=6, max_step_down=2, seed=salt)
+    settings, outcomes, _ = run(tracker, lambda t, u: load[t] / u, range(300))
+    assert (np.diff(settings).min(), np.diff(settings).max()) == (-2, 6)
+    assert np.mean(outcomes[200:] > 80) < 0.08
+
+
+def test_spreads_a_total_by_the_cycle_over_the_hours_in_use(day, salt):
+    tracker = Tracker(**BID, total=1200, window="1d", step="1h", seed=salt)
+    bids, spends = np.zeros((2, 14, 12))
+    for date, hour in np.ndindex(bids.shape):
+        at = MONDAY + timedelta(days=date, hours=6 + hour)
+        bids[date, hour] = bid = tracker.ask(at=at)
+        spends[date, hour] = spent = 100 * bid * day[6 + hour]
+        tracker.tell(bid, spent, at=at)
+    assert spends[8:].sum(axis=1) == pytest.approx(1200, rel=0.03)
+    assert np.log(bids[8:]).std() < np.log(spends[8:]).std() / 2
+    assert tracker.summary()["so_far"] == pytest.approx(spends[-1].sum())
+
+
+def test_the_status_follows_the_record_and_its_age(salt):
+    noise = np.random.default_rng(salt).normal(size=200) * np.where(np.arange(200) < 80, 0.5, 30)
+    tracker = Tracker(low=-999, high=999, target=0, tolerance=2, max_period=10, seed=salt)
+    statuses = run(tracker, lambda t, u: noise[t] + u, range(140))[2]
+    assert statuses[79] == Status.TRACKING
+    assert Status.TRACKING not in statuses[92:]
+    tracker.ask(at=160)
+    assert tracker.status == Status.STALE
+
+
+@pytest.mark.parametrize("naive", [False, True])
+def test_the_repeated_autumn_hour_is_an_hour_like_any_other(naive):
+    tracker, paris = Tracker(**PACE, timezone="Europe/Paris", step="10m"), ZoneInfo("Europe/Paris")
+    times = [datetime(2024, 10, 26, 23, tzinfo=UTC) + timedelta(minutes=10 * n) for n in range(24)]
+    for at in times:
+        told = at.astimezone(paris).replace(tzinfo=None, fold=0) if naive else at
+        tracker.tell(tracker.ask(at=told), 100, at=told)
+    assert [step.at.timestamp() for step in tracker.history()] == [at.timestamp() for at in times]
+
+
+def test_an_old_ask_is_refused_and_costs_no_history():
+    tracker, start = Tracker(**PACE, step="10s"), datetime(2024, 6, 1, tzinfo=UTC)
+    for step in range(0, 360, 9):
+        tracker.tell(1, 100, at=start + timedelta(seconds=10 * step))
+    with pytest.raises(InputError, match="no earlier than the latest step"):
+        tracker.ask(at=start + timedelta(minutes=15))
+    assert len(tracker.history()) == 40
+    assert tracker.history()[0].at == start
+
+
+def test_resumes_exactly_in_a_stall_and_nearly_without_its_fit(day, salt):
+    def plant(step, setting):
+        return 0 if 120 <= step < 130 else 100 * setting * day[step]
+
+    tracker = Tracker(**PACE, seed=salt)
+    run(tracker, plant, range(118))
+    bare = Tracker.from_state({k: v for k, v in tracker.to_state().items() if "fit" not in k})
+    run(tracker, plant, range(118, 125))
+    twin = Tracker.from_state(json.loads(tracker.to_json()))
+    assert np.array_equal(*(run(t, plant, range(125, 170))[0] for t in (tracker, twin)))
+    assert missed(run(bare, plant, range(118, 170))[1][13:]) < 0.2
+
+
+def test_the_report_opens_with_the_answer_and_shows_every_miss(day, salt):
+    tracker = Tracker(**POOL, limits="cpu <= 80%", seed=salt)
+    run(tracker, lambda t, u: 16 * day[t] / u, range(250))
+    blocks = report(tracker).blocks
+    assert "keep cpu at most 80%" in blocks[0].text
+    marks = next(block for block in blocks if isinstance(block, Chart)).marks
+    shown = next(mark for mark in marks if isinstance(mark, Points))
+    assert len(shown.x) == sum(not step.in_band for step in tracker.history()) > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "one goal"),
+        ({"target": 1}, "tolerance must be"),
+        ({"target": 1, "tolerance": 1, "limits": "<= 2"}, "one goal"),
+        ({"target": 1, "tolerance": 1, "find": "lowest"}, "find must be"),
+        ({"limits": "<= 2", "confidence": 1}, "confidence must be"),
+        ({"limits": "<= 2", "delay": -1}, "delay must be"),
+        ({"limits": "<= 2", "delay": "5m"}, "unless `step`"),
+        ({"limits": "<= 2", "max_step_up": math.nan}, "max_step_up must be"),
+        ({"total": 5}, "go together"),
+        ({"total": 5, "window": "1w", "step": "1m"}, "at most 2,048 steps"),
+    ],
+)
+def test_explains_bad_settings(settings, message):
+    with pytest.raises(InputError, match=message):
+        Tracker(low=0, high=9, **settings)
