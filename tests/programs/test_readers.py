@@ -36,6 +36,9 @@ def read(stdout, *limits, stderr="", status=0, **options):
         ("running 3 tests...42", 42),
         ("run,3,12.5", 12.5),
         ("3,-12.5", -12.5),
+        ("get,100,900", 900),
+        ("850ms 12ms", 12),
+        ("after 30s 412", 412),
         ("[1.5, 2.5]", 2.5),
         ("real\t1m2.5s", 62.5),
         ("7 samples, information only", 7),
@@ -72,6 +75,8 @@ def test_output_in_doubt_is_an_error_that_shows_it(printed):
         ("1 kB/s", "kbps", 8),
         ("1.5 Mops/s", "/s", 1.5e6),
         ("errors_pct=0.5", "%", 0.005),
+        ("%CPU 0.5", "%", 0.005),
+        ("lost 0.5 percent", "%", 0.005),
         ("0", "%", 0),
         ("1.0", "%", 1),
         ("2 MiB", "KiB", 2048),
@@ -225,3 +230,24 @@ def test_a_goal_with_no_level_puts_all_readings_in_one_unit():
 def test_a_count_can_be_a_share_beside_another_limit():
     outcome = read("bad: 4\np99: 3ms", "bad<=5%", "p99<=5ms", out_of=100)
     assert outcome == {"bad": {"successes": 4, "trials": 100}, "p99": 3}
+
+
+@pytest.mark.parametrize(
+    "printed", ["9.1 ms ± 2.0 ms", "45 of 50", "1s 200ms", "2 minutes 30 seconds", "1h 5m"]
+)
+def test_the_lesser_part_of_a_value_is_not_the_last_number(printed):
+    with pytest.raises(MeasurementError, match=f"part of '{printed}'"):
+        read(f"result: {printed}")
+
+
+def test_a_count_of_iterations_is_not_taken_for_a_benchmark():
+    printed = "BenchmarkParse-8   \t 1000000\t      1234 ns/op\t  56 B/op\nPASS"
+    with pytest.raises(MeasurementError, match=r"BenchmarkParse-8\.2"):
+        read(printed, "BenchmarkParse-8<=2000")
+    assert read(printed, "<=2us", field="BenchmarkParse-8.2") == pytest.approx(1.234)
+
+
+@pytest.mark.parametrize("printed", ["p99 over 10s: 412", '{"slower_than_100ms": 412}'])
+def test_an_amount_in_a_label_does_not_lend_its_unit(printed):
+    with pytest.raises(MeasurementError, match="412 has no unit"):
+        read(printed, "<=200ms")

@@ -17,9 +17,8 @@ _DOCUMENT_START = re.compile(
 )
 _LABELLED = re.compile(r"[^\W\d]\w{0,9}\)? ?[:=] *+\d")
 _NTH = re.compile(r"(.+)#([1-9]\d*|last)")
-_CHANGING = re.compile(
-    r"[,:=]|\d\.\d+\s"
-)  # Takes in another value, which the next run will change.
+# Such a name takes in another value, which the next run will change.
+_CHANGING = re.compile(r"[,:=]|\d\.\d+\s")
 _BLANKS = {"n/a", "null", "none", "undefined"}
 _MOST_BROKEN_DOCUMENTS = 100
 _DEEPEST = 50

@@ -8,6 +8,8 @@ from dialin.ground.quantities import UNITS
 _BRACKETED = re.compile(r"[(\[]\s*#?([^\s()\[\]]+)\s*[)\]]")
 _WORD = re.compile(r"[KMGT]i?B\b|[A-Z]{2,}s\b|[A-Z]?[a-zµμ]+|[A-Z]+(?![a-z])|%")
 _PER_SECOND = re.compile(r"(?i)(.*?)(?:[ _.-]?per[ _.-]?|/)(?:s|sec|second)")
+# The unit in `p99 over 10s` or `slower_than_100ms` belongs to that amount, not to the value.
+_ENDS_IN_AMOUNT = re.compile(r"\d%?$|(?<![a-zA-Z\d.])[\d.]+ ?[^\W\d_]+$")
 _SPELLINGS = {
     "millis": "ms",
     "micros": "us",
@@ -34,9 +36,11 @@ def without_unit(label: str) -> str:
 
 @lru_cache(maxsize=4096)
 def stated_unit(label: str) -> str:
-    """Return the unit in brackets in a label, or that ends it, or else ""."""
+    """Return the unit in brackets, at the end or as a leading `%`, or else ""."""
     if unit := bracketed_unit(label):
         return unit
+    if re.match(r"%|(?i:percent(?:age)?|pct)[ _]", label):
+        return "%"
     if "/" in label and label in UNITS:
         return label
     if rate := _PER_SECOND.fullmatch(label):
@@ -45,4 +49,4 @@ def stated_unit(label: str) -> str:
     *_, before, last = "", "", *(word.lower() for word in _WORD.findall(label))
     unit = _SPELLINGS.get(last, last)
     stated = unit in UNITS and unit not in _OTHER_MEANINGS and before != "per"
-    return unit if stated and not re.search(r"\d%?$", label) else ""
+    return unit if stated and not _ENDS_IN_AMOUNT.search(label) else ""

@@ -14,7 +14,10 @@ _LONGEST_LABEL, _LONGEST_HEADING = 100, 500
 _PART_OF_LABEL = re.compile(r"\)?\s?[:=](?!\s*$)|(?:st|nd|rd|th|xx)\b")
 _BREAK = re.compile(r"[,;|]\s*|\s{2,}|[\]:]\s+|\.{2,}:?")
 _WORD_START = re.compile(r"(?<![\w./-])\S")
-_AFTER = re.compile(r"\s?[(\[][^\s()\[\]]+[)\]]|(?P<unknown>[^\W\d]+|\s[kKMG]\b)")
+_AFTER = re.compile(
+    r"\s?[(\[][^\s()\[\]]+[)\]]|(?P<percent> ?percent\b(?!\s*[:=]))"
+    r"|(?P<unknown>[^\W\d]+|\s[kKMG]\b)"
+)
 _NOUN = re.compile(r" +([^\W\d][\w/-]*+)(?!\s*[:=])")
 _COLUMN = re.compile(r"[^\W\d][\w/%.]*(?:\s?\([^\s()]+\))?")
 _AVERAGES = {"avg", "mean", "average"}
@@ -97,7 +100,9 @@ def _runs(line: str) -> list[list[_Cell]]:
 
 def _cell(line: str, match: re.Match[str], gap: str) -> _Cell:
     after = None if match["unit"] or match["multiple"] else _AFTER.match(line, match.end())
-    if after and (unit := after["unknown"] or bracketed_unit(after[0])):
+    if after and (
+        unit := "%" if after["percent"] else after["unknown"] or bracketed_unit(after[0])
+    ):
         return _Cell(match.start(), after.end(), match[0], unit.strip(), gap)
     return _Cell(*match.span(), match[0], match["unit"] or "", gap)
 
@@ -141,7 +146,9 @@ def _rivals(first: _Cell, later: _Cell, first_column: str, line: str) -> bool:
     """Whether a row's label may as well mean a later cell as the first."""
     if first_column.lower() in _AVERAGES or re.search(r"±|\+/?-", later.gap):
         return False
-    return same_kind(first.unit, later.unit) and not _NOUN.match(line, later.end)
+    # In `BenchmarkParse-8  1000000  1234 ns/op`, no colon ties the label to the bare count.
+    is_loose = not first.unit and not re.search("[:=]", first.gap) and not later.gap.strip()
+    return (is_loose or same_kind(first.unit, later.unit)) and not _NOUN.match(line, later.end)
 
 
 def _counted(line: str, cell: _Cell) -> str:

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from dialin.errors import InputError
-from dialin.ground.quantities import QUANTITY, last_of_list
+from dialin.ground.quantities import QUANTITY, last_of_list, same_kind
 from dialin.programs.fields import NESTED, Field, Fields, common_name, readable, split_json
 from dialin.programs.labels import stated_unit
 from dialin.programs.prose import field_at, text_fields
@@ -18,6 +18,11 @@ Reader = Callable[[Run], Field]
 
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\n\r]*\S)", re.MULTILINE)
+# What makes a number the lesser part of `9ms ± 2ms`, `45 of 50` or `1s 200ms`.
+_FIRST_PART = re.compile(
+    r"\d[\d.]* ?\w* *(?:±|\+/-) *$|\d+ (?:out )?of $"
+    r"|(?P<time>(?<![\w.])\d+ ?(?:[hms]|(?:hour|min|minute|sec)s?),? $)"
+)
 _LAST_CHARACTERS = 100_000
 _MOST_SHOWN = 12
 
@@ -41,8 +46,16 @@ def passed(run: Run) -> Field:
 def last_number(run: Run) -> Field:
     for line in reversed(as_displayed(run.stdout[-_LAST_CHARACTERS:]).split("\n")):
         if match := _last(QUANTITY, line):
-            found = field_at(line, match)
-            return replace(found, text=last_of_list(found.text))
+            before, found = line[: match.start()], field_at(line, match)
+            if part := _FIRST_PART.search(before[-40:]):
+                whole = f"{part[0]}{found.text}"
+                if not part["time"] or same_kind(found.unit, "s"):
+                    raise InputError(
+                        f"the last number is part of {whole!r}; use --field or --regex"
+                    )
+            in_row = before.endswith(",")  # In `get,100,900`, no comma separates thousands.
+            text = found.text.rpartition(",")[2] if in_row else last_of_list(found.text)
+            return replace(found, text=text)
     raise InputError("there is no number on standard output (see --stderr)")
 
 
