@@ -70,3 +70,18 @@ def test_a_search_that_has_hardly_begun_has_a_page(outcomes, goal):
     for outcome in outcomes:
         seeker.tell(seeker.ask(), outcome)
     assert dialin.report(seeker).blocks[0].tone == "open"
+
+
+def test_a_peak_under_limits_is_not_called_the_highest_of_all(salt):
+    options = {"target": "max", "metric": "goodput", "limits": "p99<=5", "exact": True}
+    result = dialin.seek(
+        lambda x: {"goodput": x, "p99": x}, low=1, high=9, integer=True, seed=salt, **options
+    )
+    assert "of the highest that this allows" in dialin.report(result).blocks[0].text
+
+
+def test_an_outcome_that_never_moves_is_pointed_out(salt):
+    result = dialin.seek(lambda x: 2, low=1, high=99, limits="<= 5", exact=False, seed=salt)
+    answer = dialin.report(result).blocks[0]
+    assert answer.text.startswith("No edge was found")
+    assert "Every outcome was the same" in answer.next

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from dialin.ground.spelling import chance, count, listing, number
@@ -76,7 +77,9 @@ def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answ
     name = wording.name(result.settings.get("metric", ""))
     after = f"after {count(result.tries_used, 'try', 'tries')}"
     if result.verdict is Verdict.NO_CHANGE:
-        same = f"The {name} looks the same at every {wording.setting}, {after}."
+        metric = result.settings.get("metric", "")
+        level = wording.amount(fmean(numbers_read(result.history, metric).values()), metric)
+        same = f"The {name} looks the same at every {wording.setting}: about {level}, {after}."
         advice = f"Check that the measurement depends on the {wording.setting}, or widen the range."
         return Answer(same, result.message, advice, "warn")
     more = wording.more(result, is_spent=False)

@@ -1,9 +1,10 @@
 """A search: its answer, and the measurements and fitted curves behind it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from dialin.ground.spelling import band, chance, count, exact, interval, listing
+from dialin.ground.spelling import band, chance, count, exact, interval, listing, number
 from dialin.reports.blocks import Answer, Block, Report, Table, Text
 from dialin.reports.changes import change_blocks
 from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Rule, Span
@@ -61,11 +62,14 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
     if result.exact:
         sure = f"The measurements have no noise, and it took {tries}."
     has_target = result.settings["target"] is not None
+    if not has_target and None in result.interval:
+        advice = "Widen the range to go further."
+        if len(result.history) > 1 and len({repr(told.outcome) for told in result.history}) == 1:
+            advice = f"Every outcome was the same: check that it depends on the {wording.setting}."
+        return Answer(f"No edge was found: {at} still keeps {goal}.", sure, advice, "good")
     end = None if seeker.band else result.settings["find"] or (None if has_target else "highest")
     rank = f"is {'' if result.exact else 'about '}the {end} that " if end else ""
     found = f"Use {at}: it {rank}keeps {goal}."
-    if not has_target and None in result.interval:
-        return Answer(found, sure, "No edge was found: widen the range to go further.", "good")
     return Answer(found, sure, "Measure again if the system changes.", "good")
 
 
@@ -75,12 +79,13 @@ def _goal(seeker: Seeker, wording: Wording) -> str:
     name, unit, parts = metric or f"the {wording.outcome}", wording.units.get(metric, ""), []
     if seeker.band:
         parts.append(f"{name} at {band(seeker.band.level, seeker.band.tolerance, unit)}")
-    if extreme := _EXTREMES.get(settings["target"]):
-        parts.append(f"{name} within {settings['tolerance'] or '3%'} of its {extreme}")
     for limit in seeker.limits:
         level = exact(limit.level, wording.units.get(limit.metric, ""))
         side = "at or under" if limit.at_most else "at or above"
         parts.append(f"{limit.metric or f'the {wording.outcome}'} {side} {level}")
+    if extreme := _EXTREMES.get(settings["target"]):
+        best = f"the {extreme} that this allows" if parts else f"its {extreme}"
+        parts.append(f"{name} within {settings['tolerance'] or '3%'} of {best}")
     return listing(parts)
 
 
@@ -88,11 +93,11 @@ def _facts(seeker: Seeker, wording: Wording) -> list[list[str]]:
     result, settings = seeker.result(), seeker.settings()
     where = "Crosses the target" if seeker.band else "Limits stop holding"
     if settings["target"] in _EXTREMES:
-        where = "Levels off" if settings["find"] else "Peak"
+        where = "Levels off" if settings["find"] else f"Best {wording.setting}"
     level = "" if result.exact else f" ({settings['confidence']:.0%} interval)"
     metric = settings.get("metric", "")
     facts = {
-        where: _spell_interval(*result.interval, wording) + level * any(result.interval),
+        where: _spell_interval(seeker, wording) + level * any(result.interval),
         f"Expected {wording.name(metric)}": result.response is not None
         and wording.amount(result.response, metric),
         "Set by": len(seeker.limits) > 1 and result.binding,
@@ -102,12 +107,15 @@ def _facts(seeker: Seeker, wording: Wording) -> list[list[str]]:
     return [[label, str(fact)] for label, fact in facts.items() if fact]
 
 
-def _spell_interval(low: Any, high: Any, wording: Wording) -> str:
+def _spell_interval(seeker: Seeker, wording: Wording) -> str:
+    low, high = seeker.result().interval
+    if seeker.axis.knob.integer and not seeker.axis.values:
+        low, high = low and math.floor(low), high and math.ceil(high)
     if low is None and high is None:
         return "not found in the range"
     if low is None or high is None:
         side, end = ("above", low) if high is None else ("below", high)
-        return f"{side} {wording.spell(end)}, perhaps beyond the range"
+        return f"{side} {end if isinstance(end, str) else number(end, 6)}, perhaps beyond the range"
     if low == high or isinstance(low, str) or isinstance(high, str):
         return " to ".join(dict.fromkeys(map(wording.spell, (low, high))))
     return interval(*sorted((low, high)))
