@@ -113,3 +113,19 @@ def test_a_mistake_stops_early_and_leaves_nothing(
     assert finished.status == 2
     assert complaint in finished.err
     assert repository.state() == before
+
+
+def test_python_never_runs_the_bytecode_of_another_commit(cli, repository):
+    commits = [repository.commit(str(n), **{"cost.py": f"ms = {1 + (n >= 3)}"}) for n in range(6)]
+    # Checkouts within one second leave sources with the same time, as `utime` does here.
+    script = "import os, sys; os.utime('cost.py', (9, 9)); sys.dont_write_bytecode = False; "
+    script += "sys.pycache_prefix = None; import cost; print(cost.ms)"
+    line = "--exact", "--json", "--", sys.executable, "-S", "-c", script
+    assert cli("bisect", commits[0], "HEAD", *line).json()["setting"] == commits[3][:12]
+
+
+def test_a_mistyped_test_shows_why_it_fails(cli, repository):
+    commits = [repository.commit(str(n)) for n in range(3)]
+    finished = cli("bisect", commits[0], "HEAD", "--exact", "--exit-status", "--", "cat", "tset")
+    assert "cat: tset" in finished.err
+    assert "about 0%" in finished.out

@@ -49,18 +49,32 @@ def test_output_that_comes_late_is_read(runner):
     assert runner.run(["sh", "-c", "echo 1; (sleep 0.8; echo 2) &"]).stdout == "1\n2\n"
 
 
-@pytest.mark.parametrize(("redirection", "background"), [("", "silent"), (">/dev/null 2>&1", "")])
-def test_children_in_the_background_end_with_the_run(redirection, background, monkeypatch):
-    monkeypatch.setattr(running, "LATE_SECONDS", 0.1)
-    with closing(Runner()) as runner:
-        run = runner.run(["sh", "-c", f"sleep 60 {redirection} & echo $!"])
-        assert gone(int(run.stdout))
-    assert run.background == background
+@pytest.mark.parametrize("redirection", ["", ">/dev/null", ">/dev/null 2>&1"])
+def test_children_in_the_background_end_with_the_run(runner, redirection):
+    run = runner.run(["sh", "-c", f"sleep 60 {redirection} & echo $!"], awaited=None)
+    assert gone(int(run.stdout))
 
 
-def test_output_that_does_not_end_is_refused(monkeypatch):
-    monkeypatch.setattr(running, "LATE_SECONDS", 1)
-    with closing(Runner()) as runner:
-        run = runner.run(["sh", "-c", "while sleep 0.02; do echo 1; done &"])
-    with pytest.raises(MeasurementError, match="still printing"):
-        Probe(Recipe(run.arguments), {"": "1"}).outcome(run)
+def read(runner, script, **options):
+    probe = Probe(Recipe(["sh", "-c", script], **options), {"": "1"})
+    return probe.outcome(runner.run(probe.recipe.command, awaited=probe.stream))
+
+
+@pytest.mark.parametrize(
+    ("script", "options"),
+    [
+        ("echo 1; (sleep 60; echo 2) &", {}),
+        ("while sleep 0.02; do echo 1; done &", {}),
+        ("echo 1 >&2; (sleep 60; echo 2 >&2) >/dev/null &", {"stderr": True}),
+        ("echo p99: 1 >&2; (sleep 60; echo p99: 2 >&2) >/dev/null &", {"field": "p99#last"}),
+    ],
+)
+def test_an_early_number_never_stands_in_for_a_late_one(runner, script, options, monkeypatch):
+    monkeypatch.setattr(running, "LATE_SECONDS", 0.3)
+    with pytest.raises(MeasurementError, match="end the command with `wait`"):
+        read(runner, script, **options)
+
+
+def test_a_child_that_holds_a_stream_which_is_not_read_does_no_harm(runner):
+    assert read(runner, "sleep 60 >/dev/null & echo 7") == 7
+    assert read(runner, "sleep 60 & true", exit_status=True) is True

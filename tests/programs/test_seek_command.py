@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from dialin import Seeker, Study
+
 RANGE = ["--low", 0, "--high", 100, "--seed", 1, "--json"]
 TARGET = [*RANGE, "--target", 120, "--tolerance", 3]
 LINE = ["awk", "BEGIN { print 3 * {} }"]
@@ -89,7 +91,7 @@ def test_unreadable_output_is_shown_and_the_search_resumes_as_if_unbroken(seek):
     resumed = seek(*TARGET, "--tries", 6, "--all-tries")
     assert "Resuming after try 3" in resumed.err
     assert resumed.json()["history"] == unbroken["history"]
-    assert len(runs()) == 7
+    assert len(runs()) == len(unbroken["history"]) + 1
 
 
 @pytest.mark.parametrize("change", ["fresh", "target", "script", "folder"])
@@ -236,3 +238,31 @@ def test_a_search_loads_no_compiler_and_no_table_engine(tmp_path):
     loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"numba", "duckdb", "scipy.stats", "scipy.optimize", "plotly", "sqlalchemy"}
+
+
+def test_a_finished_search_is_not_resumed_by_a_model_that_is_less_sure(seek, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Seeker, "done", property(lambda seeker: seeker.tries_used >= 2))
+        assert seek(*TARGET).json()["tries_used"] == 2
+    assert "try 1/30" in seek(*TARGET).err
+
+
+def test_an_interruption_between_two_tries_resumes(seek, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("dialin.reports.readings.spell_outcome", interrupt)
+        assert seek(*TARGET).status == 130
+    assert "Resuming after try 1" in seek(*TARGET).err
+
+
+def test_a_writer_that_no_lock_reaches_stops_the_search(seek, monkeypatch):
+    counts = Study.counts
+
+    def after_another_writer(study):
+        study.record(50, 150)
+        return counts(study)
+
+    monkeypatch.setattr(Study, "counts", after_another_writer)
+    assert "another process is measuring" in seek(*TARGET).err

@@ -60,7 +60,7 @@ def bisect(
     from dialin.programs.history import commits_between, merged_branches
     from dialin.programs.identity import fingerprint, program_stamps
     from dialin.programs.probe import Probe, Recipe
-    from dialin.programs.resuming import default_store, open_search
+    from dialin.programs.resuming import open_search
     from dialin.programs.searching import Deadline
     from dialin.programs.subjects import Commits
     from dialin.programs.worktree import worktree
@@ -91,7 +91,7 @@ def bisect(
     name = f"bisect-{fingerprint(options | built_by, probe)}"
     with (
         worktree(name, [*command, *building], fresh=fresh) as tree,
-        open_search(store or default_store(), name, seeker, fresh=fresh, extend=extend) as saved,
+        open_search(store, name, seeker, fresh=fresh, extend=extend) as saved,
     ):
         proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
         subject = Commits(probe, tree, build, skip_failed=skip_failed, proven=proven)

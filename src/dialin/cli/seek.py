@@ -126,7 +126,7 @@ def seek(
     from dialin.programs.goal import Goal
     from dialin.programs.identity import fingerprint
     from dialin.programs.probe import Probe, Recipe
-    from dialin.programs.resuming import default_store, open_search
+    from dialin.programs.resuming import open_search
     from dialin.programs.searching import Deadline
     from dialin.programs.subjects import Settings
     from dialin.reports.seeking import seeker_report
@@ -189,9 +189,7 @@ def seek(
     stop_early = not all_tries
     same = options | goal.canonical() | {"find": find or "highest", "precision": precision or 0.05}
     search = f"seek-{fingerprint(same, probe, earlier=seeker.history, stop_early=stop_early)}"
-    with open_search(
-        store or default_store(), search, seeker, fresh=fresh, extend=extend, stop_early=stop_early
-    ) as saved:
+    with open_search(store, search, seeker, fresh=fresh, extend=extend) as saved:
         subject = Settings(probe, efforts[0] if efforts else None, may_skip=values is not None)
         seeker = measuring.search(saved, subject, probe, deadline, jobs=jobs, stop_early=stop_early)
     result = seeker.result()

@@ -11,7 +11,7 @@ import numpy as np
 from dialin.errors import DialinError, InputError, refusal
 from dialin.programs import readers
 from dialin.programs.fields import Field
-from dialin.programs.running import LATE_SECONDS, Run
+from dialin.programs.running import Run
 from dialin.programs.units import conversions
 from dialin.seeking import TOO_FAR
 from dialin.validate import positive, whole
@@ -20,7 +20,10 @@ EFFORT = "{effort}"
 SKIP_STATUS = 125
 NOT_RUNNABLE = (126, 127)  # How a shell or `env` says that it could not start a program.
 _SHOWN_LINES, _SHOWN_CHARACTERS = 15, 2000
-_WAIT_ADVICE = "End the command with `wait`, or send a server's output elsewhere: >/dev/null 2>&1"
+_HELD = (
+    "children of the command still held its output open when they were ended. If they do the work, "
+    "end the command with `wait`. For a server, write: server >/dev/null 2>&1 &"
+)
 
 
 class MeasurementError(DialinError):
@@ -91,7 +94,9 @@ class Probe:
         self.recipe = recipe
         self.conversions = conversions(levels, recipe.unit)
         self._readers = {name: _reader(recipe, name, alone=len(levels) == 1) for name in levels}
-        self.reads_output = bool({*self._readers.values()} - {readers.run_time, readers.passed})
+        reads_output = {*self._readers.values()} - {readers.run_time, readers.passed}
+        self.stream = ("stderr" if recipe.stderr else "stdout") if reads_output else None
+        self._has_failed = False
         self.remarks: list[str] = []
         """What the user should know of how the output was read. It may grow with any run."""
 
@@ -113,26 +118,24 @@ class Probe:
             if self.recipe.too_far and is_measurement:
                 return TOO_FAR
             raise MeasurementError(f"the command {run.ending}{advice * is_measurement}", run)
-        self._check_background(run)
-        source = replace(run, stdout=run.stderr, stderr="") if self.recipe.stderr else run
+        if self.stream in run.held:
+            raise MeasurementError(f"more output may have been due: {_HELD}", run)
+        if self.recipe.exit_status and run.status and not self._has_failed:
+            self._has_failed = True  # A mistyped test fails too, and only its output tells.
+            self.remark(f"The first run to fail {run.ending}{last_words(run)}")
+        if run.held:
+            self.remark(f"Note: {_HELD}")
+        # Standard error that is held open, as by a shared ssh connection, is just not read.
+        source = replace(run, stderr="") if run.held else run
+        source = replace(run, stdout=run.stderr, stderr="") if self.recipe.stderr else source
         values = {}
         for name, read in self._readers.items():
             try:
                 values[name] = self._value(name, read(source))
             except InputError as error:
                 reason = f"cannot read {name or self.recipe.field or 'the output'}: {error}"
-                raise MeasurementError(reason, run) from error
+                raise MeasurementError(reason + f"\nAlso, {_HELD}" * bool(run.held), run) from error
         return values.get("", values)
-
-    def _check_background(self, run: Run) -> None:
-        if run.background == "printing" and self.reads_output:
-            reason = f"the command ended, but its children were still printing. {_WAIT_ADVICE}"
-            raise MeasurementError(reason, run)
-        if run.background:
-            self.remark(
-                "The command left children running, which were ended. If they do the work, "
-                f"or print after more than {LATE_SECONDS:g} s, end the command with `wait`."
-            )
 
     def _value(self, name: str, field: Field) -> Any:
         conversion = self.conversions[name]
@@ -152,6 +155,11 @@ class Probe:
     def remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
+
+
+def last_words(run: Run) -> str:
+    last = readers.uncoloured(run.stderr.strip() or run.stdout.strip()).rpartition("\n")[2][:200]
+    return f": {last}" if last else "."
 
 
 def _spelt(value: float | str) -> str:

@@ -37,32 +37,31 @@ class Saved(NamedTuple):
                 probe.conversions[name].unit = unit
 
 
-def default_store() -> str:
+def _default_store() -> str:
     return str(platformdirs.user_state_path("dialin", ensure_exists=True) / "seek.db")
 
 
 @contextmanager
 def open_search(
-    store: str, name: str, seeker: Seeker, *, fresh: bool, extend: bool, stop_early: bool = True
+    store: str | None, name: str, seeker: Seeker, *, fresh: bool, extend: bool
 ) -> Iterator[Saved]:
-    """Runs of one search are numbered, and only the latest is ever taken up again."""
+    """Runs of one search are numbered, and only the latest is ever taken up again.
+
+    A run is unfinished while a ticket is pending. Its seeker cannot tell, since the model of
+    another release may have been sure sooner.
+    """
+    store = store or _default_store()
     if fresh and extend:
         raise InputError("give only one of --fresh and --continue")
     with ExitStack() as held:
         with _lock(store, name):
-            saved = _choose(store, name, seeker, fresh=fresh, extend=extend, stop_early=stop_early)
+            saved = _choose(store, name, seeker, fresh=fresh, extend=extend)
             held.enter_context(_lock(store, saved.study.name))
         held.enter_context(saved.study)
         yield saved
 
 
-def is_over(seeker: Seeker, stop_early: bool) -> bool:
-    return seeker.done if stop_early or seeker.result().exact else seeker.spent
-
-
-def _choose(
-    store: str, name: str, seeker: Seeker, *, fresh: bool, extend: bool, stop_early: bool
-) -> Saved:
+def _choose(store: str, name: str, seeker: Seeker, *, fresh: bool, extend: bool) -> Saved:
     runs = _runs(store, name)
     latest = f"{name}-{max(runs, default=0)}"
     has_twin = bool(runs) and _is_running(store, latest)
@@ -70,14 +69,13 @@ def _choose(
         raise InputError("this search is still running in another process")
     if extend and not runs:
         raise InputError("there is no search to continue: only --tries and --budget may differ")
-    beside = default_store() if "://" in store else store
+    beside = _default_store() if "://" in store else store
     told, units_file = [], Path(f"{beside}.{name}.units")
     if runs and not fresh and not has_twin:
         with Study(store, latest) as study:
-            earlier = cast(Seeker, study.learner)
-            if extend or not (is_over(earlier, stop_early) or _ran_out_of_time(study)):
+            if extend or study.pending():
                 told = study.history()
-                if _allowance(earlier) == _allowance(seeker):
+                if _allowance(cast(Seeker, study.learner)) == _allowance(seeker):
                     return Saved(Study(store, latest), len(told), has_twin, units_file)
     study = Study(store, f"{name}-{max(runs, default=0) + 1}", seeker)
     with study.batch():
@@ -88,11 +86,6 @@ def _choose(
 
 def _allowance(seeker: Seeker) -> tuple[int, float | None]:
     return seeker.tries, seeker.settings().get("budget")
-
-
-def _ran_out_of_time(study: Study) -> bool:
-    """The try for which there was no time is withdrawn."""
-    return any(ticket.status == "withdrawn" for ticket in study.tickets()[-1:])
 
 
 def _runs(store: str, name: str) -> list[int]:

@@ -5,18 +5,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, cast
 
 from dialin.errors import InputError
 from dialin.programs import watchdog
 
 KEPT_MEGABYTES = 16
 LATE_SECONDS = 5.0
-"""How long children in the background may stay silent before they are taken for servers."""
-_DRAIN_SECONDS = 0.3
+"""How long children in the background may hold the output open after the command has ended."""
+_DRAIN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Run:
     stdout: str = ""
     stderr: str = ""
     timed_out: bool = False
-    background: Literal["", "silent", "printing"] = ""
-    """What the children were doing that still held the output open when they were ended."""
+    held: Collection[str] = ()
+    """The streams that children still held open when they were ended: more may have been due."""
     arguments: Sequence[str] = ()
 
     @property
@@ -46,7 +46,6 @@ class Runner:
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._environment = environment
-        self._patience = LATE_SECONDS
         self._starting = threading.Lock()
         self._watchdog = subprocess.Popen(
             [sys.executable, "-P", watchdog.__file__],
@@ -63,16 +62,16 @@ class Runner:
         *,
         timeout: float | None = None,
         folder: Path | None = None,
-        late_output: bool = True,
+        awaited: str | None = "stdout",
     ) -> Run:
-        """Run a command, wait for its children's `late_output`, and end all that it started."""
+        """Run a command, let its children finish the `awaited` stream, and then end them."""
         with self._starting:
             if self._notices.closed:
                 raise InterruptedError
             started = time.perf_counter()
             process = _start(arguments, folder, self._environment)
             self._notices.write(b"%d\n" % process.pid)
-        stdout, stderr = _Tail(process.stdout), _Tail(process.stderr)
+        tails = {"stdout": _Tail(process.stdout), "stderr": _Tail(process.stderr)}
         # Popen.wait polls when given a timeout, which would blur the run time by up to 50 ms.
         alarm = threading.Timer(timeout or 0, watchdog.end_family, [process.pid])
         if timeout is not None:
@@ -82,40 +81,21 @@ class Runner:
         alarm.cancel()
         if alarm.is_alive():
             alarm.join()
-        background = self._await_output([stdout, stderr], self._patience if late_output else 0)
-        output = stdout.text(), stderr.text()  # Before the children print their last words.
+        for stream, tail in tails.items():
+            tail.join(LATE_SECONDS if stream == awaited else _DRAIN_SECONDS)
+        held = [stream for stream, tail in tails.items() if tail.is_alive()]
+        output = tails["stdout"].text(), tails["stderr"].text()  # Before the children's last words.
         watchdog.end_family(process.pid)
         with self._starting:
             if not self._notices.closed:
                 self._notices.write(b"%d\n" % process.pid)
         timed_out = timeout is not None and seconds >= timeout
-        return Run(status, seconds, *output, timed_out, background, arguments)
+        return Run(status, seconds, *output, timed_out, held, arguments)
 
     def close(self) -> None:
         with self._starting:
             self._notices.close()
         self._watchdog.wait()
-
-    def _await_output(
-        self, tails: Sequence["_Tail"], patience: float
-    ) -> Literal["", "silent", "printing"]:
-        if _closed(tails, _DRAIN_SECONDS):
-            return ""
-        received = [tail.received for tail in tails]
-        if _closed(tails, patience):
-            return ""
-        if received != [tail.received for tail in tails]:
-            return "printing"
-        if patience:
-            self._patience = 0  # A server: the next runs need not wait for it again.
-        return "silent"
-
-
-def _closed(tails: Sequence["_Tail"], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    for tail in tails:
-        tail.join(deadline - time.monotonic())
-    return not any(tail.is_alive() for tail in tails)
 
 
 def _start(
@@ -147,14 +127,12 @@ class _Tail(threading.Thread):
         super().__init__(daemon=True)
         self._pipe = cast(IO[bytes], pipe)
         self._kept = bytearray()
-        self.received = 0
         self.start()
 
     def run(self) -> None:
         with self._pipe:
             while chunk := self._pipe.read(1 << 16):
                 self._kept += chunk
-                self.received += len(chunk)
                 del self._kept[: -KEPT_MEGABYTES * 10**6]
 
     def text(self) -> str:

@@ -8,7 +8,6 @@ from contextlib import closing
 from typing import Any, NamedTuple, Protocol, cast
 
 from dialin.contract import Plain
-from dialin.programs.resuming import is_over
 from dialin.programs.running import Runner
 from dialin.seeking import Seeker
 from dialin.studies import ConflictError, Study, Ticket
@@ -66,16 +65,21 @@ def measurements(
     """Measure until the search is over, with up to `jobs` commands running at once."""
     seeker, waiting = cast(Seeker, study.learner), study.pending()
     flying: dict[Future[Any], tuple[Ticket, float]] = {}
+
+    def wants_more() -> bool:
+        is_over = seeker.done if stop_early or seeker.result().exact else seeker.spent
+        return not is_over and _has_room(seeker, [ticket for ticket, _ in flying.values()])
+
+    def next_ticket() -> Ticket:
+        if not waiting:
+            waiting.append(study.ask(**subject.costs(), **deadline.hints(jobs)))
+        return waiting[0]
+
     # The runner closes first: the pool would otherwise wait for the commands to end themselves.
     with ThreadPoolExecutor(jobs) as pool, closing(Runner(subject.environment)) as runner:
         while True:
-            while len(flying) < jobs and not deadline.reached:
-                if is_over(seeker, stop_early) or not _has_room(
-                    seeker, [t for t, _ in flying.values()]
-                ):
-                    break
-                waiting = waiting or [study.ask(**subject.costs(), **deadline.hints(jobs))]
-                setting, effort = _parts(waiting[0])
+            while len(flying) < jobs and not deadline.reached and wants_more():
+                setting, effort = _parts(next_ticket())
                 if deadline.admits(effort):
                     future = pool.submit(subject.measure, runner, setting, effort)
                     flying[future] = waiting.pop(0), time.monotonic()
@@ -87,9 +91,12 @@ def measurements(
             outcome = finished.result()
             if study.counts().told != seeker.tries_used:  # No lock reaches another machine.
                 raise ConflictError(f"another process is measuring for study {study.name!r}")
-            study.tell(ticket.id, outcome)
-            seeker.tell(ticket.value, outcome)  # A new copy would be fitted from the start.
             deadline.note(effort, time.monotonic() - started)
+            with study.batch():  # However dialin ends, a pending ticket shows that more was due.
+                study.tell(ticket.id, outcome)
+                seeker.tell(ticket.value, outcome)  # A new copy would be fitted from the start.
+                if wants_more():
+                    next_ticket()
             yield Measured(setting, effort, outcome, seeker)
     for ticket in waiting:
         study.withdraw(ticket.id)

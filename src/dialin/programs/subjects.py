@@ -9,7 +9,7 @@ from typing import Any
 from dialin.contract import Plain
 from dialin.errors import InputError
 from dialin.programs import history
-from dialin.programs.probe import NOT_RUNNABLE, SKIP_STATUS, MeasurementError, Probe
+from dialin.programs.probe import NOT_RUNNABLE, SKIP_STATUS, MeasurementError, Probe, last_words
 from dialin.programs.running import Run, Runner
 from dialin.programs.worktree import Worktree
 from dialin.seeking import SKIP
@@ -36,8 +36,8 @@ class _Command:
         self._warm_at = setting
 
     def _run(self, runner: Runner, arguments: Sequence[str], folder: Path | None = None) -> Run:
-        timeout, late_output = self.probe.recipe.timeout, self.probe.reads_output
-        return runner.run(arguments, timeout=timeout, folder=folder, late_output=late_output)
+        timeout, awaited = self.probe.recipe.timeout, self.probe.stream
+        return runner.run(arguments, timeout=timeout, folder=folder, awaited=awaited)
 
 
 class Settings(_Command):
@@ -81,7 +81,7 @@ class Commits(_Command):
     def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any:
         started, folder, command = time.monotonic(), self._tree.folder, self.probe.recipe.command
         if not self._tree.switch(setting) and self._build:
-            built = runner.run(["sh", "-c", self._build], folder=folder, late_output=False)
+            built = runner.run(["sh", "-c", self._build], folder=folder, awaited=None)
             if built.status:
                 self._tree.discard()
                 return self._skip(setting, "the build", built)
@@ -109,7 +109,7 @@ class Commits(_Command):
             if not self._skips_left:
                 reason = f"no commit could be measured so far; at {commit}, {what} {run.ending}"
                 raise MeasurementError(reason, run)
-        self.probe.remark(f"At {commit}, {what} {run.ending}{_last_words(run)}")
+        self.probe.remark(f"At {commit}, {what} {run.ending}{last_words(run)}")
         return SKIP
 
 
@@ -120,8 +120,3 @@ def _advice(run: Run) -> str:
             "or give its full path. To pass over such commits, add --skip-failed"
         )
     return "If that is the change sought, add --exit-status; to pass over it, add --skip-failed"
-
-
-def _last_words(run: Run) -> str:
-    last = (run.stderr.strip() or run.stdout.strip()).rpartition("\n")[2][:200]
-    return f": {last}" if last else "."

@@ -4,6 +4,7 @@ Every commit is built and run at the same path, since a path can change a progra
 builds record theirs. A built tree that is not in use is moved aside whole.
 """
 
+import glob
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -34,6 +35,7 @@ class Worktree:
             if (built := self._builds / commit).is_dir():
                 self._restore(commit, built)
             elif self._commit:
+                self._forget_bytecode(commit)
                 git("checkout", "--force", "--detach", commit, folder=self._tree)
             else:
                 self._add(commit)
@@ -72,6 +74,13 @@ class Worktree:
         built.rename(self._tree)
         self._commit, self._is_built = commit, True
         git("reset", "--quiet", folder=self._tree)
+
+    def _forget_bytecode(self, commit: str) -> None:
+        """Python takes a source for unchanged if it has the same size and second as before."""
+        changed = git("diff-tree", "-r", "-z", "--name-only", "HEAD", commit, folder=self._tree)
+        for source in (self._tree / name for name in changed.split("\0") if name.endswith(".py")):
+            for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+                cached.unlink()
 
     def _furnish(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
