@@ -58,7 +58,9 @@ class Overview:
             case bool():
                 return "pass" if outcome else "fail"
             case float() | int():
-                return quantity(outcome, self.units.get(metric, ""), digits=8)
+                # A bare number stands for the first metric.
+                unit = self.units.get(metric or next(iter(self.units), ""), "")
+                return quantity(outcome, unit, digits=8)
             case [int(successes), int(trials)]:
                 return f"{successes:,} of {trials:,}"
             case dict():
