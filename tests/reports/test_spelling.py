@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dialin.ground import spelling
@@ -40,7 +40,6 @@ def test_spellings(spelt, expected):
     assert spelt == expected
 
 
-@settings(derandomize=True)
 @given(st.floats(-1e6, 1e6), st.floats(1e-4, 1e3))
 def test_rounding_costs_at_most_a_twentieth_of_the_tolerance(value, tolerance):
     read = float(spelling.number(value, within=tolerance).replace(",", ""))

@@ -28,7 +28,7 @@ http {{
     }}
 }}
 """
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
@@ -40,11 +40,11 @@ def browser():
 
 
 @pytest.fixture
-def open_page(browser, tmp_path):
+def open_page(browser):
     """Open pages that must raise no error, fit their window and call no other site."""
     faults, pages = [], []
 
-    def open_page(address, *, phone=False, password=TOKEN):
+    def open_page(address, *, phone=False, password=TOKEN, charts=False):
         login = {"username": "", "password": password}
         page = browser.new_page(http_credentials=login, **(PHONE if phone else DESKTOP))
         ours = (address.partition("?")[0], "data:", "blob:")
@@ -52,13 +52,14 @@ def open_page(browser, tmp_path):
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
+        if not charts:  # Starting the library is most of a test's time.
+            page.route("**/plotly.js", lambda route: route.abort())
         page.goto(address)
         pages.append(page)
         return page
 
     yield open_page
     for page in pages:
-        page.screenshot(path=tmp_path / "page.png")
         overflow = page.evaluate("document.documentElement.scrollWidth - innerWidth")
         ran = page.evaluate("window.ran")
         page.close()

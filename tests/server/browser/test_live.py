@@ -22,7 +22,7 @@ def step(study, steps=1):
 def test_an_update_keeps_typing_focus_scroll_and_zoom(site):
     study = Study(site.store, "s", Tracker(low=0, high=100, target=50, tolerance=5, seed=0))
     step(study, 20)
-    page = site.open("?study=s&ticket=3")
+    page = site.open("?study=s&ticket=3", charts=True)
     plot = page.locator(".plot").first
     expect(plot.locator(".xtick").first).to_be_attached()
     whole = plot.evaluate(X_RANGE)
