@@ -66,9 +66,10 @@ async def latencies(address, busy, *request):
     return waits
 
 
-async def correct_the_first(address):
+async def correct_an_old_ticket(address):
     with await connect(address) as client:
-        await client.send(f"{REGION}/correct", {"ticket": 1, "outcome": 0.5})
+        asked = (await client.send(REGION, None, "GET"))["tickets"]["asked"]
+        await client.send(f"{REGION}/correct", {"ticket": max(1, asked - 30_000), "outcome": 0.5})
 
 
 async def beside(address, what, work):
@@ -93,7 +94,9 @@ async def measure(address):
     for load in LOADS:
         await sustain(address, *load)
     await beside(address, "learns and refits in batches", keep_cycling(address, 1000))
-    await beside(address, "has its first ticket corrected", correct_the_first(address))
+    await beside(
+        address, "has its 30,000th latest ticket corrected", correct_an_old_ticket(address)
+    )
 
 
 def main():

@@ -99,6 +99,34 @@ def test_odd_bodies_are_refused_in_json(client, body):
     assert isinstance(response.json()["detail"], str)
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("chooser", {"options": ["a"], "periods": [1e308]}),
+        ("seeker", {"low": -1e308, "high": 1e308, "target": 1, "tolerance": 1}),
+        ("tracker", {"low": 0, "high": 1, "target": 1, "tolerance": 1, "step": 1e-320}),
+    ],
+)
+def test_absurd_settings_are_refused_at_once(serve, kind, settings):
+    client = serve()
+    assert client.put("/studies/s", json={"kind": kind, "settings": settings}).status_code == 422
+    assert client.get("/studies").json() == []
+
+
+def test_settings_that_break_a_learner_only_in_use_are_refused_at_once(serve, monkeypatch):
+    monkeypatch.setattr("dialin.Chooser.summary", lambda _: {"spread": float("inf")})
+    assert "cannot work with these settings" in serve().put("/studies/s", json=CHOOSER).text
+
+
+def test_goals_and_readings_take_units(serve):
+    client, settings = serve(), {"low": 1, "high": 9, "limits": ["p99<=200ms", "errors<=1%"]}
+    client.put("/studies/s", json={"kind": "seeker", "settings": settings})
+    client.post("/studies/s/ask")
+    for outcome in ("p99=0.25s errors=3/200", {"p99": "250ms", "errors": "3/200"}):
+        told = client.post("/studies/s/tell", json={"ticket": 1, "outcome": outcome}).json()
+        assert told["outcome"] == {"p99": 250, "errors": [3, 200]}
+
+
 def test_limits(serve):
     client = serve(max_studies=1, max_tickets=3)
     assert [client.put(f"/studies/{name}", json=CHOOSER).status_code for name in "aba"] == [

@@ -21,6 +21,7 @@ from dialin.studies.storage import waiting
 CHOOSER = {"kind": "chooser", "settings": {"options": ["a", "b"]}}
 TOKEN = "a-token-only-for-this-test"
 HEAD = b"POST /studies/region/tell HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n"
+HEAD += b"Content-Type: application/json\r\n"
 
 
 def connect(url, sent=b""):

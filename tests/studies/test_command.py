@@ -44,6 +44,13 @@ def test_a_shell_script_from_start_to_end(cli, store, monkeypatch):
         ("tracker --low 1 --high 5 --target 40 --tolerance 4 --max-period 9", "-1e-3", -0.001),
         ("planner --tries 3", "2", 2),
         (
+            "tracker --low 1 --high 9 --limit cpu<=80% --find lowest --delay 2",
+            "cpu=70%",
+            {"cpu": 0.7},
+        ),
+        ("tracker --low 1 --high 9 --target 50ms --tolerance 10% --max-step-up 2", "0.25s", 250),
+        ("tracker --low 1 --high 9 --total 2400 --window 1d --step 1h --tolerance 9", "90", 90),
+        (
             "seeker --low 1 --limit p99<=200ms --limit errors<=1%",
             "p99=0.2s errors=5%",
             {"p99": 200, "errors": 0.05},

@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -125,6 +126,22 @@ def test_threads_share_one_handle(study):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda outcome: study.tell(study.ask().id, outcome), range(60)))
     assert sorted(outcome for _, outcome in study.learner.told) == list(range(60))
+
+
+def test_a_fork_among_busy_threads_leaves_both_sides_working(study):
+    def keep_recording():
+        while not stop.is_set():
+            study.record(0, 0)
+
+    stop = threading.Event()
+    with ThreadPoolExecutor(2) as pool:
+        busy = [pool.submit(keep_recording) for _ in range(2)]
+        try:
+            told = run_together(lambda rank, _: study.record(1, 1).value, 3)
+        finally:
+            stop.set()
+    assert (told, [work.result() for work in busy]) == ([1, 1, 1], [None, None])
+    assert sum(outcome for _, outcome in study.learner.told) == 3
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from dialin.server.messages import TOO_MANY, Problem, refuse, reply, status_of
 from dialin.server.metrics import Metrics, Timing
 from dialin.server.open_studies import OpenStudies
 from dialin.server.queues import Queues
+from dialin.server.routing import DirectRoute
 
 
 def create_app(
@@ -48,6 +49,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={DialinError: _refused, RequestValidationError: _malformed},
     )
+    app.router.route_class = DirectRoute
     study_routes(app, studies, queues, metrics)
     local_routes(app, queues, metrics)
     dashboard_routes(app, studies)

@@ -99,10 +99,11 @@ def rehearse(learner: Learner[Any], *, wall_clock: bool) -> None:
     copy = type(learner).from_json(learner.to_json())
     wall_clock = wall_clock and _has_no_clock_yet(learner)
     try:
-        context = ask_context(copy, {}, wall_clock=wall_clock)
-        value = plain("the learner's value", call(copy, "ask", (), context))
-        with suppress(InputError):  # It may want another kind of outcome.
-            teach(copy, {"value": value, "outcome": 1, "context": context})
+        for outcome in range(3 if learner.timed else 1):  # Time has to pass for a clock to break.
+            context = ask_context(copy, {}, wall_clock=wall_clock)
+            value = plain("the learner's value", call(copy, "ask", (), context))
+            with suppress(InputError):  # It may want another kind of outcome.
+                teach(copy, {"value": value, "outcome": outcome, "context": context})
         encode([copy.to_state(), copy.summary()])
     except (ArithmeticError, MemoryError, TypeError, ValueError) as error:
         raise InputError(f"a {learner.kind} cannot work with these settings: {error}") from error
