@@ -8,11 +8,11 @@ CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance
 EXAMPLES = "300" if os.environ.get("DIALIN_TEST_FULL") else "8"
 
 
-def test_no_generated_request_breaks_the_server(client, tmp_path):
+def test_no_generated_request_breaks_the_server(client, tmp_path, salt):
     client.post("/studies/region/ask-batch", json={"count": 50})
     # Made-up names would all end at "no such study", short of the code that matters.
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "region"\n')
-    options = ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", "1"]
+    options = ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", str(1 + salt)]
     options += ["--exclude-method", "DELETE"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json"]
     finished = subprocess.run(

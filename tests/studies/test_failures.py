@@ -52,7 +52,7 @@ def run_together(work, count):
     return found
 
 
-def test_a_kill_loses_no_acknowledged_tell(store, tmp_path):
+def test_a_kill_loses_no_acknowledged_tell(store, tmp_path, salt):
     acknowledged = tmp_path / "acknowledged"
 
     def work(running):
@@ -65,7 +65,7 @@ def test_a_kill_loses_no_acknowledged_tell(store, tmp_path):
                 study.tell(ticket.id, ticket.id % 3)
                 log.write(f"{ticket.id}\n")
 
-    chance = random.Random(0)
+    chance = random.Random(salt)
     for kill in range(KILLS):
         started, running = FORK.Pipe()
         child = FORK.Process(target=work, args=(running,), daemon=True)

@@ -41,6 +41,11 @@ def test_a_frozen_file_opens_and_goes_on(frozen, tmp_path):
         assert study.counts() == Counts(asked=4, open=1, told=3, expired=0, withdrawn=0)
 
 
+def test_a_frozen_key_is_still_known(tmp_path):
+    study = Study(shutil.copy(FROZEN / "format_3.db", tmp_path), "planner")
+    assert study.ask(key="frozen").id == 3
+
+
 def put_in_place(frozen, store):
     """Do as `cp` would, or as `psql` would with the output of `pg_dump --clean`."""
     if isinstance(store, Path):

@@ -97,8 +97,8 @@ def test_withdrawing_never_discards_an_outcome_but_undoing_does(study):
 
 
 @pytest.mark.usefixtures("eager_snapshots")
-def test_any_mix_of_calls_from_several_handles_matches_a_plain_dict(study, reopen):
-    chance = random.Random(0)
+def test_any_mix_of_calls_from_several_handles_matches_a_plain_dict(study, reopen, salt):
+    chance = random.Random(salt)
     handles = [study, reopen(), reopen()]
     values, endings, waiting = {}, {}, []
     for outcome in range(150):

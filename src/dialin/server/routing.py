@@ -21,7 +21,8 @@ class DirectRoute(APIRoute):
         usual, parameters = super().get_route_handler(), signature(self.endpoint).parameters
         if list(parameters) != ["request", "name", "body"]:
             return usual
-        parse = TypeAdapter(parameters["body"].annotation).validate_json
+        *_, body_parameter = parameters.values()
+        parse = TypeAdapter(body_parameter.annotation).validate_json
 
         async def direct(request: Request) -> Response:
             if request.headers.get("content-type") != "application/json":
