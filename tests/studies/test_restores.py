@@ -119,6 +119,21 @@ def test_what_is_no_restore_loses_nothing(tmp_path, diary, meddling):
         assert in_another_process(path, "execute('SELECT * FROM notes')") == "[(7,)]"
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_an_interrupted_checkpoint_is_no_restore(tmp_path, diary, share):
+    (tmp_path / "a").mkdir()
+    study = Study(path := tmp_path / "a" / "live.db", "d", diary())
+    later = Study(path, "later", diary())
+    fill(study, [1] * 300), fill(later, [1] * 300), study.close(), fill(later, [1])
+    later.delete(), fill(study, [1] * 300)
+    subprocess.run(["cp", "-r", path.parent, tmp_path / "b"], check=True)
+    in_another_process(tmp_path / "b" / "live.db", "execute('PRAGMA wal_checkpoint')")
+    finished = (tmp_path / "b" / "live.db").read_bytes()
+    with path.open("r+b") as file:
+        file.write(finished[: int(share * len(finished)) // 4096 * 4096])
+    assert study.counts().told == 600
+
+
 @pytest.mark.parametrize("pattern", ["live.db", "live.db*"])
 def test_a_deleted_file_takes_no_more_tells(tmp_path, diary, pattern):
     study = Study(path := tmp_path / "live.db", "d", diary())

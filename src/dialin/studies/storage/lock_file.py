@@ -46,7 +46,8 @@ class LockFile:
 
     def write_note(self, note: Any) -> None:
         with self._using:
-            os.write(self._from_start(), json.dumps(note).encode().ljust(_NOTE_BYTES))
+            os.write(handle := self._from_start(), json.dumps(note).encode().ljust(_NOTE_BYTES))
+        os.fsync(handle)
 
     def close(self) -> None:
         with self._using:

@@ -50,12 +50,19 @@ class Seal:
             return False
         with self._locks.holding(WHOLE_STORE):
             note = self._locks.read_note()
-            replaced = note["stamp"] != self._stamp() and self._was_replaced(connection, note)
-            if replaced:
+            is_broken = note is not None and note["stamp"] != self._stamp()
+            if replaced := is_broken and self._was_replaced(connection, note):
                 self.adopt_file(connection)
-                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            self.renew()
+                self.checkpoint(connection)
+            elif is_broken:
+                self.renew()
         return replaced
+
+    def checkpoint(self, connection: sqlite3.Connection) -> None:
+        """Call with the store's lock held. A crash on the way leaves no seal, not a broken one."""
+        self._locks.write_note(None)
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        self.renew()
 
     def renew(self) -> None:
         """Vouch for the file as it is. Call with the store's lock held."""
@@ -84,8 +91,12 @@ class Seal:
             return True
         with suppress(sqlite3.Error), closing(self._file_alone()) as file:
             alone, logged = _contents(file), _contents(connection)
-            is_backup = alone.tables == logged.tables and alone.cookie != logged.cookie
-            if is_backup or alone.cookie < note["cookie"] or alone.latest < note["latest"]:
+            is_backup = alone.tables == logged.tables and alone.cookie not in (
+                logged.cookie,
+                note["cookie"],
+            )
+            is_older = alone.cookie < note["cookie"] or alone.latest < note["latest"]
+            if (is_backup or is_older) and _is_sound(file):  # Unlike an interrupted checkpoint.
                 return True
         return not _is_sound(connection)
 

@@ -133,8 +133,7 @@ class SQLite:
         # The first is at once, so that the file differs from a copy made before it was opened.
         if not self._checkpointed or log.st_size > LOG_BYTES:
             with suppress(sqlite3.Error, OSError):  # The commit stands; the next will try again.
-                cursor.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-                self._seal.renew()
+                self._seal.checkpoint(cursor.connection)
                 self._checkpointed = True
 
     def end(self, cursor: _Cursor) -> None:
