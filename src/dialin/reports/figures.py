@@ -110,8 +110,6 @@ class _Scale:
             layout |= {"labelalias": aliases, "range": ends[::-1] if upright else ends}
             layout |= {"minallowed": ends[0], "maxallowed": ends[1], "showgrid": False}
             layout |= {"nticks": _MOST_ROWS_NAMED + 1} if upright else {}
-        if axis.log:
-            layout["nticks"] = 4  # With more, labels such as 80, 90 and 100 touch.
         if view:
             layout["range"] = np.log10(view).tolist() if axis.log else view
         return layout | {"whole": not axis.log and (axis.whole or bool(axis.names))}

@@ -43,17 +43,23 @@ function theme() {
   };
 }
 
-// Plotly cannot be asked for whole ticks, so a step that it chose below 1 is raised to 1.
-function keepTicksWhole(plot) {
+// Left to itself, Plotly puts ticks between whole numbers, and crowds them on a log axis.
+function tickStep(axis, labelsThatFit) {
+  const span = Math.abs(axis.range[1] - axis.range[0]);
+  if (axis.whole) return span <= (axis.nticks ?? 7) ? 1 : null;
+  if (axis.type !== "log" || span < 0.7) return null;
+  return span / Math.log10(2) <= labelsThatFit ? "D2" : Math.ceil(span / labelsThatFit);
+}
+
+function spaceTicks(plot) {
   const changes = {};
-  for (const name of ["xaxis", "yaxis", "yaxis2"]) {
+  const room = { xaxis: (plot.clientWidth - 60) / 70, yaxis: 10, yaxis2: 5 };
+  for (const name of Object.keys(room).filter((name) => plot.layout[name]?.range)) {
     const axis = plot.layout[name];
-    if (!axis?.whole) continue;
-    const close = Math.abs(axis.range[1] - axis.range[0]) <= (axis.nticks ?? 7);
-    if (close !== (axis.tickmode === "linear")) {
-      changes[`${name}.tickmode`] = close ? "linear" : "auto";
-      changes[`${name}.dtick`] = close ? 1 : null;
-    }
+    const step = tickStep(axis, Math.max(room[name], 1));
+    if (step === (axis.tickmode === "linear" ? axis.dtick : null)) continue;
+    changes[`${name}.tickmode`] = step ? "linear" : "auto";
+    changes[`${name}.dtick`] = step;
   }
   if (Object.keys(changes).length) return Plotly.relayout(plot, changes);
 }
@@ -72,10 +78,10 @@ async function drawChart(figure) {
   const first = !plot.layout;
   await Plotly.react(plot, data, { ...layout, template: theme(), uirevision }, CONFIG);
   if (first) {
-    plot.on("plotly_relayout", () => keepTicksWhole(plot));
+    plot.on("plotly_relayout", () => spaceTicks(plot));
     figure.addEventListener("change", () => drawChart(figure));
   }
-  await keepTicksWhole(plot);
+  await spaceTicks(plot);
 }
 
 async function drawCharts() {
