@@ -2,8 +2,8 @@
 
     python examples/worker_pool.py [DAYS [REPORT.html]]
 
-An hour of real footfall becomes a tenth of a second of jobs. Two pools get the same jobs: one is
-sized by a tracker, the other by the usual autoscaler's rule. A breach is an hour in which the
+An hour of real footfall becomes a tenth of a second of jobs. Four pools get the same jobs: one is
+sized by a tracker, and three by the usual autoscaler's rule. A breach is an hour in which the
 workers were busy for over 80% of the time. The default, four weeks, takes about 70 seconds.
 """
 
@@ -22,7 +22,7 @@ import dialin
 HOUR, START_UP, JOB = 0.1, 0.1, 0.01  # In seconds.
 BATCHES = 5  # An hour's jobs arrive in this many.
 LIMIT, MOST_WORKERS = 0.8, 40
-RULE_TARGET = 0.5
+RULE_TARGETS = (0.6, 0.45, 0.3)
 UNSCORED_DAYS = 14
 
 
@@ -56,15 +56,15 @@ class Pool:
 class UsualRule:
     """Replicas times utilisation over its target, unless that is within a tenth."""
 
-    def __init__(self, start):
-        self.size = start
+    def __init__(self, start, target):
+        self.size, self.target = start, target
 
     def ask(self, at):
         return self.size
 
     def tell(self, size, utilisation, at):
-        if abs(utilisation / RULE_TARGET - 1) > 0.1:
-            self.size = min(max(math.ceil(size * utilisation / RULE_TARGET), 1), MOST_WORKERS)
+        if abs(utilisation / self.target - 1) > 0.1:
+            self.size = min(max(math.ceil(size * utilisation / self.target), 1), MOST_WORKERS)
 
 
 def load(days):
@@ -102,7 +102,8 @@ def main(days):
         step="1h",
         seed=0,
     )
-    scalers = {"Usual rule": UsualRule(start), "Tracker": tracker}
+    scalers = {f"Usual rule, aiming at {aim:.0%}": UsualRule(start, aim) for aim in RULE_TARGETS}
+    scalers["Tracker"] = tracker
     pools, record = [Pool() for _ in scalers], []
     for pool in pools:
         pool.resize(start)
@@ -117,7 +118,7 @@ def main(days):
     scored = np.array(record[24 * min(UNSCORED_DAYS, days // 2) :]).transpose(1, 2, 0)
     for name, (sizes, used) in zip(scalers, scored, strict=True):
         breaches = f"{np.sum(used > LIMIT)} breaches in {len(used)} hours"
-        print(f"{name:11}{breaches}, with {sizes.mean():.1f} workers on average")
+        print(f"{name:27}{breaches}, with {sizes.mean():.1f} workers on average")
     return tracker
 
 

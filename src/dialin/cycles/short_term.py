@@ -18,7 +18,7 @@ import numpy as np
 from dialin.compiled import bind, rule, vector_rule
 from dialin.contract import Plain
 from dialin.ground.arrays import Floats, Ints
-from dialin.validate import finite, positive
+from dialin.validate import between, finite
 
 TAIL = 4.0  # The errors' degrees of freedom.
 MAX_PERIODS = 4
@@ -31,8 +31,10 @@ _ROWS = _TURN_SUM + MAX_PERIODS
 
 _FAST_RATE, _SLOW_RATE, _SPREAD_RATE, _USUAL_RATE = 1 / 10, 1 / 80, 1 / 24, 0.25
 _CLIP, _SLACK, _ALARM = 5.0, 2.0, 10.0  # In spreads. No error gives more than half an alarm.
-_RECENT_LAGS = range(1, 13)
-_PERSISTENCE, _IDLE_WEIGHT = 0.6, 0.06  # The prior: the first weight's mean, and all their scales.
+_LAGS, _PLAIN_LAGS = 12, 28
+_CLEARLY_BETTER, _FEWEST_TO_COMPARE = 0.9, 100
+_PERSISTENCE = 0.6  # The first weight's prior mean.
+_RECENT_WEIGHT, _IDLE_WEIGHT = 0.06, 0.02
 _BLEND_SPREAD = 0.3
 _BOUNDLESS = 1e120
 
@@ -45,6 +47,8 @@ class Terms(NamedTuple):
     weights: Floats
     periods: Ints
     blends: Floats
+    shaped: bool
+    """Whether it stands on the periodic part. If not, longer lags must do its work."""
 
 
 class Bounds(NamedTuple):
@@ -67,7 +71,7 @@ class ShortTerm:
         self.trace[VALUE] = np.nan
         self.rescale(spread)
         self.periods: list[float] = []
-        self.terms = _choose_terms([], {(_REST, 1): _PERSISTENCE})
+        self.terms, self._rival = _choose_terms([], True), _choose_terms([], False)
 
     def rescale(self, spread: float) -> None:
         """Prepare for values on another scale. The weights have none."""
@@ -82,19 +86,16 @@ class ShortTerm:
         if len(rows) < 3:
             return self.run(0, stop)
         self._use(periods)
-        terms, fitted = self.terms, rows[1:]
-        design = np.empty((len(terms.lags) + len(terms.periods), stop))
-        if len(terms.periods):
-            _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
-            self._blend(design[len(terms.lags) :], fitted)
-        _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
-        # A heavy-tailed prior holds idle terms near zero and leaves useful ones alone.
-        prior, centre = 1 / (_IDLE_WEIGHT**2 + terms.weights**2), np.zeros(len(terms.lags))
-        centre[0] = _PERSISTENCE
-        errors, weights = self.trace[ERROR, fitted], self.precisions(fitted) * _recency(fitted)
-        terms.weights[:] += _ridge(
-            design[: len(centre), fitted], errors, weights, prior, centre - terms.weights
-        )
+        if self.periods and len(rows) >= _FEWEST_TO_COMPARE:
+            # Cycles that are smooth, many and of odd lengths, as tides are, suit lags better.
+            self.terms, self._rival = self._rival, self.terms
+            rival = self._improve(rows[1:], stop)
+            self.terms, self._rival = self._rival, self.terms
+            if rival < _CLEARLY_BETTER * self._improve(rows[1:], stop):
+                self.terms, self._rival = self._rival, self.terms
+                self.run(0, stop)
+        else:
+            self._improve(rows[1:], stop)
         early = np.sort(np.abs(self.trace[ERROR, rows[1:25]]))
         spread = max(1.4 * early[len(early) // 2], self.bounds.least_spread)
         values = self.trace[VALUE, rows]
@@ -130,21 +131,44 @@ class ShortTerm:
         self.trace[VALUE, kept:] = np.nan
 
     def dump(self) -> Plain:
-        fitted = {"weights": self.terms.weights.tolist(), "blends": self.terms.blends.tolist()}
-        return fitted | {"periods": list(self.periods), "bounds": list(self.bounds)}
+        both = [
+            {
+                "shaped": terms.shaped,
+                "weights": terms.weights.tolist(),
+                "blends": terms.blends.tolist(),
+            }
+            for terms in (self.terms, self._rival)
+        ]
+        return {"terms": both, "periods": list(self.periods), "bounds": list(self.bounds)}
 
     def load(self, state: Plain) -> None:
-        self._use([positive("a period", period) for period in state["periods"]])
-        self.terms.weights[:] = [finite("a weight", weight) for weight in state["weights"]]
-        self.terms.blends[:] = [finite("a blend", blend) for blend in state["blends"]]
+        self.periods = [between("a period", period, 2) for period in state["periods"][:MAX_PERIODS]]
+        both = [_choose_terms(self.periods, bool(saved["shaped"])) for saved in state["terms"]]
+        for terms, saved in zip(both, state["terms"], strict=True):
+            terms.weights[:] = [finite("a weight", weight) for weight in saved["weights"]]
+            terms.blends[:] = [finite("a blend", blend) for blend in saved["blends"]]
+        self.terms, self._rival = both
         self.bounds = Bounds(*(finite("a bound", bound) for bound in state["bounds"]))
 
     def _use(self, periods: Sequence[float]) -> None:
         if (periods := sorted(periods[:MAX_PERIODS])) != self.periods:
-            rows, lags, weights, turns, blends = (column.tolist() for column in self.terms)
-            known = dict(zip(zip(rows, lags, strict=True), weights, strict=True))
-            known |= {(_USUAL, turn): blend for turn, blend in zip(turns, blends, strict=True)}
-            self.periods, self.terms = periods, _choose_terms(periods, known)
+            both = (_choose_terms(periods, old.shaped, old) for old in (self.terms, self._rival))
+            self.periods, (self.terms, self._rival) = periods, both
+
+    def _improve(self, rows: Ints, stop: int) -> float:
+        """Refit the terms. Return their mean error of late, as it was before."""
+        terms = self.terms
+        design = np.empty((len(terms.lags) + len(terms.periods), stop))
+        if len(terms.periods):
+            _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
+            self._blend(design[len(terms.lags) :], rows)
+        _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
+        # A heavy-tailed prior holds idle terms near zero and leaves useful ones alone.
+        prior, pull = 1 / (_idle(terms) ** 2 + terms.weights**2), -terms.weights
+        pull[0] += _PERSISTENCE
+        errors, weights = self.trace[ERROR, rows], self.precisions(rows) * _recency(rows)
+        terms.weights[:] += _ridge(design[: len(pull), rows], errors, weights, prior, pull)
+        return float(self.trace[SPREAD, rows[-len(rows) // 3 :]].mean())
 
     def _blend(self, design: Floats, rows: Ints) -> None:
         """Fit the shape to the values themselves, so that it serves at any distance ahead."""
@@ -174,16 +198,31 @@ class ShortTerm:
 _NO_DESIGN = np.empty((0, 0))
 
 
-def _choose_terms(periods: Sequence[float], known: dict[tuple[int, int], float]) -> Terms:
+def _choose_terms(periods: Sequence[float], shaped: bool, old: Terms | None = None) -> Terms:
+    """Return the terms for some periods, with the coefficients of those that are `old`."""
     turns = [round(period) for period in periods]
-    terms = [(_REST, lag) for lag in _RECENT_LAGS] + [(_FAST, 1), (SHAPE, 0), (SHAPE, 1)]
+    terms = [(_REST, lag + 1) for lag in range(_LAGS if shaped else _PLAIN_LAGS)] + [(_FAST, 1)]
     terms += [(_REST, turn + shift) for turn in turns for shift in (-1, 0, 1, 2)]
     terms += [(_SLOW, turn + 1) for turn in turns]
-    terms = list(dict.fromkeys(terms))
+    if shaped:
+        terms += [(SHAPE, 0), (SHAPE, 1)]
+    else:
+        terms += [(_REST, round(2 * period) + shift) for period in periods for shift in (-1, 0, 1)]
+    terms, turns = list(dict.fromkeys(terms)), turns * shaped
+    known, blended = {(_REST, 1): _PERSISTENCE}, {}
+    if old:
+        known = dict(zip(zip(old.rows, old.lags, strict=True), old.weights, strict=True))
+        blended = dict(zip(old.periods, old.blends, strict=True))
     rows, lags = np.array(terms, np.int64).T.copy()
     weights = np.array([known.get(term, 0.0) for term in terms])
-    blends = np.array([known.get((_USUAL, turn), 0.0) for turn in turns])
-    return Terms(rows, lags, weights, np.array(turns, np.int64), blends)
+    blends = np.array([blended.get(turn, 0.0) for turn in turns])
+    return Terms(rows, lags, weights, np.array(turns, np.int64), blends, shaped)
+
+
+def _idle(terms: Terms) -> Floats:
+    """Return the prior scale of each weight, which falls with the lag."""
+    least = _IDLE_WEIGHT if terms.shaped else _RECENT_WEIGHT
+    return np.asarray(np.maximum(_RECENT_WEIGHT / np.maximum(terms.lags, 1), least))
 
 
 def _student_weights(errors: Floats, spreads: Floats | float) -> Floats:
@@ -226,7 +265,7 @@ def _fill_products(weighted: Floats, terms: Floats, products: Floats) -> None:
 def _bound_sweep() -> Callable[..., None]:
     """Return `sweep` without the dispatch on types, which costs more than sweeping one step."""
     bounds = Bounds(0.0, 0.0, 0.0, 0.0)
-    return bind(sweep, _choose_terms([], {}), bounds, _NO_DESIGN, _NO_DESIGN, 0, 0)
+    return bind(sweep, _choose_terms([], True), bounds, _NO_DESIGN, _NO_DESIGN, 0, 0)
 
 
 @rule
@@ -239,7 +278,7 @@ def sweep(
             trace[row, step] = trace[row, step - 1] if step else 0.0
         if step == 0:
             trace[SPREAD, step], trace[_OFFSET, step] = bounds.spread, bounds.level
-        shape, level, change = trace[PERIODIC, step], trace[_SLOW, step], 0.0
+        shape, level, change = terms.shaped * trace[PERIODIC, step], trace[_SLOW, step], 0.0
         for place in range(len(terms.periods)):
             turn, value = terms.periods[place], 0.0
             if step >= turn:

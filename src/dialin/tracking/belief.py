@@ -147,7 +147,7 @@ class Belief:
         expected = self.expected(row, steps)
         if self.stall:
             return expected + self.stall.test(self.plant.delay)
-        if self.upset:
+        if self.upset and self.upset.serious:
             periodic = self.trace[SHAPE, row : row + steps]
             return periodic + self.upset.trusted(expected - periodic)
         return expected
@@ -289,7 +289,7 @@ class Belief:
             self._begin_stall(upset, seen, np.array(frozen or [row]))
         elif not goes_on or step - upset.onset >= upsets.LONGEST:
             self.upset = None
-        elif (upset.alarm > 4 or upset.outside) and len(
+        elif (upset.alarm > upsets.LOUD or upset.outside) and len(
             rows := self._measured_since(upset.onset, row)
         ) > 3:
             changed = any(
@@ -341,7 +341,9 @@ class Belief:
             return []
         earlier = outcomes[:first][self._rows[_STALLED, :first] == 0]
         repeats = (np.count_nonzero(np.diff(earlier) == 0) + 1) / (len(earlier) + 1)
-        upset = self.upset and self.upset.alarm > 4 and outcomes[row] == np.nanmax(outcomes)
+        upset = (
+            self.upset and self.upset.alarm > upsets.LOUD and outcomes[row] == np.nanmax(outcomes)
+        )
         moved = np.ptp(self._rows[_EFFECT, first : row + 1]) > spread
         return (
             list(range(first, row + 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin.cycles.short_term import SHAPE
+from dialin.cycles.short_term import PERIODIC, SHAPE
 from dialin.errors import LimitError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.clock import DAY, WEEK, Period, check_period, plain_period
@@ -42,7 +42,10 @@ class Pacing:
         windows, active = self._windows(history.origin + rows), self._active(belief, rows)
         active[length] |= row < history.size
         belief.expected(row, steps + length)
-        cycle = belief.trace[SHAPE, rows.clip(0)] * belief.ready
+        cycle = (
+            belief.trace[SHAPE if belief.disturbance.short.terms.shaped else PERIODIC, rows.clip(0)]
+            * belief.ready
+        )
         # What was asked for and has not been told is taken to have met its target.
         past = rows[:length].clip(0, history.size - 1)
         told = np.where(

@@ -13,7 +13,7 @@ import numpy as np
 from dialin.ground.arrays import Floats
 from dialin.tracking.plant import Plant
 
-SURPRISE = 1.5  # In spreads.
+SURPRISE, LOUD = 1.5, 4.0  # In spreads: an error, and the sum of their excesses over that.
 LONGEST = 32  # Steps after which a run of surprises has become the usual.
 _TRIAL = 6.0  # The trust region's least radius, in spreads.
 _LARGEST_RATIO = math.log(2)  # And its first radius at most, where outcomes are logarithms.
@@ -56,6 +56,8 @@ class Upset:
     gap: float = 0.0
     """How far from the anchor the disturbance now seems."""
     alarm: float = 0.0
+    serious: bool = False
+    """Whether the alarm has been loud. Until then, the disturbance is believed in full."""
     vain: int = 0
     """Steps for which the setting has pushed at the region's edge, and nothing has happened."""
     idle: int = 0
@@ -70,7 +72,7 @@ class Upset:
 
     @property
     def outside(self) -> bool:
-        return abs(self.gap) > self.radius + 2 * self.spread
+        return self.serious and abs(self.gap) > self.radius + 2 * self.spread
 
     @property
     def is_stalled(self) -> bool:
@@ -80,6 +82,7 @@ class Upset:
         """Take in a step. Return whether the upset goes on."""
         score = min(abs(error) / self.spread, _TRIAL) - SURPRISE
         self.alarm = min(max(self.alarm + score, 0.0), 2 * _TRIAL)
+        self.serious = self.serious or self.alarm > LOUD
         before, self.gap = self.gap, seen.outcome - seen.effect - seen.shape - self.anchor
         side = math.copysign(1, self.gap)
         better, push = -side * seen.change(self.mark), -side * seen.push(self.mark)
@@ -156,7 +159,9 @@ class Stall:
         last = self.last
         anchor = last.outcome - last.effect - last.shape - error
         radius = abs(error) if self.at_ceiling else 2 * self.furthest
-        return Upset(step, self.spread, anchor, self.trial, last, radius + self.trial, error)
+        return Upset(
+            step, self.spread, anchor, self.trial, last, radius + self.trial, error, serious=True
+        )
 
     def see(
         self, seen: Reading, error: float, delay: int
