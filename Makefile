@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= seek classical plan mdp choose replay track automata studies server startup
+BENCHMARKS ?= seek seek_command peaks classical plan mdp choose replay track automata studies server \
+	client dashboard startup
 
 .PHONY: demo test quality docs bench lock
 
@@ -8,7 +9,7 @@ BENCHMARKS ?= seek classical plan mdp choose replay track automata studies serve
 demo: .venv/installed
 	@mkdir -p build
 	$(BIN)/dialin seek --low 1000 --high 5000000 --integer --log --target 50ms --tolerance 10% \
-		--report build/seek.html -- $(BIN)/python examples/pbkdf2.py {} || test $$? = 3
+		--name iterations --report build/seek.html -- $(BIN)/python examples/pbkdf2.py {} || test $$? = 3
 	@echo
 	$(BIN)/dialin replay examples/footfall.csv --seed 1 --report build/replay.html
 	@echo
