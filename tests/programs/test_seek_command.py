@@ -266,3 +266,15 @@ def test_a_writer_that_no_lock_reaches_stops_the_search(seek, monkeypatch):
 
     monkeypatch.setattr(Study, "counts", after_another_writer)
     assert "another process is measuring" in seek(*TARGET).err
+
+
+@pytest.mark.parametrize("edge", [2, 4, 7])
+def test_an_exact_search_runs_no_setting_twice_at_once(seek, edge):
+    options = "--low", 1, "--high", 9, "--integer", "--exact", "--jobs", 8, "--json"
+    assert seek(*options, "--limit", f"<={3 * edge}").json()["setting"] == edge
+    assert len(runs()) == len(set(runs()))
+
+
+def test_a_mistyped_command_that_counts_as_too_far_shows_why(seek):
+    finished = seek(*TARGET, "--too-far", "high", "--tries", 2, command=["cat", "tset{}"])
+    assert finished.err.count("cat: tset") == 1

@@ -95,7 +95,7 @@ def bisect(
     ):
         proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
         subject = Commits(probe, tree, build, skip_failed=skip_failed, proven=proven)
-        seeker = measuring.search(saved, subject, probe, deadline)
+        seeker = measuring.search(saved, subject, deadline)
     result, line = seeker.result(), list(commits.values())
     found = [commits[str(change.setting)] for change in result.changes]
     branches = {c.short: merged_branches(c, line[line.index(c) - 1]) for c in found}

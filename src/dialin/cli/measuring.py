@@ -8,7 +8,8 @@ from dialin.cli.output import option, progress
 if TYPE_CHECKING:
     from dialin.programs.probe import Probe
     from dialin.programs.resuming import Saved
-    from dialin.programs.searching import Deadline, Subject
+    from dialin.programs.searching import Deadline
+    from dialin.programs.subjects import Subject
     from dialin.reports.readings import Wording
     from dialin.seeking import Seeker
 
@@ -74,9 +75,7 @@ def seconds(flag: str, text: str | None) -> float | None:
     return given.to("s")
 
 
-def search(
-    saved: "Saved", subject: "Subject", probe: "Probe", deadline: "Deadline", **how: Any
-) -> "Seeker":
+def search(saved: "Saved", subject: "Subject", deadline: "Deadline", **how: Any) -> "Seeker":
     """Run a search, and show each try as it arrives, so that a misreading shows at once."""
     from dialin.ground.spelling import chance
     from dialin.programs.searching import measurements
@@ -86,8 +85,8 @@ def search(
         say("The same search is running elsewhere. This one is separate; each may slow the other.")
     if saved.carried:
         say(f"Resuming after try {saved.carried}; --fresh starts again.")
+    probe, remarked, seeker = subject.probe, 0, None
     saved.recall_units(probe)
-    remarked, seeker = 0, None
     try:
         with progress("Measuring") as advance:
             for setting, effort, outcome, seeker in measurements(

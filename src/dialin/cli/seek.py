@@ -191,7 +191,7 @@ def seek(
     search = f"seek-{fingerprint(same, probe, earlier=seeker.history, stop_early=stop_early)}"
     with open_search(store, search, seeker, fresh=fresh, extend=extend) as saved:
         subject = Settings(probe, efforts[0] if efforts else None, may_skip=values is not None)
-        seeker = measuring.search(saved, subject, probe, deadline, jobs=jobs, stop_early=stop_early)
+        seeker = measuring.search(saved, subject, deadline, jobs=jobs, stop_early=stop_early)
     result = seeker.result()
     data = result.summary() | {"study": saved.study.name}
     emit(

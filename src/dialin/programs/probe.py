@@ -113,6 +113,9 @@ class Probe:
 
     def outcome(self, run: Run, advice: str = "") -> Any:
         """Read a run. If it failed, and that is no measurement, the error ends with `advice`."""
+        if run.status and not self._has_failed and (self.recipe.exit_status or self.recipe.too_far):
+            self._has_failed = True  # A mistyped command fails too, and only its output tells.
+            self.remark(f"The first run to fail {run.ending}{last_words(run)}")
         if self.failed(run):
             is_measurement = run.timed_out or run.status not in (SKIP_STATUS, *NOT_RUNNABLE)
             if self.recipe.too_far and is_measurement:
@@ -120,9 +123,6 @@ class Probe:
             raise MeasurementError(f"the command {run.ending}{advice * is_measurement}", run)
         if self.stream in run.held:
             raise MeasurementError(f"more output may have been due: {_HELD}", run)
-        if self.recipe.exit_status and run.status and not self._has_failed:
-            self._has_failed = True  # A mistyped test fails too, and only its output tells.
-            self.remark(f"The first run to fail {run.ending}{last_words(run)}")
         if run.held:
             self.remark(f"Note: {_HELD}")
         # Standard error that is held open, as by a shared ssh connection, is just not read.

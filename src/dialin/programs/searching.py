@@ -2,26 +2,16 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, cast
 
 from dialin.contract import Plain
 from dialin.programs.running import Runner
+from dialin.programs.subjects import Subject
 from dialin.seeking import Seeker
 from dialin.studies import ConflictError, Study, Ticket
-
-
-class Subject(Protocol):
-    """What is measured: a command at a setting, or at a commit."""
-
-    environment: Mapping[str, str] | None
-
-    def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any: ...
-
-    def costs(self) -> Plain:
-        """Return what the seeker should know of the price of its next try, as keywords of `ask`."""
 
 
 class Measured(NamedTuple):
@@ -75,11 +65,18 @@ def measurements(
             waiting.append(study.ask(**subject.costs(), **deadline.hints(jobs)))
         return waiting[0]
 
+    def is_repeat(ticket: Ticket) -> bool:
+        others = [*study.history(), *(other for other, _ in flying.values())]
+        return ticket.value in [other.value for other in others]
+
     # The runner closes first: the pool would otherwise wait for the commands to end themselves.
     with ThreadPoolExecutor(jobs) as pool, closing(Runner(subject.environment)) as runner:
         while True:
             while len(flying) < jobs and not deadline.reached and wants_more():
-                setting, effort = _parts(next_ticket())
+                setting, effort = _parts(ticket := next_ticket())
+                if flying and seeker.result().exact and is_repeat(ticket):
+                    study.withdraw(waiting.pop(0).id)  # All that is worth trying is running.
+                    break
                 if deadline.admits(effort):
                     future = pool.submit(subject.measure, runner, setting, effort)
                     flying[future] = waiting.pop(0), time.monotonic()

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,18 @@ from dialin.seeking import SKIP
 _MOST_SKIPS_AT_FIRST = 5
 
 
-class _Command:
+class Subject(ABC):
     environment: Mapping[str, str] | None = None
 
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
         self._warm_at: Any = None
 
+    @abstractmethod
+    def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any: ...
+
     def costs(self) -> Plain:
+        """Return what the seeker should know of the price of its next try, as keywords of `ask`."""
         return {}
 
     def _warm_up(
@@ -40,7 +45,7 @@ class _Command:
         return runner.run(arguments, timeout=timeout, folder=folder, awaited=awaited)
 
 
-class Settings(_Command):
+class Settings(Subject):
     """A command with a marker for the setting. Warm-up runs are made at the `least_effort`."""
 
     def __init__(self, probe: Probe, least_effort: float | None, *, may_skip: bool) -> None:
@@ -59,7 +64,7 @@ class Settings(_Command):
         return self.probe.outcome(run, advice)
 
 
-class Commits(_Command):
+class Commits(Subject):
     """A command run in a checkout of each commit, after a `build` that is made once."""
 
     def __init__(
