@@ -8,14 +8,16 @@ spending every try at the true root, slope known.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.stats import norm
 
 import dialin
+from dialin.seeking import policy, prior
 from quality.bars import WRONG, at_least, at_most, means
 
 Rng = np.random.Generator
@@ -149,6 +151,24 @@ RIVALS = [
 ]
 
 
+def exponential(rng: Rng, noise: float) -> Problem:
+    root, rate = rng.uniform(0.1, 0.9), rng.uniform(2, 9)
+    return relative(rng, noise, 0, 1, lambda x: math.exp(rate * (x - root)))
+
+
+def hinge(rng: Rng, noise: float) -> Problem:
+    """Flat a little short of the target, and then rising."""
+    root, slope = rng.uniform(0.2, 0.9), rng.uniform(20, 150)
+    return additive(rng, noise, lambda u: max(slope * (u - root), -5))
+
+
+def spikes(rng: Rng, noise: float) -> Problem:
+    """Noise with heavy tails: Student's t with 3 degrees of freedom."""
+    p = linear(rng, noise)
+    spread = noise * p.tolerance / math.sqrt(3)
+    return replace(p, measure=lambda x: p.mean(x) + spread * rng.standard_t(3))
+
+
 def budgeted(*shapes):
     return {
         f"{shape.__name__}/{noise:g}/{tries}": (shape, noise, tries)
@@ -158,9 +178,12 @@ def budgeted(*shapes):
 
 
 ROWS = budgeted(linear, saturating, stairs, latency, demand, pass_fail)
-OWN_ROWS = budgeted()
+OWN_ROWS = budgeted(exponential, hinge, spikes)
 RUNS = 200
-PARTS = {}
+PARTS = {
+    "jumps": lambda: mock.patch.object(prior, "TARGET", replace(prior.TARGET, jumps=0.0)),
+    "endgame": lambda: mock.patch.object(policy, "ENDGAME", 0),
+}
 
 
 def run(family, salt, index):

@@ -42,8 +42,8 @@ class Curves(NamedTuple):
     def at(self, features: Floats) -> Floats:
         """Return each curve (across) at each row of features (down), in single precision."""
         # Distances need double precision, as a tolerance may be a billionth of the range.
-        lines = features @ self.lines
-        d = np.maximum(lines[0], lines[1]).clip(-FARTHEST, FARTHEST).astype(np.float32)
+        d = np.maximum(features @ self.lines[0], features @ self.lines[1])
+        d = d.clip(-FARTHEST, FARTHEST, out=d).astype(np.float32)
         d *= self.fold
         bend, flat_below, flat_above, down, up, sheer = self.shapes
         room = np.maximum(1 - bend * d, 0)

@@ -43,6 +43,7 @@ class Evidence:
         self._first: dict[tuple[float, float], Outcome] = {}
         self._ties: list[int] = []
         self._varies = False
+        self._readings: dict[str, Readings] = {}
 
     def __len__(self) -> int:
         return len(self.places)
@@ -65,6 +66,7 @@ class Evidence:
         self.efforts = np.append(self.efforts, efforts)
         self.too_far = np.append(self.too_far, [outcome == TOO_FAR for outcome in outcomes])
         self.skipped = np.append(self.skipped, [outcome == SKIP for outcome in outcomes])
+        self._readings = {}
         for metric, column in self._columns.items():
             cells = [
                 (math.nan, 0) if isinstance(outcome, str) else _cell(reading_of(outcome, metric))
@@ -73,9 +75,11 @@ class Evidence:
             self._columns[metric] = np.vstack([column, cells])
 
     def readings(self, metric: str = "") -> Readings:
-        tries = np.flatnonzero(~(self.too_far | self.skipped))
-        values, trials = self._columns[metric][tries].T
-        return Readings(tries, self.places[tries], self.efforts[tries], values, trials)
+        if metric not in self._readings:
+            tries = np.flatnonzero(~(self.too_far | self.skipped))
+            columns = self.places[tries], self.efforts[tries], *self._columns[metric][tries].T
+            self._readings[metric] = Readings(tries, *columns)
+        return self._readings[metric]
 
     @property
     def exact(self) -> bool:
@@ -93,6 +97,13 @@ class Evidence:
         """Whether a repeat could still show that there is no noise. Pass or fail never does."""
         single = any((column[:, 1] == 1).any() for column in self._columns.values())
         return self._stated is None and not self._varies and not single
+
+    def unskipped(self, places: Floats) -> Floats:
+        """Return those of `places` that can be measured, or all if none can."""
+        if not self.skipped.any():
+            return places
+        measurable = ~np.isin(places, self.places[self.skipped])
+        return places[measurable] if measurable.any() else places
 
     def worth_repeating(self) -> Floats:
         """Return the places at which an equal repeat would be a sign that there is no noise."""

@@ -26,7 +26,11 @@ _PATIENCE = 2
 _SURVEY = 6
 """The settings to try before saying that none will do."""
 _SHEER = 1e-6
-_USUAL_ELASTICITY = 2.0
+"""A response that crosses the band within this share of the setting is said to jump."""
+_NARROW = 0.01
+"""The share of the range to which a turn, or a crash short of a target, is located."""
+_LEVELLED = 1.2
+"""A turn cannot reach the level once its neighbours miss by less than this times its own miss."""
 
 
 class _Tries(NamedTuple):
@@ -111,68 +115,71 @@ class _ExactGoal(Goal):
         return self._share(high) - self._share(low)
 
     def _middle(self, low: float, high: float) -> float:
-        if not self.axis.discrete and self._width(low, high) < 0.02 and math.isinf(high - low):
+        if (
+            not self.axis.discrete
+            and self._width(low, high) < 2 * _NARROW
+            and math.isinf(high - low)
+        ):
             return self.axis.end(1 if math.isinf(high) else -1)
         return float(self.axis.spread((self._share(low) + self._share(high)) / 2))
 
     def _interpolate(self, tries: _Tries, row: int, above: int) -> float | None:
-        level, origin = self._bounds[row].level, self.axis.origin
-        misses, values = np.abs(tries.misses[row]), tries.values[row]
-        single = self.evidence.readings(self._bounds[row].metric).trials == 1
-        best = np.minimum.accumulate(np.sort(misses)[tries.order[misses.argsort()].argsort()])
+        """Return where one metric should reach its level, or None if that cannot be trusted."""
+        bound, misses = self._bounds[row], np.abs(tries.misses[row])
+        single = (self.evidence.readings(bound.metric).trials == 1).any()
+        best = np.minimum.accumulate(misses[tries.order.argsort()])
         stale = len(best) > _PATIENCE and best[-1] > 0.6 * best[-1 - _PATIENCE]
-        if single.any() or stale or not np.isfinite(misses[max(above - 1, 0) : above + 1]).all():
+        if single or stale or np.isinf(misses[max(above - 1, 0) : above + 1]).any():
             return None
         # The bracket's ends come first, and then their neighbours, the nearer to the level first.
         distance = np.abs(np.arange(len(misses)) - (above - 0.5))
-        near = [n for n in np.lexsort((misses, distance > 1)) if np.isfinite(misses[n])]
-        near = [n for n in near if distance[n] < 3][:3]
-        if len(set(values[near])) < max(len(near), 2):
+        order = np.lexsort((misses, distance > 1))
+        near = order[(np.isfinite(misses) & (distance < 3))[order]][:3]
+        values, origin = tries.values[row, near], self.axis.origin
+        if len(set(values)) < max(len(near), 2):
             return None
-        sizes, logs = tries.places[near] - origin, bool((values[near] * level > 0).all())
-        fits = [
-            _crossing(
-                sizes, values[near] / (level if log else 1), 1 if log else level, x, Scale(log)
-            )
-            for log in {logs, False}
-            if log == logs or len(near) > 2
-            for x in (Scale(), Scale(log=True))
-        ]
-        if len(near) == 2:
-            return (
-                origin + (fits[0][1] + fits[1][1]) / 2 if self.axis.low > 0 else origin + fits[0][1]
-            )
-        return origin + min(fits)[1]
+        heights = [values - bound.level]
+        if (np.sign(values) * np.sign(bound.level) > 0).all():
+            heights.insert(0, np.log(np.abs(values)) - math.log(abs(bound.level)))
+        scales = (Scale(), Scale(log=True))
+        fits = [_crossing(tries.places[near] - origin, y, x) for y in heights for x in scales]
+        if len(near) > 2:
+            return origin + min(fits)[1]
+        # Two points are straight on any scale, so take the likeliest, or between the likeliest two.
+        return origin + ((fits[0][1] + fits[1][1]) / 2 if self.axis.low > 0 else fits[0][1])
 
     def _look_around(
         self, tries: _Tries, busy: Sequence[float], ends: Sequence[float]
     ) -> float | None:
-        """No try has reached the level: follow the best one, and then survey the rest."""
-        misses, places = np.abs(tries.misses).max(axis=0), tries.places
-        best, last = int(misses.argmin()), len(places) - 1
-        if self.brief.increasing is None and np.ptp(misses.clip(0, 1e300)) > 0:
-            gaps = [best, best + 1]
-            if 0 < best < last and np.max(misses[best - 1 : best + 2]) < 1.2 * misses[best]:
-                gaps = []
-            if best in (0, last):
-                gaps = [0 if best == 0 else last + 1]
-            marks = np.concatenate([[-np.inf], places, [np.inf]])
-            row = int(np.abs(tries.misses[:, best]).argmax())
-            for gap in sorted(gaps, key=lambda n: -self._width(marks[n], marks[n + 1])):
-                wide = self._width(marks[gap], marks[gap + 1]) > 0.01 or gap in (0, last + 1)
-                if (wide or self.axis.discrete) and (
-                    place := self._between(tries, row, gap, busy)
-                ) is not None:
-                    return place
+        """No try has reached the level: follow the best one, then try the ends and widest gaps."""
+        places = tries.places
+        if self.brief.increasing is None and (place := self._follow_best(tries, busy)) is not None:
+            return place
         if (end := policy.unchecked_end(self.brief, self.evidence, ends)) is not None:
             return end
-        if not self.brief.roams or not 1 < len(places) < _SURVEY or np.isinf(misses).any():
+        if not self.brief.roams or not 1 < len(places) < _SURVEY or np.isinf(tries.misses).any():
             return None
-        widest = int(np.diff([self.axis.share(place) for place in places]).argmax())
-        middle = self._middle(places[widest], places[widest + 1])
-        return self.axis.nearest_open(
-            middle, set(self.evidence.places), *places[widest : widest + 2]
+        low, high = max(itertools.pairwise(places), key=lambda gap: self._width(*gap))
+        return self.axis.nearest_open(self._middle(low, high), set(self.evidence.places), low, high)
+
+    def _follow_best(self, tries: _Tries, busy: Sequence[float]) -> float | None:
+        """Go on past the best try if it is outermost, or else close in on the turn around it."""
+        misses, marks = tries.misses.max(axis=0), [-math.inf, *tries.places, math.inf]
+        best, last = int(np.abs(misses).argmin()), len(misses) - 1
+        row = int(tries.misses[:, best].argmax())
+        if misses.min() == misses.max():
+            return None
+        if best in (0, last):
+            return self._between(tries, row, last + 1 if best else 0, busy)
+        if np.abs(misses[best - 1 : best + 2]).max() < _LEVELLED * abs(misses[best]):
+            return None
+        widths = {gap: self._width(marks[gap], marks[gap + 1]) for gap in (best, best + 1)}
+        gaps = [gap for gap in widths if widths[gap] > _NARROW or self.axis.discrete]
+        places = (
+            self._between(tries, row, gap, busy)
+            for gap in sorted(gaps, key=widths.__getitem__)[::-1]
         )
+        return next((place for place in places if place is not None), None)
 
     def _unfinished(self, place: float, span: tuple[float, float], held: bool) -> Result:
         low, high = (min(max(end, self.axis.low), self.axis.high) for end in span)
@@ -215,17 +222,15 @@ class ExactLimitsGoal(_ExactGoal):
             if not count or misses[0] == misses.min() or self.brief.increasing is not None:
                 row = int(tries.misses[:, 0 if side > 0 else -1].argmax()) if count else 0
                 place = self._between(tries, row, 0 if side > 0 else count, in_flight)
-                if place is not None or not count or np.ptp(misses.clip(0, 1e300)) == 0:
+                if place is not None or not count or misses.min() == misses.max():
                     return place
             return self._look_around(tries, in_flight, [self.axis.end(-side)])
         failed = edge + side
         if not 0 <= failed < count:
             row = int(tries.misses[:, edge].argmax())
         else:
-            row, gap = (
-                int(tries.misses[:, failed].argmax()),
-                abs(tries.places[[edge, failed]] @ [1, -1]),
-            )
+            row = int(tries.misses[:, failed].argmax())
+            gap = abs(tries.places[failed] - tries.places[edge])
             if not self.axis.discrete and gap <= self.brief.margin(tries.places[edge], exact=True):
                 return None
         return self._between(tries, row, edge + (side > 0), in_flight)
@@ -281,7 +286,9 @@ class ExactTargetGoal(_ExactGoal):
         if (above := self._bracket(tries)) is not None:
             low, high = tries.places[above - 1 : above + 1]
             crashed = np.isinf(misses[above - 1 : above + 1]).any()
-            finest = (0.01 if crashed else _SHEER) * min(abs(high), self.axis.high - self.axis.low)
+            finest = (_NARROW if crashed else _SHEER) * min(
+                abs(high), self.axis.high - self.axis.low
+            )
             steep = crashed or self._interpolate(tries, 0, above) is None
             if not self.axis.discrete and steep and high - low <= finest:
                 return None
@@ -291,9 +298,8 @@ class ExactTargetGoal(_ExactGoal):
         elif self.brief.increasing is not None:
             upward = self.brief.increasing == (misses[np.isfinite(misses)][0] < 0)
         elif count == 1:
-            upward = self.axis.share(tries.places[0]) < 0.5 or bool(
-                misses[0] < 0 and tries.places[0] < self.axis.high
-            )
+            share = self.axis.share(tries.places[0])
+            upward = share < 0.5 or (misses[0] < 0 and share < 1)
         else:
             return self._look_around(tries, in_flight, self.axis.ends)
         return self._between(tries, 0, count if upward else 0, in_flight)
@@ -314,11 +320,9 @@ class ExactTargetGoal(_ExactGoal):
         return max(best, beside[0]) if beside and not crashed[best] and not lone else None
 
 
-def _crossing(
-    sizes: Floats, values: Floats, level: float, across: Scale, up: Scale
-) -> tuple[float, float]:
-    """Return how bent two or three points are on these scales, and where they reach the level."""
-    x, y = across.forward(sizes), up.forward(values) - up.forward(level)
+def _crossing(sizes: Floats, y: Floats, across: Scale) -> tuple[float, float]:
+    """Return how bent two or three points are on a scale of sizes, and the size at which y is 0."""
+    x = across.forward(sizes)
     with np.errstate(all="ignore"):
         slope = (x[1] - x[0]) / (y[1] - y[0])
         straight, bent = x[0] - y[0] * slope, 0.0

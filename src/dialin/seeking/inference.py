@@ -13,7 +13,7 @@ from dialin.ground.arrays import Floats, Ints
 
 Worlds = TypeVar("Worlds")
 
-_FEWEST_EFFECTIVE = 0.5
+_FEWEST_EFFECTIVE = 0.44
 _MOST_STAGES = 40
 
 

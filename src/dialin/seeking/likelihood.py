@@ -163,12 +163,10 @@ class NumberModel(CurveModel):
             softness = np.maximum(abs(ratio) * noise / _LOGISTIC, 0.02)
             shift += softness * np.log(-np.expm1(-1 / softness)) / ratio
         if ratio:
-            np.copyto(noise, np.minimum(noise, 1.5 / abs(ratio)), where=curved)
-            slowed = (
-                np.log1p(share * np.expm1(np.minimum(ratio * size + (ratio * spread) ** 2 / 2, 20)))
-                / ratio
-            )
-            np.copyto(shift, -slowed - ratio / 2 * noise**2, where=curved)
+            noise[:] = np.minimum(noise, np.where(curved, 1.5 / abs(ratio), np.inf))
+            factor = np.exp(np.minimum(ratio * size + (ratio * spread) ** 2 / 2, 20), dtype=float)
+            logged = -np.log(1 + share * (factor - 1)) / ratio - ratio / 2 * noise**2
+            shift[:] = np.where(curved, logged, shift)
         shapes = self.family.curves(normals, gain, gain if self.limit else 1.0, -shift)
         return Worlds(shapes, curved, *fields)
 
@@ -184,39 +182,37 @@ class NumberModel(CurveModel):
         anywhere = np.where(resting, 1.0, 1 / (16 * (np.abs(plain) + 0.5)))
         stalled = self._stalls(readings) * (0.3 * anywhere + (plain > 0) / (4 * (abs(plain) + 1)))
         side_only = self.prior.side_only * ~resting / (5 * (np.abs(plain) + 0.25))
-        columns = plain, logged, 1 / size, sampling, resting, side_only
+        columns = plain, logged, np.ones(len(size)), 1 / size, sampling, resting, side_only
         design = self._design(readings.places, readings.efforts)
         return np.column_stack([design, *columns, self.prior.wild * anywhere + stalled])
 
     def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
-        columns = rows[:, 5:].T.astype(np.float32)[:, :, None]
-        plain, logged, stretch, sampling, resting, side_only, stray = columns
-        curve, curved = worlds.curves.at(rows[:, :4]), worlds.curved.astype(np.float32)
-        straight = 1 - curved
-        stretch = straight + curved * stretch
-        noise = self._noise(worlds, rows)
-        reading = plain * straight + logged * curved
+        columns = rows[:, 5:].astype(np.float32)
+        sampling, resting, side_only, stray = columns[:, 4:].T[:, :, None]
+        # Each world takes the reading, and the Jacobian, of its own scale: plain or logarithmic.
+        scales = np.array([~worlds.curved, worlds.curved], np.float32)
+        reading, stretch = columns[:, :2] @ scales, columns[:, 2:4] @ scales
+        ordinary, noise = worlds.curves.at(rows[:, :4]) + worlds.shift, self._noise(worlds, rows)
         # Misfit goes by the reading, not the curve: else repeats would draw the root to themselves.
         variance = noise + np.square(worlds.misfit * reading)
         if sampling.any():
             variance += sampling * stretch * stretch
-        curve += worlds.shift
-        error, share = reading - curve, worlds.slow_share
-        kinds = (
-            (1 - share, error, variance),
-            (share, error - worlds.slow_size, variance + worlds.slow_spread**2),
-        )
-        density, flat = np.zeros_like(error), np.flatnonzero(resting)
-        for weight, miss, scatter in kinds:
-            sharpness = 1 / np.sqrt(scatter)
-            each = _bell(miss * sharpness) * sharpness * stretch
-            if flat.size:
-                each[flat] = _logistic(
-                    math.copysign(_LOGISTIC, self._ratio) * (miss * sharpness)[flat]
-                )
-            density += weight * each
-        distant = np.sign(plain) * curve > 5 * np.sqrt(noise) + worlds.slow_size / 2
-        return density + distant * side_only, stray
+        error, flat, share = reading - ordinary, np.flatnonzero(resting), worlds.slow_share
+        density = (1 - share) * self._run_density(error, variance, flat)
+        variance += worlds.slow_spread**2
+        density += share * self._run_density(error - worlds.slow_size, variance, flat)
+        stretch[flat] = 1
+        distant = np.sign(columns[:, :1]) * ordinary > 5 * np.sqrt(noise) + worlds.slow_size / 2
+        return density * stretch + distant * side_only, stray
+
+    def _run_density(self, error: Floats, variance: Floats, flat: Ints) -> Floats:
+        """Return the normal density, or in the `flat` rows the chance of a run at rest."""
+        deviation = np.sqrt(variance)
+        error = error / deviation
+        density: Floats = np.exp(-0.919 - 0.5 * np.minimum(error * error, 80)) / deviation
+        if flat.size:
+            density[flat] = _logistic(math.copysign(_LOGISTIC, self._ratio) * error[flat])
+        return density
 
     def means(self, worlds: Worlds, places: Floats) -> Floats:
         curve, ratio = worlds.curves.at(self.family.features(places)).astype(float), self._ratio
@@ -308,10 +304,6 @@ class RateModel(CurveModel):
         return np.minimum(4 * self._noise(worlds, design) * binomial + misfit / binomial, 0.2)
 
 
-def _bell(errors: Floats) -> Floats:
-    return 0.3989 * np.exp(np.maximum(-0.5 * errors * errors, -40))
-
-
 def _logistic(values: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-values.clip(-30, 30))))
 
@@ -321,4 +313,4 @@ def _ranges(means: Floats, deviations: Floats, floor: float) -> Floats:
     samples = means + deviations * np.resize(_OFFSETS, means.shape[1])
     cuts = np.maximum(np.sort(samples)[:, (_BINS * means.shape[1]).astype(int)], floor)
     below = _logistic((cuts[:, :, None] - means[:, None]) * (_LOGISTIC / deviations[:, None]))
-    return np.diff(below, axis=1, prepend=np.float32(0), append=np.float32(1))
+    return np.concatenate([below[:, :1], below[:, 1:] - below[:, :-1], 1 - below[:, -1:]], axis=1)

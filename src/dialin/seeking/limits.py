@@ -130,7 +130,7 @@ class LimitsGoal(Goal):
             verdict = Verdict.OUT_OF_REACH
             return Result(axis.setting(closest), interval, held, verdict, message, None, binding)
         binding = None
-        if np.median(edges) < self._deepest:
+        if quantiles(edges, [0.5])[0] < self._deepest:
             binding = self._name(np.bincount(ends.argmin(axis=0)))
         landed = belief.sure & self._confirmed(belief.depths)
         if landed.any():
@@ -206,19 +206,18 @@ class LimitsGoal(Goal):
         witnesses = self._witnesses()
         nearest = witnesses[np.abs(witnesses - inside[0]).argsort()[:4]]
         depths = np.unique(self._allowed(np.concatenate([marks, inside, nearest])))
-        measurable = ~np.isin(self._side * depths, self.evidence.places[self.evidence.skipped])
-        depths = depths[measurable] if measurable.any() else depths
+        depths = self._side * self.evidence.unskipped(self._side * depths)
         safe = (start <= depths[:, None]) & (depths[:, None] <= end)
-        margins = np.array([self.brief.margin(depth) for depth in depths])[:, None]
-        gaps = (np.where(found, edges, -np.inf) - depths[:, None]) / np.maximum(margins, 1e-100)
-        shortfalls = gaps.clip(0, 1e6).astype(np.float32)
+        margins = np.array([self.brief.margin(depth) for depth in depths.tolist()])[:, None]
+        gaps = (np.where(found, edges, -np.inf) - depths[:, None]) * (1 / (margins + 1e-100))
+        shortfalls = gaps.clip(0, 1e6, out=gaps).astype(np.float32)
         # An answer keeps most of its worth for two margins of precision, and then loses it slowly.
         worth = 0.9 / (1 + shortfalls * np.square(shortfalls / 4)) + 2 / (20 + shortfalls)
         worth = safe * (worth + _HARM) - _HARM
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
         near = (shortfalls <= 1).mean(axis=1) >= min(_PROBABLY, level)
         near &= (shortfalls <= 2).mean(axis=1) >= level
-        if np.median(likely) == self._deepest:
+        if quantiles(likely, [0.5])[0] == self._deepest:
             near &= depths == self._deepest
         sure = near & (chances >= level)
         return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)

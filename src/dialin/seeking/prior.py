@@ -23,7 +23,7 @@ def threshold(chance: float, emphasis: float = 1.0) -> float:
     return NormalDist().inv_cdf(min(max(chance, 1e-15), 1 - 1e-15))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Law:
     """A distribution through some of its quantiles. Between them a `size` is log-normal."""
 

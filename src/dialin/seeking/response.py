@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -115,10 +114,9 @@ class Response:
     def _is_unprovable(self, readings: Readings) -> bool:
         aim = self.aim
         at_rest = (aim.breaks, aim.level) in {(1, 0), (-1, 1), (-1, 100)}
-        inside = aim.breaks * (readings.values - aim.level)
-        return at_rest and bool(
-            (inside >= 0).all() and ((inside == 0) | readings.trials.all()).any()
-        )
+        excess = aim.breaks * (readings.values - aim.level)
+        resting = (excess == 0) | (readings.trials > 0)
+        return at_rest and bool((excess >= 0).all() and resting.any())
 
     def _choose_model(self, readings: Readings) -> CurveModel:
         aim, brief = self.aim, self._brief
@@ -165,12 +163,10 @@ def _scale(aim: Aim, readings: Readings) -> tuple[float, float | None, bool, Law
         unit = aim.breaks * next((abs(value) for value in values if value), 1.0)
     if height < 0.15 * abs(unit) or ((values - rest) * (level - rest) < 0).any():
         return unit, None, False, _gain(aim, 0.0, False)
-    near_rest = counted or bool(tops) or height <= 0.1 or bool((values == rest).any())
     clipped = counted or bool((values == rest).any())
-    return unit, rest, clipped, _gain(aim, height, near_rest and clipped)
+    return unit, rest, clipped, _gain(aim, height, clipped)
 
 
-@cache
 def _gain(aim: Aim, height: float, clipped: bool) -> Law:
     if not aim.breaks:
         # A fine tolerance makes the response steep, in tolerances.
@@ -185,6 +181,5 @@ def _gain(aim: Aim, height: float, clipped: bool) -> Law:
     return prior.LIMIT.gain
 
 
-@cache
 def _shuffle(count: int) -> Ints:
     return np.argsort(np.arange(count) * (math.sqrt(5) - 1) / 2 % 1)

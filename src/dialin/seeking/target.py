@@ -126,8 +126,7 @@ class TargetGoal(Goal):
         places = np.unique(
             self.axis.snap(np.append(quantiles(answers, np.linspace(0.02, 0.98, 17)), even))
         )
-        measurable = ~np.isin(places, self.evidence.places[self.evidence.skipped])
-        return places[measurable] if measurable.any() else places
+        return self.evidence.unskipped(places)
 
     def _in_band(self, places: Floats) -> Bools:
         close = np.abs(self._response.means(places) - self._band.level) <= self._band.tolerance

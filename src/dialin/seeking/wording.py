@@ -22,15 +22,13 @@ def spell(setting: Setting) -> str:
 def interval(axis: Axis, crossings: Floats, confidence: float) -> tuple[Setting, Setting]:
     """Return the central interval, with None for an end that lies outside the range."""
     ends = quantiles(crossings, [(1 - confidence) / 2, (1 + confidence) / 2])
-    low, high = (
-        None
-        if not axis.low <= end <= axis.high
-        else axis.setting(float(axis.snap(end, side)))
-        if axis.values
-        else float(end)
-        for end, side in zip(ends, (-1, 1), strict=True)
-    )
-    return low, high
+    return _end(axis, ends[0], -1), _end(axis, ends[1], 1)
+
+
+def _end(axis: Axis, place: float, outward: int) -> Setting:
+    if not axis.low <= place <= axis.high:
+        return None
+    return axis.setting(float(axis.snap(place, outward))) if axis.values else float(place)
 
 
 def meets(axis: Axis, side: int, place: float) -> str:
