@@ -26,8 +26,10 @@ _CLEAN_RUNS = 10
 _MARKS = np.linspace(0, 1, 18) ** 2
 _PROBABLY = 0.8
 """An answer is probably within the precision of the edge, and surely within twice that."""
-_RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8])
+_RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8, 0.94])
 """The quantiles of the edge that a try should tell apart: mostly those that decide what is safe."""
+_SPREAD = np.append(policy.SPREAD, [0.03, 0.97])
+"""A verdict waits on both tails of the edge, so each must be within a try's reach."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
 
@@ -103,7 +105,7 @@ class LimitsGoal(Goal):
         if not situation.in_flight and (place := self._due(belief, situation)) is not None:
             return Proposal(place)
         answers = side * belief.edges
-        places = policy.candidate_places(brief, situation, answers, policy.SPREAD)
+        places = policy.candidate_places(brief, situation, answers, _SPREAD)
         if np.isnan(answers).mean() > 0.3 and not situation.in_flight:
             places = np.append(places, [self._closest(), side * self._shallowest])
         if brief.approach == side and (tried := side * self.evidence.places).size:
@@ -134,7 +136,8 @@ class LimitsGoal(Goal):
             binding = self._name(np.bincount(ends.argmin(axis=0)))
         landed = belief.sure & self._confirmed(belief.depths)
         if landed.any():
-            best = np.flatnonzero(landed & (belief.safe >= belief.safe[landed].max() - 0.003))[-1]
+            safest = np.flatnonzero(landed & (belief.safe == belief.safe[landed].max()))
+            best = safest[-1 if axis.discrete else 0]
             verdict, more = Verdict.LANDED, None
             message = wording.meets(axis, side, side * belief.depths[best])
         else:

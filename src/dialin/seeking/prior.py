@@ -70,9 +70,9 @@ class Prior:
     """The curve's error, as a share of its distance from the level."""
     side_only: float = 0.3
     """The chance that a distant reading agrees with the curve only in its side of the level."""
-    slow: float = 0.65
+    slow: float = 0.6
     """The chance that some share of all runs is slow."""
-    slow_share: Law = Law({1e-4: 0.02, 0.1: 0.09, 0.5: 0.2, 0.9999: 0.5})
+    slow_share: Law = Law({1e-4: 0.02, 0.03: 0.08, 0.12: 0.13, 0.5: 0.21, 0.9999: 0.5})
     slow_size: Law = Law({1e-4: 0.05, 0.1: 0.3, 0.5: 0.62, 0.9: 1.1, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
@@ -80,7 +80,9 @@ class Prior:
     """Try n stalls, for reasons of its own, with chance stalls / (n + 2): early ones most."""
     wild: float = 0.004
     """The chance that any reading says nothing."""
-    flattery: Law = Law({1e-4: -8, 0.01: -1, 0.06: 0, 0.3: 0.15, 0.6: 1, 0.9: 3, 0.9999: 20}, False)
+    flattery: Law = Law(
+        {1e-4: -8, 0.01: -1, 0.06: 0, 0.2: 0.2, 0.5: 1.2, 0.9: 4, 0.9999: 20}, False
+    )
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
