@@ -30,6 +30,8 @@ _RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8, 0.94])
 """The quantiles of the edge that a try should tell apart: mostly those that decide what is safe."""
 _SPREAD = np.append(policy.SPREAD, [0.03, 0.97])
 """A verdict waits on both tails of the edge, so each must be within a try's reach."""
+_QUICK = 10
+"""A search that has taken this many tries without a repeat has noise, or a hand at the knob."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
 
@@ -135,7 +137,7 @@ class LimitsGoal(Goal):
         if quantiles(edges, [0.5])[0] < self._deepest:
             binding = self._name(np.bincount(ends.argmin(axis=0)))
         landed = belief.sure & self._confirmed(belief.depths)
-        if landed.any():
+        if landed.any() and not self._owes_repeat():
             safest = np.flatnonzero(landed & (belief.safe == belief.safe[landed].max()))
             best = safest[-1 if axis.discrete else 0]
             verdict, more = Verdict.LANDED, None
@@ -171,11 +173,25 @@ class LimitsGoal(Goal):
         confirmed = self._confirmed(belief.depths)
         if belief.sure.any() and not (belief.sure & confirmed).any():
             return float(self._side * belief.depths[(belief.safe * belief.sure).argmax()])
+        if belief.sure.any() and self._owes_repeat():
+            repeats = self.evidence.worth_repeating()
+            return float(
+                repeats[np.abs(self._side * repeats - belief.depths[belief.sure][-1]).argmin()]
+            )
         last = (
             self.brief.least_effort < 1 and min(situation.tries_left, situation.effort_left) < 2.5
         )
         best = belief.worth.mean(axis=1).argmax()
         return float(self._side * belief.depths[best]) if last and not confirmed[best] else None
+
+    def _owes_repeat(self) -> bool:
+        """Whether a quick landing should wait for a repeat: with no noise, the very edge is due."""
+        places = self.evidence.places
+        return (
+            len(places) < _QUICK
+            and len(set(places)) == len(places)
+            and len(self.evidence.worth_repeating()) > 0
+        )
 
     def _would_confirm(self, places: Floats) -> Floats:
         """Return the chance that each place meets the limits, and is near enough to the edge."""
@@ -255,7 +271,9 @@ class LimitsGoal(Goal):
         curves = [
             r.worlds.curves.at(r.model.family.features(places)) for r in self._constraints.responses
         ]
-        return float(places[np.median(np.max(curves, axis=0), axis=1).argmin()])
+        misses = np.median(np.max(curves, axis=0), axis=1)
+        # A fit cannot tell near misses apart, so of those take the one nearest the safe end.
+        return float(places[np.argmax(misses <= misses.min() + 0.15 * abs(misses.min()))])
 
     def _ask_for_more(self, belief: _Belief) -> tuple[int | None, str]:
         edges = belief.edges[~np.isnan(belief.edges)]

@@ -80,9 +80,7 @@ class Prior:
     """Try n stalls, for reasons of its own, with chance stalls / (n + 2): early ones most."""
     wild: float = 0.004
     """The chance that any reading says nothing."""
-    flattery: Law = Law(
-        {1e-4: -8, 0.01: -1, 0.06: 0, 0.2: 0.2, 0.5: 1.2, 0.9: 4, 0.9999: 20}, False
-    )
+    flattery: Law = Law({1e-4: -8, 0.01: -1, 0.06: 0, 0.3: 0.15, 0.6: 1, 0.9: 3, 0.9999: 20}, False)
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
