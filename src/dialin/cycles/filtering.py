@@ -21,6 +21,7 @@ from dialin.ground.clock import DAY, WEEK
 
 Table = NDArray[Any]
 RESTARTS = 2
+WEEK_PARTS = 12  # Six of a workday, and six of a day of the weekend.
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("period", "shift", "rate", "fleeting")),
@@ -37,7 +38,7 @@ TOTALS = np.dtype(
     [
         *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
         *((name, "f8") for name in ("origin", "changes", "swell_period", "outliers")),
-        *((name, "f8") for name in ("failure", "success", "alarm", "changed")),
+        *((name, "f8") for name in ("failure", "success", "departures", "alarm", "changed")),
         ("slots", "i8"),
     ]
 )
@@ -56,6 +57,7 @@ class Bank(NamedTuple):
     means: Floats  # (filter, state)
     explained: Floats  # (filter, state, state)
     cells: Floats  # (filter, cell, 3)
+    visits: Floats  # (series or shared, part of the week)
     tally: Floats  # (series or shared, state, 3): sums from which sizes are tuned.
     features: Floats  # Scratch from here on.
     decays: Floats  # (own or shared, state)
@@ -77,6 +79,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
         swell = _set_features(bank, time)
         _set_decays(bank, head, time)
         _restart(bank, head, time)
+        bank.visits[entry["series"], _week_part(time)] += entry["count"]
         for slot in range(slots + 1):
             _project(bank, head, slot, time)
         white = filters[head]["noise"] * swell**2 / entry["count"]
@@ -139,8 +142,9 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
 def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
     """Fill `beliefs` by time, series and slot with a weight, a mean and a variance.
 
-    After the filters come a change since the series was last seen, and then the shared part, whose
-    mean is in the others too but whose variance is not. With `lasting`, doubt is left out in so
+    After the filters comes a departure that none can know of: a change since the series was last
+    seen, or a part of the week in which it has hardly been. Last is the shared part, whose mean is
+    in the others too but whose variance is not. With `lasting`, doubt is left out in so
     far as it would be back soon after a look. Return the score.
     """
     totals, filters, work = bank.totals[0], bank.filters, bank.work
@@ -150,7 +154,10 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
         swell = _set_features(bank, time)
         for series in range(beliefs.shape[1]):
             head, belief = series * slots, beliefs[row, series]
+            size, noise = bank.sizes[0, filters[0]["first"]], filters[head]["noise"] * swell**2
+            telling, visits = size / (size + noise), bank.visits[series, _week_part(time)]
             changed = _hazard(bank, head, time)
+            changed += (1 - changed) * totals["departures"] * telling**2 * (1 - telling) ** visits
             _set_decays(bank, head, time)
             for slot in range(slots, -1, -1):
                 if slot < slots and filters[head + slot]["weight"] < _NEGLIGIBLE:
@@ -164,8 +171,8 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
                         belief[slot, 2] = scale * (work[slot, _RESULT, 1] - lasting * fleeting)
             belief[slots, 0] = changed
             belief[slots, 1] = totals["centre"] + work[slots, _RESULT, 0]
-            belief[slots, 2] = scale * bank.sizes[0, filters[0]["first"]]
-            belief[-1, 0], belief[-1, 1] = 0.0, scale * filters[head]["noise"] * swell**2
+            belief[slots, 2] = scale * size
+            belief[-1, 0], belief[-1, 1] = 0.0, scale * noise
             belief[-1, 2] = scale * work[slots, _RESULT, 1]
     return totals["score"]  # type: ignore[no-any-return]
 
@@ -173,7 +180,7 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
 @rule
 def _set_features(bank: Bank, time: float) -> float:
     """Find how each state bears on a value at this time, and return the swell."""
-    weekend = _phase(time, WEEK) * WEEK >= 5 * DAY
+    weekend = _week_part(time) >= WEEK_PARTS // 2
     swell = bank.swell[int(_phase(time, bank.totals[0]["swell_period"]) * len(bank.swell))]
     for index in range(len(bank.states)):
         state, feature = bank.states[index], 1.0
@@ -214,6 +221,12 @@ def _chance(miss: float, variance: float) -> float:
     """
     soft = variance / 2 + 1e-8
     return (1 + math.sqrt((1 - miss) ** 2 + soft) - math.sqrt(miss**2 + soft)) / 2
+
+
+@inline_rule
+def _week_part(time: float) -> int:
+    parts = WEEK_PARTS // 2
+    return int(_phase(time, DAY) * parts) + parts * (_phase(time, WEEK) * WEEK >= 5 * DAY)
 
 
 @inline_rule

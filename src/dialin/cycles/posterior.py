@@ -22,7 +22,7 @@ from dialin.validate import positive, whole
 _WORTH_A_LOOK = 10  # Ticks. Doubt that is back sooner than this is hardly worth exploring.
 _YOUTH = 300  # Ticks that a series counts as having lived before its first value.
 _LEAST_SIZE, _MOST_SIZE = 1e-12, 1e6  # As multiples of the noise.
-LEARNT = ("totals", "filters", "means", "explained", "cells")
+LEARNT = ("totals", "filters", "means", "explained", "cells", "visits")
 NO_TRACE = np.empty((0, 3))
 
 
@@ -209,6 +209,7 @@ class Posterior:
             noise.period,
             noise.outliers,
             *scale[-2:],
+            prior.PRIOR.departures / max(series, 3) * (bool(resolution.calendar) and series > 1),
             math.inf,
             start,
             slots,
@@ -222,6 +223,7 @@ class Posterior:
             means=np.zeros((count, dense)),
             explained=np.zeros((count, dense, dense)),
             cells=np.zeros((count, cells, 3)),
+            visits=np.zeros((series + 1, filtering.WEEK_PARTS)),
             tally=np.zeros((series + 1, len(states), 3)),
             features=np.zeros(len(states)),
             decays=np.zeros((2, dense)),

@@ -44,6 +44,9 @@ class Prior:
     )
     changes: float = 0.5
     """Abrupt changes among all series while their age grows by a factor of e."""
+    departures: float = 0.4
+    """With datetimes, how many of the series depart from their usual course in any one part of the
+    week. A series that is flat wherever it was seen may yet differ in the office hours."""
     drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
