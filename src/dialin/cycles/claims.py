@@ -16,7 +16,7 @@ from dialin.ground.clock import Clock, Length, describe_period, plain_period
 SURE = 2.2
 """The log odds from which a season is taken to be there."""
 _WORTH_NAMING = 0.25
-_UNTESTED = 1.0  # The highest log odds that a season can have before a review has tested it.
+_UNTESTED = -0.01  # The highest log odds that a season can have before a review has tested it.
 _SAME, _SLACK, _MOST_LAGS = 0.01, 1.5, 3
 
 
@@ -89,7 +89,8 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     What a short autoregression would explain as well does not count either.
     """
     times, gains = fit.entries["time"], fit.scores - rival.scores
-    prior_odds = fit.score - rival.score - gains.sum()
+    eagerness = fit.structure.eagerness - rival.structure.eagerness
+    prior_odds = fit.score - rival.score - gains.sum() - eagerness
     turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
     if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:

@@ -20,6 +20,7 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import DAY, WEEK
 
 Table = NDArray[Any]
+SURPRISE, CHANGE = 1, 2
 RESTARTS = 2
 WEEK_PARTS = 12  # Six of a workday, and six of a day of the weekend.
 STATE = np.dtype(
@@ -66,12 +67,12 @@ class Bank(NamedTuple):
 
 
 @rule
-def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> bool:
-    """Learn from some entries, and return whether any was a surprise or showed a change.
+def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> int:
+    """Learn from some entries, and return flags: if any was a `SURPRISE`, or showed a `CHANGE`.
 
     If `trace` has rows, each gets the forecast's error, its variance and its log density.
     """
-    totals, filters, work, alarmed = bank.totals[0], bank.filters, bank.work, False
+    totals, filters, work, alarmed = bank.totals[0], bank.filters, bank.work, 0
     slots, shared = totals["slots"], len(filters) - 1
     for row in range(start, stop):
         entry = entries[row]
@@ -109,7 +110,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
         score = math.log(density if binary else density / math.sqrt(scale))
         totals["score"] += score
         totals["freedom"] += 1
-        alarmed |= error**2 > totals["alarm"] * spread
+        alarmed |= SURPRISE if error**2 > totals["alarm"] * spread else 0
         if len(trace):
             trace[row, 0], trace[row, 1], trace[row, 2] = error, spread, score
 
@@ -129,7 +130,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> b
                 if weight == _LEAST_WEIGHT:
                     own["risen"] = time
                 elif weight > 0.4 and own["risen"] > totals["changed"]:
-                    totals["changed"], alarmed = own["risen"], True
+                    totals["changed"], alarmed = own["risen"], alarmed | CHANGE
             else:
                 weight, step, inverse = 1.0, pull, precision
             _update(bank, head, slot, time, step, inverse, weight)

@@ -36,15 +36,15 @@ class Variant(NamedTuple):
 @dataclass(frozen=True)
 class Prior:
     variants: tuple[Variant, ...] = (
-        Variant(0, 0, 0.30),
+        Variant(0, 0, 0.40),
         Variant(0, 1, 0.05),
         Variant(0.5, 0, 0.25),
-        Variant(3, 0, 0.35),
+        Variant(3, 0, 0.25),
         Variant(1, 1, 0.05),
     )
-    changes: float = 0.5
+    changes: float = 0.3
     """Abrupt changes among all series while their age grows by a factor of e."""
-    departures: float = 0.4
+    departures: float = 0.6
     """With datetimes, how many of the series depart from their usual course in any one part of the
     week. A series that is flat wherever it was seen may yet differ in the office hours."""
     drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
@@ -62,6 +62,9 @@ class Prior:
     """Minus the log odds of a season at a whole period, and again at a fractional one."""
     off_calendar_charge: float = 2.7
     """What a free period costs in addition where times are datetimes."""
+    eagerness: float = 2.0
+    """The log odds by which a first free season is favoured in forecasts, though not in claims:
+    following a false one costs little, and missing a true one much."""
     credit: float = 10.0
     """The log odds that an established season keeps. A chooser that follows a season stops making
     the mistakes that showed it, so the record's support wanes without any evidence against it."""
@@ -149,9 +152,14 @@ class Structure:
         return self.trend.shared, seasons
 
     @property
+    def eagerness(self) -> float:
+        free = self.seasons and self.seasons[0].charge > PRIOR.calendar_charge
+        return PRIOR.eagerness if free else 0.0
+
+    @property
     def charge(self) -> float:
         """Minus its log prior odds, sizes apart."""
-        return sum(
+        return -self.eagerness + sum(
             part.charge + part.shared * PRIOR.sharing_charge - part.established * PRIOR.credit
             for part in self.parts
         )

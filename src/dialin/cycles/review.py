@@ -46,7 +46,8 @@ class Review:
         self.record, self.resolution, self.turn, self.leads = record, resolution, turn, leads
         self.work = 0.0
 
-    def run(self, entries: Entries, last: Findings) -> Findings:
+    def run(self, entries: Entries, last: Findings, changed: float) -> Findings:
+        """Renew the last findings. The world may have `changed` at some time."""
         size = _FIRST_PART
         # A log of good choices hides its cycle, but its first, groping part shows it.
         while not (self.turn or self.leads) and size < len(entries) / 2:
@@ -56,18 +57,19 @@ class Review:
             return self._after_break(entries, last, last.since)
         fits, odds = self._renew(entries, last)
         best, whole = fits[0], Findings(fits, odds)
-        recent = np.count_nonzero(entries["time"] >= best.changed)
+        changed = changed if changed > entries["time"][0] else best.changed
+        recent = np.count_nonzero(entries["time"] >= changed)
         if best.structure.seasons and 2 * FIRST_SEARCH <= recent <= 0.7 * len(entries):
             fresh = self._renew(entries[-recent:], whole, Structure(best.noise))
             if _explains_better(fresh[0][0], best):
-                return Findings(*fresh, Break(best.changed, best.structure))
+                return Findings(*fresh, Break(changed, best.structure))
         return whole
 
     def _after_break(self, entries: Entries, last: Findings, since: Break) -> Findings:
         """Go on with the entries since a break, unless the world before it has come back."""
         recent = entries[entries["time"] >= since.time]
         if len(recent) == len(entries):
-            return self.run(entries, last._replace(since=None))
+            return self.run(entries, last._replace(since=None), -math.inf)
         fits, odds = self._renew(recent, last)
         noise = Noise(np.ones(len(fits[0].conditions.noise.series)))
         whole = self._fit(since.before, self._conditions(entries, noise), entries)

@@ -104,13 +104,18 @@ def estimate_noise(
     # Rare large values may be yet to come, so a series proves quiet only slowly.
     patience = 3 * max(np.mean(squares**2), 3)
     squares *= before.series[series]
+    # A lone far error may be the first sight of a season, so it takes two to call a series noisy.
+    order = np.lexsort((squares, series))
+    top = np.flatnonzero(np.diff(series[order], append=-1))
+    second = np.where(series[order[top - 1]] == series[order[top]], squares[order[top - 1]], 0)
+    squares[order[top]] = np.minimum(squares[order[top]], np.maximum(second, 20 * np.median(squares)))
     counts = np.bincount(series, minlength=len(before.series))
     sums = np.bincount(series, squares, len(counts))
     usual = np.median((sums / np.maximum(counts, 1))[series]) or 1.0
     doubt = np.where(sums > usual * counts, 4, patience)
     factors = np.clip((sums / usual + doubt) / (counts + doubt), 1e-4, 1e6)
     far = abs(surprises[abs(surprises) > _FAR])
-    outliers = (len(far) + 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
+    outliers = max(len(far) - 1, 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
     plain = Noise(factors, outliers=float(outliers))
     if not periods:
         return plain

@@ -1,5 +1,6 @@
 """A greedy search among structures, each scored by how well it foresaw the record."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
 _YOUNG, _DEPENDENT = 1000, 2.0
-WORTH_A_FIT = -3.0
+WORTH_A_FIT = -4.0
 """The least promise for which a lead is followed."""
 _MOST_WORK, _TUNINGS = 60, 4  # The work is for each entry, of at least a few thousand.
 _WORTH_TUNING, _OUT_OF_REACH, _RIVALS_REACH = 1.0, 6.0, 60.0
@@ -136,7 +137,10 @@ class Search:
                 if promise > WORTH_A_FIT:
                     yield from self.including(structure, season)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
-            yield structure.swapping(smooth[0], _roughened(smooth[0]))
+            # A long season has many cells, which should not come in on a tie.
+            cost = math.log(smooth[0].period / self.conditions.resolution.tick / 12) if smooth[0].charge > 1 else 0
+            rough = replace(_roughened(smooth[0]), charge=smooth[0].charge + max(cost, 0))
+            yield structure.swapping(smooth[0], rough)
         if len(self.conditions.noise.series) > 1:
             for place, part in enumerate(structure.parts):
                 young = place and not part.shared and len(self.entries) < _YOUNG

@@ -9,7 +9,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.cycles import prior
 from dialin.cycles.claims import SURE, Cycle, name_cycles
-from dialin.cycles.filtering import RESTARTS
+from dialin.cycles.filtering import CHANGE, RESTARTS, SURPRISE
 from dialin.cycles.periodogram import find_leads
 from dialin.cycles.posterior import NO_TRACE, Conditions, Fit, Posterior, kernels
 from dialin.cycles.prior import Part, Shape, Structure
@@ -21,6 +21,7 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
 from dialin.validate import finite, whole
 
+_SHORTEST_WAIT = 8
 _MOST_BELIEFS = 20_000
 _GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 0.5, 1.0
 _ALLOWANCE = 12.0  # The work that unplanned reviews may do, for each entry that arrives.
@@ -39,6 +40,8 @@ class Pace:
     rate: float = 0.0
     """Values for each unit of time, up to the `latest`."""
     latest: float = 0.0
+    changed: float = -1e300
+    """The time of the last change that any filter saw, though it may have explained it away."""
     stray: float = 1e300
     """The time from which an entry is a stray, or ends a long pause."""
 
@@ -215,7 +218,7 @@ class SeasonalModel:
             return
         (resolution, entries), before, pace = self._tidy(), self._periods(), self._pace
         review = Review(self.record, resolution, pace.reviews, leads)
-        self._install(review.run(entries, self._findings))
+        self._install(review.run(entries, self._findings, self._changed()))
         times = entries["time"]
         span, size = (
             times[-1] - times[0] + resolution.tick,
@@ -272,7 +275,7 @@ class SeasonalModel:
 
     def _advance(self, start: int, latest: float) -> None:
         """Bring the filters up to the end of the record, by a review if one is due."""
-        record, pace, learn, alarmed = self.record, self._pace, kernels().learn, False
+        record, pace, learn, alarmed = self.record, self._pace, kernels().learn, 0
         pace.spent -= _ALLOWANCE * (record.size - start)
         if record.size >= pace.review:
             self.review()
@@ -283,7 +286,10 @@ class SeasonalModel:
             pace.review = min(pace.review, record.size + 5)
         elif latest > pace.latest:
             pace.latest = float(latest)
-        if alarmed and pace.spent < 0:
+        if alarmed & CHANGE:
+            pace.changed = max(float(one.bank.totals["changed"][0]) for one in self.posteriors)
+            pace.glance = min(pace.glance, record.size + _SHORTEST_WAIT)
+        if alarmed & SURPRISE and pace.spent < 0:
             pace.review, pace.unplanned = (
                 min(pace.review, record.size + 10 + record.size // 100),
                 True,
@@ -297,34 +303,37 @@ class SeasonalModel:
     def _periods(self) -> set[str]:
         return {f"{season.period:.2g}" for season in self._leader().structure.seasons}
 
+    def _changed(self) -> float:
+        """Return the time from which a known season may have given way to another."""
+        return max(self._leader().changed, self._pace.changed if self.known_seasons() else -math.inf)
+
     def _since_change(self) -> Entries:
-        entries = self.record.entries
-        current = (entries["time"] >= self._leader().changed) & (
-            entries["time"] <= self._pace.stray
-        )
-        return np.compress(current, entries)
+        times = self.record.entries["time"]
+        current = (times >= self._changed()) & (times <= self._pace.stray)
+        return np.compress(current, self.record.entries)
 
     def _plan_glance(self) -> None:
         """Look again soon while no cycle is known, or the last change is recent."""
         size, current = self.record.size, len(self._since_change())
-        settled = self.known_seasons() and self._leader().changed <= self._conditions.start
-        wait = size if settled else max(math.ceil(_GLANCE_GROWTH * current), 8)
+        wait = max(math.ceil(_GLANCE_GROWTH * current), _SHORTEST_WAIT)
+        if self.known_seasons():
+            wait = size if current > size / 3 else 2 * wait
         self._pace.glance = size + wait
 
     def _glance(self) -> None:
         """Screen the entries since the last change for a season, which costs less than a review."""
         entries, leader, pace = self._since_change(), self._leader(), self._pace
         leads = []
-        if len(entries) >= 2 * FIRST_SEARCH and pace.spent < 0:
+        if len(entries) >= 2 * FIRST_SEARCH and pace.spent < _ALLOWANCE * self.record.size:
             entries = entries[np.argsort(entries["time"], kind="stable")]
             conditions = self._conditions._replace(start=entries["time"][0])
             held = {season.period for one in self.posteriors for season in one.structure.seasons}
             leads = [
                 season
                 for season, promise in find_leads(Fit(leader.structure, conditions, entries))
-                if promise > -1 and all(abs(season.period / other - 1) > 0.02 for other in held)
+                if promise > (-2 if pace.spent < 0 and not self.known_seasons() else 1) and all(abs(season.period / other - 1) > 0.02 for other in held)
             ]
-            pace.spent += len(entries)
+            pace.spent += 2 * len(entries) + 1000
         if leads:
             pace.unplanned = True
             self.review(leads)
