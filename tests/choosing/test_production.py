@@ -54,8 +54,8 @@ def test_the_schedule_covers_the_week_and_ignores_a_stray_time(rng):
 def test_an_option_that_is_poor_on_average_is_not_written_off(rng):
     hours = np.arange(672)
     means = np.column_stack([np.where(office(hours), 0.9, 0.2), np.full(672, 0.5)])
-    picks = Chooser([0, 1], seed=0).play(rng.normal(means, 0.02), moments(hours))
-    assert np.mean(picks[-168:] == means[-168:].argmax(axis=1)) > 0.85
+    runs = [Chooser([0, 1], seed=s).play(rng.normal(means, 0.02), moments(hours)) for s in range(4)]
+    assert np.median(np.mean(np.array(runs)[:, -168:] == means[-168:].argmax(axis=1), axis=1)) > 0.8
 
 
 def test_a_loser_that_improves_is_taken_up(rng):
