@@ -108,14 +108,18 @@ def estimate_noise(
     order = np.lexsort((squares, series))
     top = np.flatnonzero(np.diff(series[order], append=-1))
     second = np.where(series[order[top - 1]] == series[order[top]], squares[order[top - 1]], 0)
-    squares[order[top]] = np.minimum(squares[order[top]], np.maximum(second, 20 * np.median(squares)))
+    squares[order[top]] = np.minimum(
+        squares[order[top]], np.maximum(second, 20 * np.median(squares))
+    )
     counts = np.bincount(series, minlength=len(before.series))
     sums = np.bincount(series, squares, len(counts))
     usual = np.median((sums / np.maximum(counts, 1))[series]) or 1.0
     doubt = np.where(sums > usual * counts, 4, patience)
     factors = np.clip((sums / usual + doubt) / (counts + doubt), 1e-4, 1e6)
     far = abs(surprises[abs(surprises) > _FAR])
-    outliers = max(len(far) - 1, 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
+    outliers = (
+        max(len(far) - 1, 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
+    )
     plain = Noise(factors, outliers=float(outliers))
     if not periods:
         return plain

@@ -138,7 +138,11 @@ class Search:
                     yield from self.including(structure, season)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
             # A long season has many cells, which should not come in on a tie.
-            cost = math.log(smooth[0].period / self.conditions.resolution.tick / 12) if smooth[0].charge > 1 else 0
+            cost = (
+                math.log(smooth[0].period / self.conditions.resolution.tick / 12)
+                if smooth[0].charge > 1
+                else 0
+            )
             rough = replace(_roughened(smooth[0]), charge=smooth[0].charge + max(cost, 0))
             yield structure.swapping(smooth[0], rough)
         if len(self.conditions.noise.series) > 1:

@@ -305,7 +305,9 @@ class SeasonalModel:
 
     def _changed(self) -> float:
         """Return the time from which a known season may have given way to another."""
-        return max(self._leader().changed, self._pace.changed if self.known_seasons() else -math.inf)
+        return max(
+            self._leader().changed, self._pace.changed if self.known_seasons() else -math.inf
+        )
 
     def _since_change(self) -> Entries:
         times = self.record.entries["time"]
@@ -331,7 +333,8 @@ class SeasonalModel:
             leads = [
                 season
                 for season, promise in find_leads(Fit(leader.structure, conditions, entries))
-                if promise > (-2 if pace.spent < 0 and not self.known_seasons() else 1) and all(abs(season.period / other - 1) > 0.02 for other in held)
+                if promise > (-2 if pace.spent < 0 and not self.known_seasons() else 1)
+                and all(abs(season.period / other - 1) > 0.02 for other in held)
             ]
             pace.spent += 2 * len(entries) + 1000
         if leads:
