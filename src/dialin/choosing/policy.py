@@ -18,11 +18,11 @@ _BLOCK = 1024
 
 
 class Policy(NamedTuple):
-    narrowing: float = 0.47
+    narrowing: float = 0.36
     """The factor on deviations. At 1 this is Thompson sampling, which explores more than pays."""
     widening: float = 1.0
     """What is added to that where one look would end the doubt, and so is cheap."""
-    optimism: float = 0.25
+    optimism: float = 0.55
     """The deviations by which a less known option is favoured over a better known one."""
     patience: float = 1.0
     """While rewards are awaited, a doubt's share dwindles once it has had this many times the tries

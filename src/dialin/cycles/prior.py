@@ -42,7 +42,7 @@ class Prior:
         Variant(3, 0, 0.25),
         Variant(1, 1, 0.05),
     )
-    changes: float = 0.22
+    changes: float = 0.33
     """Abrupt changes among all series while their age grows by a factor of e."""
     departures: float = 0.6
     """With datetimes, how many of the series depart from their usual course in any one part of the
