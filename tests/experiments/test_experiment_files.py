@@ -3,7 +3,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import dialin
 from dialin.automata import RewardInaction, TwoLevel, problem_1
@@ -52,7 +51,9 @@ def test_the_command_matches_its_python_twin(cli):
 def test_tables_and_page(cli):
     finished = cli("simulate", "e.toml", "--export", "runs.parquet", "--report", "page.html")
     assert "Extra regret" in finished.out
-    assert_frame_equal(pl.read_parquet("runs.parquet"), simulate_file("e.toml").frame())
+    assert (
+        pl.read_parquet("runs.parquet").to_dict(as_series=False) == simulate_file("e.toml").frame()
+    )
     assert "<b>plain" not in Path("page.html").read_text()
     cli("simulate", "e.toml", "--export", "runs.csv")
     assert pl.read_csv("runs.csv")["learner.lower.rate"][-1] == 0.05

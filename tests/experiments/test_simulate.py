@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from polars.testing import assert_frame_equal
 from scipy import stats
 
 import dialin
@@ -33,7 +32,7 @@ def small_batches(monkeypatch):
 
 
 def assert_same(result, other):
-    assert_frame_equal(result.frame(), other.frame(), check_exact=True)
+    assert result.frame() == other.frame()
     for learner in result.learners:
         curves = (each.curve("regret", learner, "second") for each in (result, other))
         np.testing.assert_array_equal(*curves)
@@ -71,7 +70,7 @@ def test_learners_meet_the_same_luck():
     result = simulate(learners, Periodic([0.4, 0.4]), steps=37, replications=5)
     assert result.difference("reward", "first", "second") == (0, 0, 0)
     assert result.difference("reward", "first", "either") == (0, 0, 0)
-    assert result.frame()["reward"].n_unique() > 1
+    assert len(set(result.frame()["reward"])) > 1
 
 
 def test_a_learner_stepped_from_python_gets_the_compiled_numbers():
@@ -113,7 +112,7 @@ def test_the_curves_band_ends_at_the_final_interval():
 
 
 def test_the_table_has_a_row_for_each_run_and_a_column_for_each_grid_setting():
-    frame = simulate(**SWEEP).frame()
+    frame = pl.DataFrame(simulate(**SWEEP).frame())
     assert frame.columns[:5] == [
         "environment",
         "learner",

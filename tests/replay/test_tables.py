@@ -133,6 +133,7 @@ def test_context_earns_what_no_single_option_does():
     assert report.blocks[0].tone == "good"
     assert re.search(r"device phone +new", str(report))
     assert "Over all segments" not in str(report)
+    assert result.summary()["chooser"]["schedule"] is None
 
 
 def test_a_busy_row_weighs_more():

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from dialin import InputError
 from dialin.errors import LimitError
-from dialin.tables import delimited, read_series, read_table, write_table
+from dialin.tables import read_series, read_table, unpacking, write_table
 
 PARQUET = Path(__file__).parent / "parquet"
 """Written by pandas with PyArrow; see make.py there."""
@@ -53,6 +53,8 @@ def clocks(times):
         (["99-12-31", "00-01-01"], [(1999, 12, 31), (2000, 1, 1)]),
         (["3. März 2024", "1 août 2024"], [(2024, 3, 3), (2024, 8, 1)]),
         (["Monday, January 1st, 2024, 9:05"], [(2024, 1, 1, 9, 5)]),
+        (["lundi 1er juillet 2024", "Di, 2. Juli 2024"], [(2024, 7, 1), (2024, 7, 2)]),
+        (["2024-01-15 09", "20240115 10:00"], [(2024, 1, 15, 9), (2024, 1, 15, 10)]),
         (["2024-01", "2024-02"], [(2024, 1, 1), (2024, 2, 1)]),
     ],
 )
@@ -142,8 +144,6 @@ def test_a_comma_between_tabs_is_asked_about(tmp_path):
     "days",
     [
         range(1, 16),
-        [*range(22, 32), *range(1, 6)],
-        [day % 7 + 1 for day in range(15)],
         [f"{date(2024, 1, day):%A}" for day in range(3, 18)],
         [f"2024-01-{day}" for day in range(10, 25)],
     ],
@@ -159,10 +159,12 @@ def test_days_and_hours_are_the_time(days):
     ).tolist() == elapsed
 
 
-def test_a_week_for_each_name_is_one_week():
+def test_days_that_fall_back_are_asked_about():
     columns = {"day": np.tile(np.repeat(range(1, 8), 3), 2), "hr": [9, 10, 11] * 14}
-    series = read_series(columns | {"shop": np.repeat(["a", "b"], 21), "sales": range(42)})
-    assert series.values.T.ravel().tolist() == list(range(42))
+    columns |= {"shop": np.repeat(["a", "b"], 21), "sales": range(42)}
+    with pytest.raises(InputError, match=r"row 22.*back in time.*--time day,hr"):
+        read_series(columns)
+    assert read_series(columns, time="day,hr").values.T.ravel().tolist() == list(range(42))
 
 
 def test_a_time_in_several_columns_can_be_named():
@@ -178,7 +180,7 @@ def test_compressed_text(suffix, module, tmp_path, monkeypatch):
     path.write_bytes(module.compress(CSV)[:-9])
     with pytest.raises(InputError, match="cannot unpack"):
         read_table(path)
-    monkeypatch.setattr(delimited, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(unpacking, "MAX_MEGABYTES", 1)
     path.write_bytes(module.compress(CSV * 100_000))
     with pytest.raises(LimitError, match="unpacks to more"):
         read_table(path)
@@ -242,6 +244,7 @@ def test_zones_durations_and_blanks_in_parquet_from_polars(tmp_path):
         assert clocks(table.times("time").moments()) == clocks(times)
         np.testing.assert_array_equal(table.numbers("wait"), [1.5, np.nan])
         assert table.texts("name") == ["x", None]
+        assert table.texts("time") == [time.isoformat() for time in times]
 
 
 def test_the_nullable_types_of_pandas():

@@ -63,7 +63,7 @@ def test_a_long_table_is_split_by_the_column_that_tells_rows_apart(names, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "names", [("2.4GHz", "5GHz"), ("time_a", "time_b"), ("a_total", "b_total")]
+    "names", [("2.4GHz", "wired"), ("time_a", "time_b"), ("a_total", "b_total")]
 )
 def test_options_may_have_misleading_names(names, tmp_path):
     lines = (f"{a},{b}" for a, b in zip(A, B, strict=True))
@@ -72,6 +72,18 @@ def test_options_may_have_misleading_names(names, tmp_path):
 
 def test_an_empty_row_does_not_shift_the_steps_after_it(tmp_path):
     assert read(tmp_path, "a,b", ["5,2", "3,8", ",", "4,6"]).times.moments() == [0, 1, 3]
+
+
+def test_numbers_name_columns_only_after_an_empty_corner(tmp_path):
+    lines = [f"{step},{a},{b}" for step, (a, b) in enumerate(zip(A, B, strict=True))]
+    assert_holds(read(tmp_path, ",0,1", lines), range(6), "01")
+    with pytest.raises(InputError, match="name the columns in words"):
+        read(tmp_path, "1GHz,2GHz,5GHz", lines)
+
+
+def test_a_column_that_starts_late_is_kept(tmp_path):
+    series = read(tmp_path, "a,b", ["1,NA"] * 1500 + ["2,7"])
+    assert series.values[-1].tolist() == [2, 7]
 
 
 def test_a_column_named_at_is_the_time():

@@ -21,7 +21,7 @@ from dialin.validate import one_of
 CURVES = ("regret", "best")
 
 
-class Columns(dict[str, list[Any]]):
+class Frame(dict[str, list[Any]]):
     """A table as named columns, which the constructor of any data frame takes."""
 
     @property
@@ -119,31 +119,23 @@ class Comparison:
         sizes = {"steps": self.steps, "replications": len(self.seeds), "seed": self.seed}
         return sizes | {"results": results}
 
-    def columns(self) -> Columns:
+    def frame(self) -> Frame:
         """Return the tidy table: a row for each environment, learner and replication."""
         cells, count = list(self._cells.values()), len(self.seeds)
         labels = _described("environment", [cell.environment for cell in cells])
         labels |= _described("learner", [cell.learner for cell in cells])
         runs = {"replication": range(1, count + 1), "seed": self.seeds}
-        return Columns(
+        return Frame(
             {name: [cell for cell in each for _ in range(count)] for name, each in labels.items()}
             | {name: list(values) * len(cells) for name, values in runs.items()}
             | {name: np.concatenate([c.samples(name) for c in cells]).tolist() for name in MEASURES}
         )
 
-    def frame(self) -> Any:
-        """Return `columns` as a Polars frame, or as they are where Polars is not installed."""
-        try:
-            import polars
-        except ModuleNotFoundError:
-            return self.columns()
-        return polars.DataFrame(self.columns(), strict=False)
-
     def export(self, path: FilePath) -> None:
         """Write the tidy table as CSV or Parquet, by the file's suffix."""
         from dialin.tables import write_table
 
-        write_table(path, self.columns())
+        write_table(path, self.frame())
 
     def _cell(self, learner: str | None, environment: str | None) -> Cell:
         key = _or_only(environment, self.environments), _or_only(learner, self.learners)
@@ -162,6 +154,8 @@ def _described(column: str, variants: Sequence[Variant[Any]]) -> dict[str, list[
     columns: dict[str, list[Any]] = {column: [variant.name for variant in variants]}
     for key in dict.fromkeys(key for variant in variants for key in variant.point):
         values = [variant.point.get(key) for variant in variants]
+        if any(isinstance(value, float) for value in values):  # Polars wants one type a column.
+            values = [float(value) if isinstance(value, int) else value for value in values]
         columns[f"{column}.{key}"] = [
             value if isinstance(value, int | float | None) else str(value) for value in values
         ]

@@ -75,6 +75,11 @@ class Replay:
         spread = mean_interval([part.mean() for part in np.array_split(errors, _STRETCHES)])
         return Estimate(*(bound + gain - spread.value for bound in spread))
 
+    @property
+    def pools_fairly(self) -> bool:
+        """Whether the chooser knows the sizes of segments. Of counts, it sees only its picks'."""
+        return self.recording.counts is None or not self.chooser.segments
+
     def summary(self) -> Plain:
         return {
             "rows": len(self.rewards),
@@ -89,7 +94,7 @@ class Replay:
             "doubled_times": len(self.series.repeats),
             "gaps": len(self.series.gaps),
             "notes": self.series.notes(),
-            "chooser": self.chooser.summary(),
+            "chooser": self.chooser.summary() | ({} if self.pools_fairly else {"schedule": None}),
         }
 
 

@@ -54,10 +54,7 @@ def _table_blocks(result: Replay) -> list[Block]:
 def _learnt(result: Replay) -> list[Block]:
     metric = result.recording.metric
     blocks = chooser_blocks(result.chooser, metric=metric.name, unit=metric.unit)
-    if result.recording.counts is None or not result.chooser.segments:
-        return blocks
-    # It saw only its picks' counts, so its pooled answer weighs the segments wrongly.
-    return blocks[blocks.index(Heading("Segments")) :]
+    return blocks if result.pools_fairly else blocks[blocks.index(Heading("Segments")) :]
 
 
 def _table_answer(result: Replay, ours: str, fixed: str) -> Answer:

@@ -1,9 +1,12 @@
 """A column of cells, held by DuckDB, which does whatever must be done for every row."""
 
+import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from itertools import filterfalse
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
@@ -15,9 +18,12 @@ MAX_MEGABYTES = 1000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 200_000_000
+MISSING = re.compile("(?i)n/?a|n[.]a[.]|#n/a|nan|null|none|-+|[\u2013\u2014?.]|\\s*")
 
 Database = duckdb.DuckDBPyConnection
 """Holds one table, `cells`: a column `row` of numbers in the file, then c0, c1 and so on."""
+Headings = list[tuple[str, str, tzinfo | str | None]]
+"""For each column in use: its name in SQL, its name in the source, and the zone of its times."""
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -26,7 +32,10 @@ def connect() -> Database:
     """Return a database in memory, which downloads nothing, starts no thread and spills no file."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={"threads": 1, "temp_directory": "", **offline})
-    return database.execute("set enable_progress_bar = false")
+    # The search for common subexpressions takes seconds on a thousand columns.
+    return database.execute(
+        "set enable_progress_bar=false; set disabled_optimizers='common_subexpressions'"
+    )
 
 
 def check_size(origin: str, rows: int, columns: int) -> None:
@@ -52,6 +61,9 @@ class Column:
     type: str
     name: str
     origin: str
+    zone: tzinfo | None
+    sample: list[str]
+    """The first cells that are not missing, as text."""
 
     @property
     def is_text(self) -> bool:
@@ -60,11 +72,6 @@ class Column:
     @property
     def is_dated(self) -> bool:
         return self.type.startswith(("DATE", "TIMESTAMP"))
-
-    @cached_property
-    def sample(self) -> list[str]:
-        """The first cells that are not empty, as text."""
-        return self.texts(tail="where cell is not null limit 1000")  # type: ignore[return-value]
 
     def floats(self, sql: str, *parameters: object) -> Floats:
         return np.asarray(self._fetch(f"coalesce(({sql})::double, 'nan')", "", parameters))
@@ -88,3 +95,21 @@ class Column:
     def _fetch(self, sql: str, tail: str, parameters: Sequence[object]) -> Any:
         query = f'select {sql} as it from (select "row", {self.sql} as cell from cells) {tail}'
         return self.database.execute(query, parameters).fetchnumpy()["it"]
+
+
+def read_columns(database: Database, headings: Headings, origin: str) -> dict[str, Column]:
+    cells, columns = database.table("cells"), {}
+    types = dict(zip(cells.columns, map(str, cells.types), strict=True))
+    top = cells.select("columns(*)::varchar").limit(1000).fetchnumpy()
+    if not len(top["row"]) or not headings:
+        raise InputError(f"{origin} has no rows")
+    for sql, name, zone in headings:
+        if name in columns:
+            raise InputError(f"{origin} has two columns named {name!r}")
+        if zone and isinstance(zone, str):
+            zone = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
+        column = Column(database, sql, types[sql], name, origin, zone or None, [])
+        later = f"where not regexp_full_match(cell::varchar, '{MISSING.pattern}') limit 1000"
+        sample: list[Any] = list(filterfalse(MISSING.fullmatch, np.ma.compressed(top[sql])))
+        columns[name] = replace(column, sample=sample or column.texts(tail=later))
+    return columns

@@ -4,7 +4,6 @@ A day is read in every order of its fields. The column must fit one order, and o
 """
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import duckdb
@@ -13,22 +12,17 @@ import numpy as np
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats
 from dialin.tables.column import Column, Database
-from dialin.tables.times import Times
+from dialin.tables.times import Times, utc_offsets
 
-DAY = 86_400
+WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
-_FIELD = r"(?:\d{4}|\d\d?|[^\W\d]{3,9})(?:st|nd|rd|th)?"
-_MOMENT = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |[^\W\d]+\.?, )??"
-    rf"({_FIELD}[-/. ] ?{_FIELD}(?:(?:[-/.,] ?| )(?:\d{{4}}|\d\d?))?)(?:(?:t|,? +|(?=z))(.*))?"
-)
+_CLOCK_AT_END = r"(?i)(T\d\d|\s\d\d?([:h]\d\d|\W?[ap]\.?m)).*"
 _CLOCK = re.compile(
-    r"(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
+    r"(?i)(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
+    r"\s?(?:(?P<half>[ap])\.?m\.?)?\s?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_CLOCK_AT_END = r"[T ]\d\d?:\d\d.*"
 _SPAN_END = " ?[-\u2013] ?[0-9]{1,2}:[0-9]{2}$"
 _MONTHS = {"fév": "feb", "mär": "mar", "mrz": "mar", "avr": "apr", "mai": "may", "juin": "jun"}
 _MONTHS |= {"juil": "jul", "aoû": "aug", "okt": "oct", "dez": "dec", "déc": "dec"}
@@ -38,41 +32,37 @@ _ORDERS = {
     "month": ["%m %d %y", "%m %d %Y", "%d %b %y"],
     "year": ["%y %m %d", "%y %b %d"],
 }
-_IN_ANY_ORDER = ["%b %d %y", "%b %d %Y", "%d %b %Y", "%Y %m %d", "%Y %b %d"]
-_IN_ANY_ORDER += ["%b-%y", "%b %Y", "%m %Y", "%Y %m", "%Y %b"]
-WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_IN_ANY_ORDER = ["%b %d %y", "%b %d %Y", "%d %b %Y", "%Y %m %d", "%Y %b %d", "%Y%m%d"]
+_IN_ANY_ORDER += ["%b-%y", "%b %Y", "%m %Y", "%Y %m", "%Y %b", "%Y %m %d %H"]
 _SPREADSHEET_1970 = 25_569
 
 
 def looks_dated(column: Column) -> bool:
-    if not column.is_text:
-        return column.is_dated and bool(column.sample)
     cells = column.sample[:50]
-    days = [_split(cell)[0] for cell in cells if re.search(r".[-/: ]|\..*\.", cell)]
-    if sum(map(bool, days)) <= len(cells) / 2:
+    days = [re.sub(_CLOCK_AT_END, "", c) for c in cells if re.search(r"[^eE][-/:T\s]|\..*\.", c)]
+    if len(days) <= len(cells) / 2:
         return False
     read = np.isfinite(list(_readings(column.database, days).values()))
     return bool(read.any(axis=0).sum() > len(cells) / 2)
 
 
 def looks_like_a_clock(column: Column) -> bool:
-    cells = [_lower(re.sub(_SPAN_END, "", cell)) for cell in column.sample[:50]]
-    clocks = [re.match(r"\d\d?(:|h\d| ?[ap]\.?m)", c) and _CLOCK.fullmatch(c) for c in cells]
-    return sum(map(bool, clocks)) > len(cells) / 2
+    cells = column.sample[:50]
+    clocks = [c for c in cells if re.match(r"(?i)\d\d?(:|h\d|\s?[ap]\.?m)", c)]
+    return sum(bool(_CLOCK.fullmatch(re.sub(_SPAN_END, "", c))) for c in clocks) > len(cells) / 2
 
 
-def read_dates(column: Column, day_first: bool | None) -> tuple[Floats, Floats]:
+def read_dates(column: Column, day_first: bool | None, form: str | None) -> tuple[Floats, Floats]:
     """Return seconds since 1970 on the wall clock, and east of UTC; NaN where there are none."""
     if column.is_dated:
-        wall = column.floats("epoch(cell)")
-        return wall, np.full(len(wall), np.nan)
-    if iso := _read_iso(column):
-        return iso
+        seconds = column.floats("epoch(cell)")
+        east = utc_offsets(seconds, column.zone) if column.zone else np.full(len(seconds), np.nan)
+        return seconds + np.nan_to_num(east), east
+    if found := _read_formatted(column, form) if form else _read_iso(column):
+        return found
     # Days and times of day are few, even where whole cells are all distinct.
-    heads, codes = column.distinct(f"regexp_replace(cell, '{_CLOCK_AT_END}', '')")
-    days, clocks = zip(*map(_split, heads), strict=True)
-    seconds, east = np.array(list(map(_read_clock, clocks)))[codes].T
-    more, more_east = _clocks_in(column, f"regexp_extract(cell, '{_CLOCK_AT_END}')[2:]")
+    days, codes = column.distinct(f"regexp_replace(cell, '{_CLOCK_AT_END}', '')")
+    seconds, east = _clocks_in(column, f"regexp_extract(cell, '{_CLOCK_AT_END}')[2:]")
     fitting = _fitting_orders(_readings(column.database, days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
     for other in others:
@@ -81,19 +71,7 @@ def read_dates(column: Column, day_first: bool | None) -> tuple[Floats, Floats]:
             hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
         doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
         column.refuse(abs(first - other) > 0, doubt)
-    return first + seconds + more, np.fmax(east, more_east)
-
-
-def read_formatted(column: Column, time_format: str) -> tuple[Floats, Floats]:
-    """Like `read_dates`, by the user's own format."""
-    # DuckDB would turn an offset into UTC, and the wall clock would be lost.
-    offset = r"(Z|[-+]\d\d:?\d\d)$" if time_format.endswith("%z") else "$"
-    cell = f"regexp_replace(cell::varchar, '{offset}', '')"
-    try:
-        wall = column.floats(f"epoch(try_strptime({cell}, ?))", time_format.removesuffix("%z"))
-    except duckdb.Error as error:
-        raise InputError(f"the time format {time_format!r} is not one of strptime's") from error
-    return wall, _clocks_in(column, f"regexp_extract(cell::varchar, '{offset}')")[1]
+    return first + seconds, east
 
 
 def read_clocks(column: Column) -> tuple[Floats, Floats]:
@@ -106,29 +84,33 @@ def read_clocks(column: Column) -> tuple[Floats, Floats]:
 
 
 def from_numbers(column: Column, values: Floats) -> Times:
-    """Read steps, unless the numbers can only be dates: 20240131, epoch times, spreadsheet days."""
+    """Read steps, unless the numbers can only be dates: 2024013122, epochs, spreadsheet days."""
     low, high = np.nanmin(values), np.nanmax(values)
-    digits = len(f"{high:.0f}")
-    if digits in (8, 10, 12, 14) and 1900 <= low / 10 ** (digits - 4) <= 2100:
-        moments = _read_packed(column, values, digits)
-        if np.isfinite(moments).mean() > 0.7:
-            return Times(moments, dated=True)
+    if re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", f"{high:.15g}") and low > 0.9 * high:
+        digits = "rpad(try_cast(cell as bigint)::varchar, 14, '0')"
+        iso = rf"regexp_replace({digits}, '(....)(..)(..)(..)(..)', '\1-\2-\3 \4:\5:')"
+        if (
+            np.isfinite(packed := column.floats(f"epoch(try_cast({iso} as timestamp))")).mean()
+            > 0.7
+        ):
+            return Times(packed, dated=True)
     for per_second in (1, 1e3, 1e6, 1e9):
         if low >= 6e8 * per_second and high <= 4e9 * per_second:  # 1989 to 2096
             return Times(values / per_second, dated=True)
     if low >= 32_000 and high <= 73_000 and re.search(r"(?i)date|time(stamp)?$", column.name):
-        return Times(np.round((values - _SPREADSHEET_1970) * DAY), dated=True)
+        return Times(np.round((values - _SPREADSHEET_1970) * 86_400), dated=True)
     return Times(values)
 
 
-def _read_packed(column: Column, values: Floats, digits: int) -> Floats:
-    """Read 20240131, with any of hour, minute and second after it. Hour 24 ends the day."""
-    days, clock = np.divmod(values * 10 ** (14 - digits), 10**6)
-    distinct, codes = np.unique(days, return_inverse=True)
-    midnights = _strptime(column.database, [f"{day:.0f}" for day in distinct], ["%Y%m%d"])
-    hour, minute, second = clock // 10**4, clock // 100 % 100, clock % 100
-    valid = (clock <= 24_00_00) & (minute < 60) & (second < 60) & (values % 1 == 0)
-    return np.where(valid, midnights[codes] + 3600 * hour + 60 * minute + second, np.nan)
+def _read_formatted(column: Column, form: str) -> tuple[Floats, Floats]:
+    # DuckDB would turn an offset into UTC, and the wall clock would be lost.
+    offset = r"(Z|[-+]\d\d:?\d\d)$" if form.endswith("%z") else "$"
+    cell = f"regexp_replace(cell::varchar, '{offset}', '')"
+    try:
+        wall = column.floats(f"epoch(try_strptime({cell}, ?))", form.removesuffix("%z"))
+    except duckdb.Error as error:
+        raise InputError(f"the time format {form!r} is not one of strptime's") from error
+    return wall, _clocks_in(column, f"regexp_extract(cell::varchar, '{offset}')")[1]
 
 
 def _read_iso(column: Column) -> tuple[Floats, Floats] | None:
@@ -147,22 +129,11 @@ def _read_iso(column: Column) -> tuple[Floats, Floats] | None:
 
 def _clocks_in(column: Column, sql: str) -> Floats:
     texts, codes = column.distinct(sql)
-    return np.array([_read_clock(_lower(text)) for text in texts])[codes].T
-
-
-def _lower(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).lower().strip()
-
-
-def _split(cell: str) -> tuple[str, str]:
-    """Return the day and the time of day."""
-    text = re.sub(r"^(\d{4})(\d\d)(\d\d)t", r"\1-\2-\3t", _lower(cell).rstrip(","))
-    parts = _MOMENT.fullmatch(text)
-    return (parts[1], parts[2] or "") if parts else ("", "")
+    return np.array(list(map(_read_clock, texts)))[codes].T
 
 
 def _read_clock(text: str) -> tuple[float, float]:
-    if (parts := _CLOCK.fullmatch(text)) is None:
+    if (parts := _CLOCK.fullmatch(text.lower())) is None:
         return np.nan, np.nan
     fields = parts.group("hour", "minute", "second", "hours", "minutes")
     hour, minute, second, hours, minutes = (float((f or "0").replace(",", ".")) for f in fields)
@@ -170,7 +141,7 @@ def _read_clock(text: str) -> tuple[float, float]:
         hour = hour % 12 + 12 * (parts["half"] == "p")
     seconds = 3600 * hour + 60 * minute + second
     east = (3600 * hours + 60 * minutes) * (-1 if parts["sign"] == "-" else 1)
-    valid = seconds <= DAY and minute < 60 and second < 61
+    valid = seconds <= 86_400 and minute < 60 and second < 61
     return seconds if valid else np.nan, east if parts["sign"] or parts["utc"] else np.nan
 
 
@@ -178,22 +149,18 @@ def _readings(database: Database, days: Sequence[str]) -> dict[str, Floats]:
     """Return the midnights of the days, by which field is taken to come first."""
 
     def spell(day: str) -> str:
-        fields = re.findall(r"\d+|(?<!\w)(?:jui.|[^\W\d]{3})", day)
+        fields = re.findall(r"[^-/.,\s]+", re.sub(r"(?<=\d)(st|nd|rd|th|er)", "", day.lower()))
+        fields = fields[len(fields) == 4 and fields[0].isalpha() :]  # Less the weekday.
+        names = (re.sub(r"^(jui.|[^\W\d]{3})[^\W\d]*$", r"\1", field) for field in fields)
         # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
-        mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
-        return mark.join(_MONTHS.get(field, field) for field in fields)
+        return ("-" if re.fullmatch(r"\D+-\d\d", day) else " ").join(
+            _MONTHS.get(n, n) for n in names
+        )
 
-    spelt = list(map(spell, days))
-    return {
-        first: _strptime(database, spelt, own + _IN_ANY_ORDER) for first, own in _ORDERS.items()
-    }
-
-
-def _strptime(database: Database, texts: list[str], formats: list[str]) -> Floats:
-    database.register("days", {"day": np.array(texts, object)})
-    read = f"select try_strptime(day, {formats}) as day from days"
-    query = f"select if(year(day) between 1600 and 2400, epoch(day), 'nan') as it from ({read})"
-    return np.asarray(database.execute(query).fetchnumpy()["it"])
+    database.register("days", {"day": np.array(list(map(spell, days)), object)})
+    read = ", ".join(f'try_strptime(day, {o + _IN_ANY_ORDER}) "{k}"' for k, o in _ORDERS.items())
+    sane = "if(year(columns(*)) between 1600 and 2400, epoch(columns(*)), 'nan')"
+    return dict(database.execute(f"select {sane} from (select {read} from days)").fetchnumpy())
 
 
 def _fitting_orders(
@@ -205,7 +172,7 @@ def _fitting_orders(
         return {first: readings[first]}
     counts = {first: np.isfinite(reading).sum() for first, reading in readings.items()}
     fitting = {first: readings[first] for first in counts if counts[first] == max(counts.values())}
-    if "day" in fitting and all(day.count(".") == 2 for day in days):
+    if "day" in fitting and all(re.search(r"\d\.\d+\.\d", day) for day in days):
         fitting.pop("month", None)
     if "year" in fitting and len(fitting) > 1 and not re.fullmatch(r"\d+-\d+-\d+", days[0]):
         # Every 31/01/24 could be of 2031. Believe it only if that brings the days closer together.

@@ -4,79 +4,70 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from numbers import Real
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from dialin.errors import InputError, refusal
-from dialin.tables.column import Database, check_size
+from dialin.tables.column import Database, Headings, check_size
 
-Arrays = dict[str, NDArray[Any]]
 _TYPES = {"M": "M8[us]", "f": "f8", "i": "i8", "u": "u8", "b": "?"}
 
 
-def load_arrays(database: Database, arrays: Arrays, origin: str) -> dict[str, str]:
-    """Load the columns, and return the SQL name of each."""
-    if not (rows := len(next(iter(arrays.values()), ()))):
-        raise InputError(f"{origin} is empty")
-    check_size(origin, rows, len(arrays))
-    names = {name: f"c{index}" for index, name in enumerate(arrays)}
-    numbered = {"row": np.arange(1, rows + 1)} | {names[name]: arrays[name] for name in names}
+def load_frame(database: Database, source: Any) -> Headings:
+    columns = as_columns(source)
+    arrays = {
+        f"c{index}": as_array(name, np.asarray(cells, "M8[us]") if _zone(cells) else cells)
+        for index, (name, cells) in enumerate(columns.items())
+    }
+    if len(lengths := set(map(len, arrays.values()))) > 1:
+        raise InputError(f"the columns do not make a table: their lengths are {sorted(lengths)}")
+    check_size("the table", rows := max(lengths, default=0), len(arrays))
     try:
-        database.register("arrays", numbered).execute("create table cells as from arrays")
+        database.register("arrays", {"row": np.arange(1, rows + 1)} | arrays)
+        database.execute("create table cells as from arrays").unregister("arrays")
     except duckdb.InvalidInputException as error:
         raise InputError(f"the columns do not make a table: {error}") from error
-    database.unregister("arrays")
-    return names
+    # A pivoted frame's column has a name of several levels.
+    names = (" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in columns)
+    return list(zip(arrays, names, map(_zone, columns.values()), strict=True))
 
 
-def as_arrays(source: Any) -> Arrays:
-    """Return columns of one type each. Times with a zone become text, which keeps their offsets."""
+def as_columns(source: Any) -> Mapping[Any, Any]:
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
-        source = {name: [row.get(name) for row in source] for name in names}
-    elif hasattr(type(source), "lazy"):  # Polars
-        source = source.lazy().collect().to_dict()
-    elif hasattr(source, "reset_index") and hasattr(source, "columns"):  # pandas
+        return {name: [row.get(name) for row in source] for name in names}
+    if hasattr(type(source), "lazy"):  # Polars
+        return dict(source.lazy().collect().to_dict())
+    if hasattr(source, "reset_index") and hasattr(source, "columns"):  # pandas
         if source.columns.has_duplicates:
             raise InputError("the table has two columns of one name")
-        index = source.index
-        if any(index.names) or index.dtype.kind not in "iu":
-            source = source.reset_index(drop=index.name in source.columns)
-        source = dict(source.items())
+        if any(source.index.names) or source.index.dtype.kind not in "iu":
+            source = source.reset_index(drop=source.index.name in source.columns)
+        return dict(source.items())
     if not isinstance(source, Mapping):
         kinds = "a path, a data frame, a dict of columns or a list of dicts"
         raise refusal("a table", source, kinds)
-    arrays = {_flat(name): _array(name, cells) for name, cells in source.items()}
-    if len(lengths := set(map(len, arrays.values()))) > 1:
-        raise InputError(f"the columns do not make a table: their lengths are {sorted(lengths)}")
-    return arrays
+    return source
 
 
-def _flat(name: object) -> str:
-    """Join the levels of a pivoted frame's column name."""
-    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
-
-
-def _array(name: object, cells: Any) -> NDArray[Any]:
+def _zone(cells: Any) -> Any:
     dtype = getattr(cells, "dtype", None)
-    if zone := getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None):
-        return zoned(np.asarray(cells, "datetime64[us]"), zone)
+    return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+
+
+def as_array(name: object, cells: Any) -> NDArray[Any]:
+    """Return cells of one type that DuckDB takes. Times with a zone become text, with offsets."""
     if isinstance(cells, str | Mapping) or not np.iterable(cells) or getattr(cells, "ndim", 1) != 1:
         raise refusal(f"the column {name!r}", cells, "a list or an array of cells")
-    values = np.fromiter(cells, object) if dtype is None else np.asarray(cells)
-    if np.ma.is_masked(cells):
-        return _one_type(np.ma.asarray(cells).tolist())
-    if values.dtype.kind == "m":
-        return np.asarray(values / np.timedelta64(1, "s"))
-    if kind := _TYPES.get(values.dtype.kind):
-        return np.ascontiguousarray(values, kind)
-    return _one_type(values.tolist())
-
-
-def _one_type(cells: list[Any]) -> NDArray[Any]:
+    if hasattr(cells, "dtype") and not np.ma.is_masked(cells) and not _zone(cells):
+        cells = np.asarray(cells)
+        if cells.dtype.kind == "m":
+            return np.asarray(cells / np.timedelta64(1, "s"))
+        if kind := _TYPES.get(cells.dtype.kind):
+            return np.ascontiguousarray(cells, kind)
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
     types = set(map(type, cells)) - {type(None)}
     if not (types <= {str, int, bool} or types <= {float, int}):
         cells = list(map(_plain, cells))
@@ -85,7 +76,7 @@ def _one_type(cells: list[Any]) -> NDArray[Any]:
         return np.array(cells, float)
     if len(types) > 1:
         cells = [None if cell is None else str(cell) for cell in cells]
-    return np.array(cells, "datetime64[us]" if types == {datetime} else object)
+    return np.array(cells, "M8[us]" if types == {datetime} else object)
 
 
 def _plain(cell: Any) -> object:
@@ -102,12 +93,3 @@ def _plain(cell: Any) -> object:
     if isinstance(cell, datetime):
         return cell.isoformat() if cell.tzinfo else datetime.combine(cell.date(), cell.time())
     return str(cell)
-
-
-def zoned(utc: NDArray[Any], zone: Any) -> NDArray[Any]:
-    """Spell times with their offsets in a zone: a tzinfo, a name, or as +05:30."""
-    if isinstance(zone, str):
-        zone = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
-    spelt = np.datetime_as_string(utc, timezone=zone).astype(object)
-    spelt[np.isnat(utc)] = None
-    return spelt

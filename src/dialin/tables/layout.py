@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from dialin.errors import InputError
-from dialin.tables.column import Database
-from dialin.tables.numbers import MISSING
+from dialin.tables.column import MISSING, Database, Headings
 
 _Row = Sequence[str | None]
 _VALUE = re.compile(r"(?i)[-+\u2212($€£¥\s]*[.,]?\d|[a-z]{3,9}\.?,? (\d|[a-z]{3,9} \d)\d*\b.*\d{4}")
@@ -15,8 +14,8 @@ _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\b\D
 _RULE = r"[-=_:+ ]{3,}|```\w*"
 
 
-def find_table(database: Database, origin: str) -> dict[str, str]:
-    """Delete all rows but the body's, and return the SQL name of each column that has a heading."""
+def find_table(database: Database, origin: str) -> Headings:
+    """Delete all rows but the body's, and return the headings."""
     cells = database.table("cells").columns[1:]
     # The first test spares numbers the slower second.
     is_rule = "{0} not between '0' and '9~' and regexp_full_match({0}, $1)"
@@ -27,13 +26,19 @@ def find_table(database: Database, origin: str) -> dict[str, str]:
         raise InputError(f"{origin} is empty")
     top = [row[1:] for row in rows]
     valued = _value_columns(top)
-    header, first = _header(top, valued, origin)
+    index = _header(top, valued, origin)
+    header, has_units = top[index], any(map(_is_units, top[index + 1 : index + 2]))
+    above = f'"row" <= {rows[index + has_units][0]}'
     repeat = " and ".join(f"{cell} is not distinct from ?" for cell in cells)
     comment = "c0 like '# %' or c0 like '//%'" if 0 in valued else "false"
-    above = f'"row" <= {rows[first - 1][0]}'
-    database.execute(f"delete from cells where {above} or ({repeat}) or {comment}", top[header])
-    _delete_foot(database, top[header], origin)
-    return _named(database, dict(zip(cells, top[header], strict=True)), origin)
+    database.execute(f"delete from cells where {above} or ({repeat}) or {comment}", header)
+    for number, *row in database.execute('from cells order by "row" desc limit 20').fetchall():
+        leading, *others = filter(None, row)
+        is_note = not others and re.match(r"\D{4}", leading) and sum(map(bool, header)) > 1
+        if not (is_note or _SUMMARY.fullmatch(leading)):
+            break
+        database.execute('delete from cells where "row" = ?', [number])
+    return _headings(database, dict(zip(cells, header, strict=True)), origin)
 
 
 def _is_value(cell: str | None) -> bool:
@@ -41,7 +46,7 @@ def _is_value(cell: str | None) -> bool:
 
 
 def _is_word(cell: str | None) -> bool:
-    return cell is not None and not _is_value(cell) and not re.fullmatch(MISSING, cell)
+    return cell is not None and not _is_value(cell) and not MISSING.fullmatch(cell)
 
 
 def _is_units(row: _Row) -> bool:
@@ -50,82 +55,49 @@ def _is_units(row: _Row) -> bool:
     return told and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
 
-def _stands_out(first: _Row, last: _Row) -> bool:
-    """Whether numbers are names: after an empty corner, or as "5GHz" above plain numbers."""
-    lettered = [
-        bool(re.search(r"[^\W\deE]|%", "".join(filter(None, row)))) for row in (first, last)
-    ]
-    return (first[0] is None and all(first[1:]) and all(last)) or lettered == [True, False]
-
-
 def _value_columns(top: Sequence[_Row]) -> list[int]:
     """Return the columns that hold numbers or dates, judged by the lower half of the rows."""
-    columns = enumerate(zip(*top[len(top) // 2 :], strict=True))
+    columns = enumerate(zip(*top[len(top) // 2 :][:30], strict=True))
     return [
         i for i, cells in columns if sum(map(_is_value, cells)) >= max(1, sum(map(_is_word, cells)))
     ]
 
 
-def _header(top: Sequence[_Row], valued: list[int], origin: str) -> tuple[int, int]:
-    """Return the positions of the header and of the first row below it."""
+def _header(top: Sequence[_Row], valued: list[int], origin: str) -> int:
+    """Return the position of the last wide row of words above the data; others are notes."""
     filled = [sum(cell is not None for cell in row) for row in top]
     width = max(Counter(filled[len(top) // 2 :]).items(), key=lambda item: item[::-1])[0]
-
-    def could_be_header(index: int) -> bool:
-        wide = filled[index] >= max(width - 1, min(width, 2))  # An index column has no name.
-        return wide and (not valued or any(_is_word(top[index][i]) for i in valued))
-
-    def is_data(index: int) -> bool:
-        return filled[index] >= width and not any(_is_word(top[index][i]) for i in valued)
-
-    def is_all_words(index: int) -> bool:
-        cells = [top[index][i] for i in valued]
-        return any(map(_is_word, cells)) and not any(map(_is_value, cells))
-
-    header = next(filter(could_be_header, range(len(top))), None)
-    if header is None and not _is_word(top[0][0]) and _stands_out(top[0], top[-1]):
-        return 0, 1
-    if header is None or (0 in valued and any(map(is_data, range(header))) and width > 1):
-        raise InputError(
-            f"{origin} has no header; the first row must name the columns, and time run downward"
-        )
-    # That may be a note such as "Site, Berlin": take the last row of words before the data.
-    for index in range(header + 1, len(top)):
-        if is_data(index):
+    header = None
+    for index, row in enumerate(top):
+        worded = not valued or any(_is_word(row[i]) for i in valued)
+        if header is None:
+            # An index column has no name, and then the others may be named by numbers.
+            if filled[index] >= max(width - 1, min(width, 2)) and (worded or row[0] is None):
+                header = index
+            elif filled[index] >= width > 1 and 0 in valued:
+                break
+        elif not valued or (filled[index] >= width and not worded):
             break
-        if is_all_words(index) and not _is_units(top[index]) and filled[index] >= filled[header]:
-            header = index
-    has_units = header + 1 < len(top) and _is_units(top[header + 1])
-    return header, header + 1 + has_units
+        elif worded and filled[index] >= filled[header] and not _is_units(row):
+            header = header if any(_is_value(row[i]) for i in valued) else index
+    if header is None:
+        raise InputError(
+            f"{origin} has no header; the first row must name the columns in words, "
+            "and time run downward"
+        )
+    return header
 
 
-def _delete_foot(database: Database, header: _Row, origin: str) -> None:
-    """Delete totals and notes."""
-    for number, *row in database.execute('from cells order by "row" desc limit 20').fetchall():
-        leading, *others = filter(None, row)
-        is_note = not others and re.match(r"\D{4}", leading) and sum(map(bool, header)) > 1
-        if not (is_note or _SUMMARY.fullmatch(leading)):
-            return
-        database.execute('delete from cells where "row" = ?', [number])
-    if not database.execute("from cells limit 1").fetchall():
-        raise InputError(f"{origin} has a header but no rows")
-
-
-def _named(database: Database, header: dict[str, str | None], origin: str) -> dict[str, str]:
+def _headings(database: Database, header: dict[str, str | None], origin: str) -> Headings:
     """Only the first column may hold values with no name: it is a frame's index."""
-    names: dict[str, str] = {}
-    for cell, heading in header.items():
-        name = (heading or "").strip()
-        if not name:
-            filled = f'select "row", {cell} from cells where {cell} is not null limit 1'
-            if not (found := database.execute(filled).fetchone()):
-                continue
-            if names:
-                raise InputError(
-                    f"{origin}, row {found[0]}: {found[1]!r} is in a column with no name; "
-                    "name the column, or quote the cell if it holds the separator"
-                )
-        if name in names:
-            raise InputError(f"{origin} has two columns named {name!r}")
-        names[name] = cell
-    return names
+    headings: Headings = []
+    for cell, name in header.items():
+        filled = f'select "row", {cell} from cells where {cell} is not null limit 1'
+        if (found := not name and database.execute(filled).fetchone()) and headings:
+            raise InputError(
+                f"{origin}, row {found[0]}: {found[1]!r} is in a column with no name; "
+                "name the column, or quote the cell if it holds the separator"
+            )
+        if name or found:
+            headings.append((cell, (name or "").strip(), None))
+    return headings

@@ -129,9 +129,9 @@ def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]
         gaps = np.diff(table.numbers(first))
         used = [first] if gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0) else []
     times = table.times(*used) if used else _row_steps(table)
-    return _unwound(table.without(used), times) if len(
-        used
-    ) > 1 and not times.dated else times, used
+    if time is None and len(used) > 1 and not times.dated:
+        times = _in_order(table, used, times)
+    return times, used
 
 
 def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
@@ -157,22 +157,17 @@ def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) ->
     return bool(stacked) or not counts_time(times.values[segments == segments[0]])
 
 
-def _unwound(table: Table, times: Times) -> Times:
-    """Count hours on where days of the week or the month come round again."""
-    days = (times.values - times.values.min() % 24) // 24  # Hours may run from 1 to 24.
-    falls, weekly = np.flatnonzero(np.diff(times.values) < 0), days.max() <= 7
-    drops = days[falls] - days[falls + 1]
-    if not len(falls) or days.max() > 31 or drops.min() < (3 if weekly else 24):
-        return times
-    changes = (
-        np.flatnonzero(np.diff(factorize(table.texts(name))[1]))
-        for name in table.names
-        if name != table.find("week", "month")
+def _in_order(table: Table, used: list[str], times: Times) -> Times:
+    """Count weekdays on. Other days that fall back may be a new month, or rows out of order."""
+    weekly = used[0] == table.find("weekday") or not table.is_numeric(used[0])
+    hours = np.unwrap(times.values, period=7 * 24) if weekly else times.values
+    moves = np.diff(hours, prepend=hours[0])
+    table.column(used[0]).refuse(
+        (moves < 0) & (moves > 0).any(),
+        "goes back in time. If the days come round again, number them on or give dates; "
+        f"if the rows are only out of order, say so with --time {','.join(used)} (time=)",
     )
-    if any(np.array_equal(each, falls) for each in changes):
-        return times  # One name's rows follow another's.
-    lengths = np.full(len(falls), 7) if weekly else days[falls]
-    return Times(times.values + 24 * np.cumsum(np.bincount(falls + 1, lengths, len(times))))
+    return Times(hours)
 
 
 def _value_column(table: Table, names: list[str], value: str | None) -> str:

@@ -1,17 +1,18 @@
 """Make a `Table` of a file, a data frame or plain columns."""
 
 import os
+import tempfile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from dialin.tables.column import Column, connect
-from dialin.tables.delimited import load_text, load_workbook
-from dialin.tables.frames import as_arrays, load_arrays
+from dialin.tables.column import connect, read_columns
+from dialin.tables.delimited import load_text
+from dialin.tables.frames import load_frame
 from dialin.tables.layout import find_table
-from dialin.tables.parquet import read_parquet
+from dialin.tables.parquet import load_parquet
 from dialin.tables.table import Source, Table
-from dialin.tables.writing import PARQUET, WORKBOOKS
+from dialin.tables.unpacking import read_as_text
+from dialin.tables.writing import PARQUET
 from dialin.validate import one_of
 
 
@@ -32,18 +33,16 @@ def read_table(
     one_of("decimal", decimal, (None, ".", ","))
     is_file, database, separator = isinstance(source, str | os.PathLike), connect(), ","
     origin = str(source) if is_file else "the table"
-    if not is_file or Path(source).suffix.lower() in PARQUET:
-        typed = read_parquet(database, Path(source)) if is_file else source
-        names = load_arrays(database, as_arrays(typed), origin)
+    if not is_file:
+        headings = load_frame(database, source)
     else:
-        if Path(source).suffix.lower() in WORKBOOKS:
-            load_workbook(database, Path(source), sheet)
-            separator = ";"  # Text in a workbook may have either decimal mark.
-        else:
-            separator = load_text(database, Path(source))
-        names = find_table(database, origin)
-    cells = database.table("cells")
-    types = dict(zip(cells.columns, map(str, cells.types), strict=True))
-    columns = {name: Column(database, sql, types[sql], name, origin) for name, sql in names.items()}
-    rows = cells.select('"row"').fetchnumpy()["row"]
-    return Table(columns, np.asarray(rows), origin, separator, day_first, decimal, time_format)
+        with tempfile.TemporaryDirectory() as folder:
+            path, copy = Path(source), Path(folder, "cells")
+            if path.suffix.lower() in PARQUET:
+                headings = load_parquet(database, path, copy)
+            else:
+                separator = load_text(database, *read_as_text(path, sheet), origin, copy)
+                headings = find_table(database, origin)
+    columns = read_columns(database, headings, origin)
+    rows: Any = database.execute('select "row" from cells').fetchnumpy()["row"]
+    return Table(columns, rows, origin, separator, day_first, decimal, time_format)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -72,6 +73,9 @@ class Table:
     def texts(self, name: str) -> list[str | None]:
         """Return a column as text, undoing the mark that `write_table` puts before formulas."""
         column = self.column(name)
+        if zone := column.zone:
+            utc = column.floats("epoch(cell)").tolist()
+            return [None if t != t else datetime.fromtimestamp(t, zone).isoformat() for t in utc]
         guarded = f"starts_with(cell, $$'$$) and regexp_matches(cell, $$^'{GUARDED}$$)"
         return column.texts(f"if({guarded}, cell[2:], cell)" if column.is_text else "cell")
 
@@ -80,9 +84,7 @@ class Table:
 
         True and yes are 1; false and no, 0.
         """
-        return self._numbers(self.column(name), skip)
-
-    def _numbers(self, column: Column, skip: ArrayLike = False) -> Floats:
+        column = self.column(name)
         mark = self._decimal_mark(column) if column.is_text else "."
         return read_numbers(column, mark, ~np.broadcast_to(np.asarray(skip, bool), len(self)))
 
@@ -117,18 +119,22 @@ class Table:
 
         Days that are only numbered, beside a time of day, give steps of one hour.
         """
-        day, clocks = self.column(names[0]), names[1:]
-        if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", "".join(day.sample[:1])):
+        day = self.column(names[0])
+        if not day.sample:
+            raise InputError(f"{self.origin}: the time column {day.name!r} is empty")
+        clocks, dated, east = names[1:], True, np.full(len(self), np.nan)
+        if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", day.sample[0]):
             fields = (f"replace({self.column(name).sql}::varchar, '.0', '')" for name in names[:3])
-            day, clocks = replace(day, sql=" || '-' || ".join(fields), type="VARCHAR"), names[3:]
+            day = replace(day, sql=" || '-' || ".join(fields), type="VARCHAR", sample=["-"])
+            (values, _), clocks = dates.read_dates(day, None, None), names[3:]
         elif clocks and _is_weekday(day):
-            number = f"list_position({dates.WEEKDAYS}, lower({day.sql}[:3]))"
-            day = replace(day, sql=number, type="BIGINT")
-        values, east, dated = self._moments(day)
+            values, dated = day.floats(f"list_position({dates.WEEKDAYS}, lower(cell[:3]))"), False
+        elif self.time_format or not self.is_numeric(day.name):
+            values, east = dates.read_dates(day, self.day_first, self.time_format)
+        else:
+            counted = dates.from_numbers(day, self.numbers(day.name))
+            values, dated = counted.values, counted.dated
         if clocks:
-            if np.isnan(values).mean() >= 0.5:  # A spreadsheet may give each date only once.
-                given = ~np.isnan(day.floats("if(cell is null, null, 0)"))
-                values = values[np.maximum.accumulate(np.where(given, np.arange(len(self)), 0))]
             seconds, clock_east = dates.read_clocks(self.column(clocks[0]))
             seconds = seconds + sum(60 * self.numbers(minutes) for minutes in clocks[1:2])
             values = values + seconds if dated else 24 * values + seconds / 3600
@@ -139,16 +145,6 @@ class Table:
             return Times(values, dated)
         day.refuse(np.isnan(east), "has no UTC offset, while other rows have one")
         return Times(values - east, True, east)
-
-    def _moments(self, column: Column) -> tuple[Floats, Floats, bool]:
-        if not column.sample:
-            raise InputError(f"{self.origin}: the time column {column.name!r} is empty")
-        if self.time_format and not column.is_dated:
-            return *dates.read_formatted(column, self.time_format), True
-        if dates.looks_dated(column) or not looks_numeric(column.sample):
-            return *dates.read_dates(column, self.day_first), True
-        times = dates.from_numbers(column, self._numbers(column))
-        return times.values, np.full(len(self), np.nan), times.dated
 
     def _hours(self, day: list[str], clocks: Iterable[str] = ()) -> list[str]:
         """Return the columns of the time of day, if there are several rows a day."""

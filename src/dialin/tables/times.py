@@ -1,7 +1,7 @@
 """The times of a table's rows."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -51,11 +51,16 @@ class Times:
             return self.values
         offsets = 0 if self.offsets is None else self.offsets
         if zone and self.offsets is not None:
-            quarters, codes = np.unique(self.values // 900, return_inverse=True)
-            starts = (datetime.fromtimestamp(900 * each, ZoneInfo(zone)) for each in quarters)
-            offsets = np.array([start.utcoffset() for start in starts], "m8[s]")[codes].astype(int)
+            offsets = utc_offsets(self.values, ZoneInfo(zone))
         return np.round((self.values + offsets) * 1e6).astype("datetime64[us]")
 
     def spacing(self) -> float:
         """Return the usual gap between distinct times."""
         return usual_gap(self.values)
+
+
+def utc_offsets(utc: Floats, zone: tzinfo) -> Floats:
+    """Return seconds east of UTC at each time. Clocks change only at a quarter of an hour."""
+    quarters, codes = np.unique(np.nan_to_num(utc) // 900, return_inverse=True)
+    offsets = (datetime.fromtimestamp(900 * each, zone).utcoffset() for each in quarters.tolist())
+    return np.array([offset.total_seconds() if offset else 0 for offset in offsets], float)[codes]

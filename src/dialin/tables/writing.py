@@ -10,7 +10,7 @@ import duckdb
 from dialin.errors import InputError
 from dialin.ground.files import FilePath, replacing
 from dialin.tables.column import connect
-from dialin.tables.frames import as_arrays
+from dialin.tables.frames import as_array, as_columns
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -32,22 +32,22 @@ def write_table(path: FilePath, columns: Mapping[str, Any] | Iterator[Mapping[st
     check_table_name(path)
     database, names, pages = connect(), [], []
     for index, page in enumerate(columns if isinstance(columns, Iterator) else [columns]):
-        arrays = as_arrays(page)
-        names = list(arrays)
-        database.register("page", {f"c{i}": cells for i, cells in enumerate(arrays.values())})
+        names = list(cells := as_columns(page))
+        database.register("page", {f"c{i}": as_array(n, cells[n]) for i, n in enumerate(names)})
         database.execute(f"create table page{index} as from page")
         pages.append(f"from page{index}")
     table = database.sql(" union all ".join(pages))
-    is_csv, cells = Path(path).suffix.lower() not in PARQUET, []
+    is_csv, selected = Path(path).suffix.lower() not in PARQUET, []
     for sql, kind, name in zip(table.columns, table.types, names, strict=True):
         guard = is_csv and str(kind) == "VARCHAR"
         cell = rf"regexp_replace({sql}, $$^{GUARDED}$$, $$'\0$$)" if guard else sql
         cell = f"{sql}::bigint" if str(kind) == "INTEGER" else cell
         heading = re.sub(f"^(?={GUARDED})", "'" * is_csv, name)
-        cells.append(duckdb.SQLExpression(cell).alias(heading))
+        selected.append(duckdb.SQLExpression(cell).alias(heading))
     with replacing(path) as scratch:
         scratch.touch()  # Python names the cause of a failure better.
-        write = table.select(*cells).write_csv if is_csv else table.select(*cells).write_parquet
+        table = table.select(*selected)
+        write = table.write_csv if is_csv else table.write_parquet
         try:
             write(str(scratch), use_tmp_file=False)
         except duckdb.IOException as error:
