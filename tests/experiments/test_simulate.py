@@ -6,6 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 

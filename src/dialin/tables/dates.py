@@ -153,9 +153,8 @@ def _readings(database: Database, days: Sequence[str]) -> dict[str, Floats]:
         fields = fields[len(fields) == 4 and fields[0].isalpha() :]  # Less the weekday.
         names = (re.sub(r"^(jui.|[^\W\d]{3})[^\W\d]*$", r"\1", field) for field in fields)
         # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
-        return ("-" if re.fullmatch(r"\D+-\d\d", day) else " ").join(
-            _MONTHS.get(n, n) for n in names
-        )
+        mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
+        return mark.join(_MONTHS.get(name, name) for name in names)
 
     database.register("days", {"day": np.array(list(map(spell, days)), object)})
     read = ", ".join(f'try_strptime(day, {o + _IN_ANY_ORDER}) "{k}"' for k, o in _ORDERS.items())
