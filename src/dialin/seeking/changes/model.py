@@ -30,20 +30,20 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True)
 class Prior:
-    changes: tuple[float, ...] = (0.1, 0.83, 0.05, 0.02)
+    changes: tuple[float, ...] = (0.08, 0.865, 0.04, 0.015)
     """The chance of no change, of one, and so on. The last entry stands for more as well."""
-    worsens: float = 0.8
+    worsens: float = 0.87
     """The chance that a number steps up, or that a pass rate starts high."""
     usual_step: float = 3.0
-    step_spread: float = 0.6
+    step_spread: float = 0.5
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
     noises: tuple[Noise, ...] = (
-        Noise(0.64, 0.005),
-        Noise(0.12, 0.12),
-        Noise(0.04, 0.02, own=0.85),
-        Noise(0.18, 0.01, second_speed=1),
-        Noise(0.02, 0.02, second_speed=-1),
+        Noise(0.76, 0.005),
+        Noise(0.09, 0.12),
+        Noise(0.025, 0.02, own=0.85),
+        Noise(0.11, 0.01, second_speed=1),
+        Noise(0.015, 0.02, second_speed=-1),
     )
     slow_share: float = 0.3
     """The share of runs at a second speed."""

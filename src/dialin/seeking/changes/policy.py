@@ -14,7 +14,7 @@ from dialin.seeking.changes.inference import Posterior
 _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
 _QUANTILES = np.linspace(0, 1, 21)
-_LEVEL_WORTH = 4.0
+_LEVEL_WORTH = 6.0
 """What information about the level counts for, beside information about the side."""
 
 
