@@ -14,7 +14,7 @@ import numpy as np
 from dialin.compiled import bind, rule
 from dialin.ground.arrays import Bools, Floats
 
-_BLOCK = 1024
+_BLOCK, _FEW = 1024, 100
 
 
 class Policy(NamedTuple):
@@ -24,7 +24,7 @@ class Policy(NamedTuple):
     """What is added to that where one look would end the doubt, and so is cheap."""
     optimism: float = 0.55
     """The deviations by which a less known option is favoured over a better known one."""
-    patience: float = 1.0
+    patience: float = 0.4
     """While rewards are awaited, a doubt's share dwindles once it has had this many times the tries
     that would halve it."""
 
@@ -53,6 +53,7 @@ def weigh(
     `looks` are how many rewards each option's last result had, or 0 if it has had none;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
+    optimism /= 1 + awaited / _FEW  # It pays for a look whose result guides the next choice.
     top, total = -math.inf, 0.0
     for structure in range(len(scores)):
         top = max(top, scores[structure])
