@@ -78,6 +78,7 @@ def test_a_name_alone_makes_no_count_or_context(columns, names):
     [
         ({"revenue": CLICKS, "visitors": SHOWN}, "sum over 'visitors', or a mean.*--totals"),
         ({"clicks": CLICKS, "reach": SHOWN}, "'reach' may count the trials.*--count"),
+        ({"reward": CLICKS, "exposed": SHOWN}, "'exposed' may count the trials"),
         ({"successes": CLICKS, "total": SHOWN}, "'total' may count the trials"),
         ({"clicks": CLICKS, "users": SHOWN, "views": SHOWN}, "'users' and 'views'.*--count"),
         ({"clicks": CLICKS, "orders": CLICKS, "n": SHOWN}, "--reward: one of clicks, orders"),
@@ -89,6 +90,18 @@ def test_a_name_alone_makes_no_count_or_context(columns, names):
 def test_doubtful_counts_are_asked_about(columns, message):
     with pytest.raises(InputError, match=message):
         read(LONG | columns)
+
+
+def test_unknown_counts_in_a_wide_table_are_asked_about():
+    columns = renamed("a_clicks", "a_reach", "b_clicks", "b_reach")
+    with pytest.raises(InputError, match=r"trials behind 'a_clicks' and 'b_clicks'.*--count"):
+        read(columns)
+    assert read(columns, count="reach").counts.tolist() == [[900, 100], [800, 0]]
+    assert read(columns, ["a_clicks", "b_clicks"]).counts is None
+
+
+def test_a_larger_column_that_rewards_do_not_follow_is_no_count():
+    assert read(LONG | {"reward": [2, 9, 3, 8], "pressure": [1020, 990, 1001, 1010]}).counts is None
 
 
 DEVICES = ["phone", "tv", "tv", "phone"]

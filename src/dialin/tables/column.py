@@ -110,6 +110,6 @@ def read_columns(database: Database, headings: Headings, origin: str) -> dict[st
             zone = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
         column = Column(database, sql, types[sql], name, origin, zone or None, [])
         later = f"where not regexp_full_match(cell::varchar, '{MISSING.pattern}') limit 1000"
-        sample: list[Any] = list(filterfalse(MISSING.fullmatch, np.ma.compressed(top[sql])))
-        columns[name] = replace(column, sample=sample or column.texts(tail=later))
+        sample = list(filterfalse(MISSING.fullmatch, np.ma.compressed(top[sql])))
+        columns[name] = replace(column, sample=sample or list(map(str, column.texts(tail=later))))
     return columns

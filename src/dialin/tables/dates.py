@@ -61,8 +61,8 @@ def read_dates(column: Column, day_first: bool | None, form: str | None) -> tupl
     if found := _read_formatted(column, form) if form else _read_iso(column):
         return found
     # Days and times of day are few, even where whole cells are all distinct.
-    days, codes = column.distinct(f"regexp_replace(cell, '{_CLOCK_AT_END}', '')")
-    seconds, east = _clocks_in(column, f"regexp_extract(cell, '{_CLOCK_AT_END}')[2:]")
+    days, codes = column.distinct(f"regexp_replace(cell::varchar, '{_CLOCK_AT_END}', '')")
+    seconds, east = _clocks_in(column, f"regexp_extract(cell::varchar, '{_CLOCK_AT_END}')[2:]")
     fitting = _fitting_orders(_readings(column.database, days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
     for other in others:

@@ -115,7 +115,7 @@ def read_series(
 def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
     """Return each row's time and the columns that it came from. `time` may be as "day,hour"."""
     used = table.time_columns()
-    clocks = [column for column in table.columns.values() if looks_like_a_clock(column)]
+    clocks = list(filter(looks_like_a_clock, table.columns.values()))
     if clocks and not reading_columns(table, [name for name in table.names if name not in used]):
         raise InputError(
             f"{table.origin}: readings must be numbers, and column {clocks[-1].name!r} holds "

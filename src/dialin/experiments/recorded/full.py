@@ -16,6 +16,7 @@ from dialin.experiments.recorded.rewards import (
     is_count,
     paired_columns,
     read_rewards,
+    refuse_unpaired,
     reward_columns,
 )
 from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
@@ -68,6 +69,8 @@ def read_recording(table: Table, roles: Roles, options: Sequence[str] | None) ->
     else:
         count = table.require(roles.count) if roles.count else table.find(*TRIALS, "count")
         series = read(table.without(filter(None, [count])), columns=options, value=roles.reward)
+        if not (count or options):
+            refuse_unpaired(table.origin, series.names)
         pairs = {name: (name, count) for name in series.names}
     used = {name for pair in pairs.values() for name in pair}
     series = replace(series, ignored=[name for name in series.ignored if name not in used])

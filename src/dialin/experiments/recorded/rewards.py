@@ -20,7 +20,7 @@ Pair = tuple[str, str | None]
 
 TRIALS = {"impressions", "trials", "attempts"}
 _COUNTS = TRIALS | {"count", "n", "samples", "requests", "views", "visits", "visitors", "sessions"}
-_COUNTS |= {"users", "sent", "sends", "shown", "exposures", "recipients"}
+_COUNTS |= {"users", "sent", "sends", "shown", "exposures", "recipients", "impr"}
 _SUCCESSES = {"clicks", "conversions", "successes", "k", "hits", "opens", "orders", "purchases"}
 _SUCCESSES |= {"signups", "installs", "wins", "errors", "failures"}
 _MEANS = {"mean", "avg", "average", "rate", "ctr", "cvr", "per"}
@@ -74,7 +74,7 @@ def reward_columns(table: Table, roles: Roles, names: list[str]) -> tuple[str, s
         )
     if not counts and (roles.count or roles.totals is not None):
         raise InputError(f"{table.origin} needs a column that counts the trials; give --count")
-    if not counts and reward in successes:
+    if not counts:
         _refuse_unnamed_count(table, reward, [name for name in others if name != reward])
     return reward, counts[0] if counts else None
 
@@ -82,12 +82,25 @@ def reward_columns(table: Table, roles: Roles, names: list[str]) -> tuple[str, s
 def _refuse_unnamed_count(table: Table, reward: str, others: list[str]) -> None:
     """Without their count, clicks would make a winner of whichever option was shown most."""
     for name in others:
-        sizes = table.numbers(name)
-        if not (sizes < table.numbers(reward)).any() and not (sizes % 1 > 0).any():
+        try:
+            values, sizes = table.numbers(reward), table.numbers(name)
+        except InputError:
+            continue  # A fault in a column that is not used does no harm.
+        if (sizes < values).any() or (sizes % 1 > 0).any():
+            continue
+        if _terms(reward) & _SUCCESSES or _grows_with(values, sizes):
             raise InputError(
                 f"{table.origin}: {name!r} may count the trials behind {reward!r}; "
                 f"if so give --count {name!r}, {_IGNORE}"
             )
+
+
+def _grows_with(values: Floats, sizes: Floats) -> bool:
+    known = np.isfinite(values + sizes)
+    values, sizes = values[known], sizes[known]
+    tallies = (values > 1).any() and not ((values < 0) | (values % 1 > 0)).any()
+    varied = tallies and np.ptp(values) and np.ptp(sizes)
+    return bool(varied and np.corrcoef(values, sizes)[0, 1] > 0.5)
 
 
 def read_rewards(
@@ -168,6 +181,17 @@ def paired_columns(table: Table, roles: Roles, names: list[str]) -> dict[str, Pa
         "_".join(word for word in _split(count) if word.casefold() not in marks): (found[0], count)
         for count, found in partners.items()
     }
+
+
+def refuse_unpaired(origin: str, names: list[str]) -> None:
+    """Beside a_clicks and b_clicks, two other columns are more likely counts than options."""
+    clicks = [name for name in names if _words(name) & _SUCCESSES and len(_words(name)) > 1]
+    if len(names) == 2 * len(clicks) > 2:
+        raise InputError(
+            f"{origin}: the other columns may count the trials behind "
+            f"{listing(map(repr, clicks))}; if so give the word that marks them with --count, "
+            "or else name each --option"
+        )
 
 
 def common_name(metrics: Sequence[Metric]) -> str:
