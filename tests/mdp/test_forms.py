@@ -125,3 +125,46 @@ def test_the_limit_of_a_container_or_of_its_parent_is_seen(line, folder, names, 
         (place / used).write_text("700\n")
         (place / "memory.stat").write_text(f"anon 5\n{cache} 200\n")
     assert list(container_room(tmp_path)) == [500]
+
+
+def test_the_toolbox_may_hold_dense_matrices_in_arrays_of_objects(salt):
+    rng = np.random.default_rng(salt)
+    chances, paid = rng.dirichlet(np.ones(3), (2, 3)), rng.normal(size=(2, 3, 3))
+    boxed = [np.fromiter(array, object) for array in (chances, paid)]
+    for given, plain in zip(mdp.from_toolbox(*boxed), (chances, paid), strict=True):
+        assert (given == plain.transpose(1, 0, 2)).all()
+    assert mdp.from_toolbox(chances, [[1], [2], [3]])[1].tolist() == [[1, 1], [2, 2], [3, 3]]
+
+
+def uphill(length):
+    """Action 0 climbs a slope on which most steps slip back. Action 1 takes a flat, longer road."""
+    end = 3 * length
+    chances = np.zeros((end + 1, 2, end + 1))
+    for state in range(length):
+        chances[state, 0, [state + 1 if state < length - 1 else end, max(state - 1, 0)]] = 0.3, 0.7
+        chances[state, 1, length] = 1
+    for state in range(length, end + 1):
+        chances[state, :, min(state + 1, end)] = 1
+    return chances, np.vstack([-np.ones((end, 2)), [0, 0]])
+
+
+@pytest.mark.parametrize("length", [20, 40, 100])
+def test_the_fewest_steps_may_be_hopeless(length):
+    chances, rewards = uphill(length)
+    assert mdp.solve(chances, rewards, discount=1).values[0] == pytest.approx(-2 * length - 1)
+
+
+def test_a_total_that_rounding_would_swamp_is_refused():
+    chances, rewards = uphill(60)
+    with pytest.raises(mdp.ConvergenceError, match="too many steps"):
+        mdp.solve(chances[:, :1], rewards[:, :1], discount=1)
+
+
+def test_a_far_prize_is_found_in_one_round(salt):
+    order = np.random.default_rng(salt).permutation(2000)
+    following, rewards = np.empty((2000, 2), int), np.zeros((2000, 2))
+    following[order] = np.c_[order, np.append(order[1:], order[-1])]
+    rewards[order[-2], 1] = 1
+    chances = sparse.csr_array((np.ones(4000), following.ravel(), np.arange(4001)))
+    solution = mdp.solve(chances, rewards, discount=1, max_iterations=2)
+    assert solution.values.sum() == pytest.approx(1999)

@@ -16,41 +16,105 @@ from dialin.errors import InputError
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.mdp.evaluation import accumulate
 from dialin.mdp.process import Process
-from dialin.mdp.rows import Rows, compress, sparse_rows
+from dialin.mdp.rows import Rows, compress, expect_sparse, sparse_rows
 from dialin.mdp.stopping import ROUNDING, ConvergenceError, Estimate
 
 _REFINEMENTS = 50
 _ADVICE = "give a discount below 1, or a horizon"
+# A first policy with longer runs is shortened, under a discount that keeps any run's length finite.
+_LONG_RUN, _NEARLY_ONE = 1e4, 1 - 1e-8
+_LEAST_PRECISION = 1e-3
 
 
 def total_reward(process: Process, limit: int | None) -> tuple[Estimate, Ints]:
     """Return the values and the policy. The bound is the largest gain left, times the steps."""
     rewards, chances = process.rewards, _matrix(process)
     (count, actions), states = rewards.shape, np.arange(len(rewards))
-    into = chances.tocsc()
-    idle = _idle_actions(rewards == 0, into.indptr.astype(np.int64), into.indices.astype(np.int64))
+    rows, into = sparse_rows(chances), sparse_rows(chances.tocsc())
+    idle = _idle_actions(rewards == 0, into)
     over = np.asarray(idle.any(axis=1))
     policy = np.where(over, idle.argmax(axis=1), _shortest_way(chances, over, actions))
+    policy = _hastened(chances, into, policy, over)
     values = np.zeros(count)
     for iteration in range(1, (limit or 100 + 10 * count) + 1):
-        chain = chances[states * actions + policy]
+        chain = _chain(chances, policy, over)
         if np.isinf(distances := _distances(chain, over)).any():
             raise InputError(f"state {distances.argmax()} can earn without end; {_ADVICE}")
-        chain.data *= np.repeat(~over, np.diff(chain.indptr))
+        steps = _longest_run(chain, over)
         values = _evaluate(chain, np.where(over, 0, rewards[states, policy]), values)
         worths = rewards + (chances @ values).reshape(rewards.shape)
-        rounding = ROUNDING * np.abs(values).max()
-        residual = np.abs(worths[states, policy] - values)[~over].max(initial=0) + rounding
-        steps = (
-            _evaluate(chain, np.where(over, 0.0, 1.0), np.zeros(count), 1e-3).max(initial=1) * 1.01
-        )
-        gains = worths.max(axis=1) - values
-        if not (better := gains > 2 * residual * steps).any():
-            return Estimate(
-                values, float((max(gains.max(), 0) + residual) * steps), iteration
-            ), policy
-        policy[better], over[better] = worths.argmax(axis=1)[better], False
+        size = np.abs(values).max()
+        residual = np.abs(worths[states, policy] - values)[~over].max(initial=0) + ROUNDING * size
+        gain = max((worths.max(axis=1) - values).max(), 0)
+        if not _improve(rows, into, rewards, values, policy, over, 2 * residual * steps):
+            if (bound := float((gain + residual) * steps)) > _LEAST_PRECISION * size:
+                raise _too_long()
+            return Estimate(values, bound, iteration), policy
     raise ConvergenceError(f"the policy was still improving after {iteration:,} iterations")
+
+
+def _too_long() -> ConvergenceError:
+    return ConvergenceError(f"the task takes too many steps for its total to be found; {_ADVICE}")
+
+
+def _chain(chances: Any, policy: Ints, over: Bools) -> Any:
+    """Return a policy's rows, with zeros where the task is over."""
+    chain = chances[np.arange(len(policy)) * (chances.shape[0] // len(policy)) + policy]
+    chain.data *= np.repeat(~over, np.diff(chain.indptr))
+    return chain
+
+
+def _longest_run(chain: Any, over: Bools) -> float:
+    """Bound the mean steps to the end: by n / d, for any n >= 0 with n - P n >= d > 0."""
+    steps = _evaluate(chain, np.where(over, 0.0, 1.0), np.zeros(len(over)), 1e-3).clip(0)
+    descent = (steps - chain @ steps)[~over].min(initial=1) - ROUNDING * steps.max()
+    if not descent > 0:
+        raise _too_long()
+    return float(steps.max(initial=1) / descent)
+
+
+def _hastened(chances: Any, into: Rows, policy: Ints, over: Bools) -> Ints:
+    """The fewest steps may lead against a drift, on runs too long for any linear solve."""
+    fading, quicker, values = _NEARLY_ONE * chances, policy.copy(), np.zeros(len(over))
+    allowed = (np.diff(chances.indptr) > 0).reshape(len(over), -1)
+    rewards = np.where(allowed, -1.0, -np.inf)
+    for _ in range(_REFINEMENTS):
+        values = _evaluate(_chain(fading, quicker, over), np.where(over, 0, -1.0), values, 1e-3)
+        short = values.min() > -_LONG_RUN
+        if short or not _improve(sparse_rows(fading), into, rewards, values, quicker, over, 0.01):
+            break
+    return (
+        quicker if np.isfinite(_distances(_chain(chances, quicker, over), over)).all() else policy
+    )
+
+
+@kernel
+def _improve(
+    rows: Rows, into: Rows, rewards: Floats, values: Floats, policy: Ints, over: Bools, least: float
+) -> bool:
+    """Take each gain above `least` in place, once a state. Return whether there was any.
+
+    The states before one that gains are looked at again, so news crosses a maze in one round.
+    """
+    count, actions = rewards.shape
+    queue, closed, improved = list(range(count)), np.ones(count, np.bool_), False
+    head = 0
+    while head < len(queue):
+        state, head = queue[head], head + 1
+        best, needed = -1, values[state] + least
+        for action in range(actions):
+            later = expect_sparse(rows, np.uint32(state * actions + action), values)
+            if rewards[state, action] + later > needed:
+                best, needed = action, rewards[state, action] + later
+        closed[state] = best >= 0
+        if best >= 0:
+            values[state], policy[state], over[state], improved = needed, best, False, True
+            for entry in range(into.starts[state], into.stops[state]):
+                source = np.int64(into.successors[entry]) // actions
+                if not closed[source]:
+                    closed[source] = True
+                    queue.append(source)
+    return improved
 
 
 def _matrix(process: Process) -> Any:
@@ -68,14 +132,14 @@ def _matrix(process: Process) -> Any:
 
 
 @kernel
-def _idle_actions(free: Bools, starts: Ints, sources: Ints) -> Bools:
+def _idle_actions(free: Bools, into: Rows) -> Bools:
     """Keep the actions of no reward that are sure to lead to a state with another of them."""
     left = free.sum(axis=1)
     lost = [state for state in range(len(free)) if left[state] == 0]
     while lost:
         state = lost.pop()
-        for row in sources[starts[state] : starts[state + 1]]:
-            source, action = divmod(row, free.shape[1])
+        for row in into.successors[into.starts[state] : into.stops[state]]:
+            source, action = divmod(np.int64(row), free.shape[1])
             if free[source, action]:
                 free[source, action] = False
                 left[source] -= 1

@@ -18,10 +18,10 @@ def from_toolbox(transitions: Any, rewards: Any) -> tuple[Any, Any]:
     transitions = _state_first("transitions", transitions)
     if _is_by_action(rewards) or _dense("rewards", rewards).ndim == 3:
         return transitions, _state_first("rewards", rewards)
-    if (table := _dense("rewards", rewards)).ndim != 1:
+    if (table := _dense("rewards", rewards)).shape[1:] not in ((), (1,)) or not table.ndim:
         return transitions, table
     actions = int(np.prod(transitions.shape[:-1])) // max(transitions.shape[-1], 1)
-    return transitions, np.repeat(table[:, None], actions, axis=1)
+    return transitions, np.repeat(table.reshape(-1, 1), actions, axis=1)
 
 
 def standard_form(transitions: Any, rewards: Any) -> tuple[Any, Floats]:
@@ -42,8 +42,9 @@ def is_sparse(matrix: Any) -> bool:
 
 
 def real_array(name: str, value: Any) -> Floats:
+    listed = isinstance(value, np.ndarray) and value.dtype == object
     try:
-        array = np.asarray(value)
+        array = np.asarray(value.tolist() if listed else value)
     except ValueError as error:
         raise refusal(name, value, "an array whose rows are equally long") from error
     if array.dtype.kind not in "biuf":
@@ -66,8 +67,7 @@ def _is_by_action(value: Any) -> bool:
 def _state_first(name: str, value: Any) -> Any:
     if _is_by_action(value):
         return _stacked(name, value)
-    listed = isinstance(value, np.ndarray) and value.dtype == object
-    array = real_array(name, value.tolist() if listed else value)
+    array = real_array(name, value)
     if array.ndim != 3 or array.shape[1] != array.shape[2]:
         raise refusal(f"the shape of {name}", array.shape, "(actions, states, states)")
     return array.transpose(1, 0, 2)
