@@ -7,9 +7,9 @@ from dialin import InputError
 from dialin.errors import LimitError
 from dialin.planning import ErrorModel, OffsetModel, plan, price_example
 from dialin.planning.eigenvalues import RepeatedEigenvalueError, jacobi, vetter
-from dialin.planning.models.power_sums import power_sum
 from dialin.planning.sensitivity import sensitivity
 from dialin.reports.reproduce.notes import section
+from dialin.reports.reproduce.power_sums import power_sum_polynomial
 
 SALT = int(os.environ["DIALIN_TEST_SALT"])
 
@@ -39,7 +39,8 @@ def test_leverriers_form_is_for_small_matrices():
 
 @pytest.mark.parametrize("power", [0, 1, 2, 7, 20])
 def test_power_sums_are_exact(power):
-    assert power_sum(power, 500) == sum(n**power for n in range(1, 501))
+    terms = enumerate(power_sum_polynomial(power))
+    assert sum(term * 500**degree for degree, term in terms) == sum(n**power for n in range(1, 501))
 
 
 def three_errors(effect):

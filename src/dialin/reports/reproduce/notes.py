@@ -6,8 +6,8 @@ import numpy as np
 
 from dialin.ground.arrays import Floats
 from dialin.planning.eigenvalues import MAX_LEVERRIER_ORDER, jacobi, leverrier, vetter
-from dialin.planning.models.power_sums import power_sum_polynomial
 from dialin.reports.blocks import Table, Text
+from dialin.reports.reproduce.power_sums import power_sum_polynomial
 from dialin.reports.reproduce.section import Claim, Section
 
 _PRINTED = {
