@@ -7,6 +7,7 @@ from scipy import stats
 import dialin
 from dialin.planning import ErrorModel, Planner, grid, load_plan
 from dialin.planning.lock_examples import hidden_offset, sticking_move
+from dialin.planning.solving.unrounded import follow_unrounded
 
 
 def model(effect, **changes):
@@ -107,3 +108,49 @@ def test_the_papers_first_deadlock_ends_with_a_memory():
     assert plan.locks(**start)[0].kind == "deadlock"
     assert 1 in plan.locks(**start)[0].offsets
     assert hidden_offset("tried")[0].locks(**start) == []
+
+
+@pytest.mark.parametrize("effect", ["error + move", lambda error, move: error + move])
+def test_exact_moves_from_between_points_stay_between_them(effect):
+    plan = dialin.plan(model(effect, tolerance=0.2), tries=3)
+    assert plan.chance(error=-4.4, setting=6) == 0
+    assert plan.chance(error=-4.1, setting=6) == plan.chance(error=-4, setting=6) == 1
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        {"mean": "error + 10 * move", "sd": "0.3 * abs(move)"},
+        lambda error, move: stats.norm(error + 10 * move, 0.3 * abs(move)),
+    ],
+)
+def test_a_grid_too_wide_to_divide_claims_what_it_delivers(effect, salt):
+    plan = dialin.plan(model(effect, errors=grid(-3000, 3000, 10), tolerance=0.5), tries=3)
+    real = delivered(plan, 10, 0.3, -40.0, np.random.default_rng(salt))
+    assert plan.model.is_coarse
+    assert plan.outlook(error=-40, setting=6).chance == pytest.approx(real, abs=0.035)
+    assert plan.chance(error=-40, setting=6) == plan.outlook(error=-40, setting=6).chance
+
+
+def test_an_effect_that_magnifies_the_error_gets_a_finer_grid(salt):
+    rng = np.random.default_rng(salt)
+    steep = model({"mean": "10 * error + move", "sd": 1}, moves=[-5, 5], tolerance=0.3)
+    plan = dialin.plan(steep, tries=2)
+    first = rng.normal(0, 1, 20_000)
+    moves = plan.moves[1, 0, steep.nearest_misses(first), 1]
+    hits = steep.within(first) | steep.within(rng.normal(10 * first + moves, 1))
+    assert plan.chance(error=0.5, setting=6) == pytest.approx(hits.mean(), abs=0.015)
+
+
+@pytest.mark.parametrize("during_move", [True, False])
+@pytest.mark.parametrize("clip", [True, False])
+def test_unrounded_runs_agree_with_a_fine_grid(during_move, clip):
+    wind = {"values": [0, 2], "transitions": [[0.7, 0.3], [0.4, 0.6]], "during_move": during_move}
+    effect = {"mean": "error + 2 * move + condition", "sd": 2}
+    fine = model(effect, errors=grid(-6, 6, 0.1), conditions=wind, clip=clip, move_cost=1)
+    plan = dialin.plan(fine, tries=3)
+    expected = plan.outlook(error=5, setting=1, condition=2)
+    found = follow_unrounded(fine, plan.policy[:0:-1], 1, 5, 1)
+    assert found.hit_at == pytest.approx(expected.hit_at, abs=0.005)
+    assert found.off_grid == pytest.approx(expected.off_grid, abs=0.01)
+    assert found.expected_cost == pytest.approx(expected.expected_cost, abs=0.02)

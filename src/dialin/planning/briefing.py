@@ -6,6 +6,7 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import InputError
+from dialin.planning.models.error import ErrorModel
 from dialin.planning.offset.plan import OffsetPlan
 from dialin.planning.solving.answers import AnyPlan, Start
 from dialin.planning.solving.measured_plan import MeasuredPlan
@@ -21,6 +22,7 @@ def brief(
     answers: Plain = asdict(plan.goal) | {
         "model": plan.model.kind,
         "monotone": plan.model.is_monotone(),
+        "coarse": isinstance(plan.model, ErrorModel) and plan.model.is_coarse,
         "out_of_reach": {"count": len(hopeless), "starts": hopeless[:_LISTED]},
     }
     if isinstance(plan, MeasuredPlan) and (outside := ~plan.model.in_band).any():

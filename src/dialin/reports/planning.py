@@ -12,6 +12,11 @@ from dialin.reports.plan_charts import plan_charts
 
 _SHOWN = 5
 _LIKELY = 0.5
+_COARSE = (
+    "The errors span too much for so narrow an effect. The chance from a given start is what this "
+    "plan delivers, but the figures for all starts are rough, and a narrower range of errors may "
+    "give a better plan."
+)
 
 
 def plan_report(plan: AnyPlan, start: Start | None = None, wanted: float | None = None) -> Report:
@@ -24,6 +29,7 @@ def answers_report(plan: AnyPlan, answers: Plain) -> Report:
     blocks = [
         _answer(plan, answers) if "start" in answers else _answer_for_all(plan, answers),
         *(_from_start(answers) if "start" in answers else []),
+        *[Text(_COARSE)] * answers["coarse"],
         *_locks(answers),
         *_all_starts(answers),
         *plan_charts(plan, answers),
@@ -90,7 +96,7 @@ def _answer_for_all(plan: AnyPlan, answers: Plain) -> Answer:
 
 def _from_start(answers: Plain) -> list[Block]:
     facts = [["Start", _place(answers["start"])]]
-    if answers["best_possible"] > answers["chance"] + 1e-9:
+    if answers["best_possible"] > answers["chance"] + 1e-9 and not answers["coarse"]:
         facts.append(["No plan can do better than", _percent(answers["best_possible"])])
     if answers["off_grid"] >= 0.0005:
         advice = "counted as failure; widen errors"

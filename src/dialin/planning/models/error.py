@@ -12,7 +12,7 @@ from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.chances import as_chances
 from dialin.planning.models.base import Conditions
-from dialin.planning.models.functions import distribute, is_function, spell
+from dialin.planning.models.functions import distribute, is_function, quantiles, spell
 from dialin.planning.models.grids import (
     Grid,
     as_grid,
@@ -49,6 +49,7 @@ class ErrorModel(MeasuredModel):
     The model cannot say what follows an error beyond `errors`, so that counts as a failure; a
     table may give its chance in one more column. With `clip`, the error stops at the grid's ends.
     A grid too coarse for a function's effect is divided, so `self.errors` may be finer than given.
+    `is_coarse` says that it is too large to be divided as far as the effect needs.
     """
 
     kind = "error"
@@ -77,7 +78,7 @@ class ErrorModel(MeasuredModel):
         if isinstance(effect, Mapping) and "peaked" in effect:
             effect = call_with(lambda peaked: call_with(Peaked, "peaked", peaked), "effect", effect)
         self._effect = effect
-        self._is_coarse = False
+        self.is_coarse = False
         if self._is_continuous:
             self._resolve()
         self.outcomes = self.errors.size
@@ -111,20 +112,23 @@ class ErrorModel(MeasuredModel):
                 break
             self.errors = _divided(given, parts)
             try:
-                self._is_coarse = self._largest_rounded_chance(given) > _NARROW
+                self.is_coarse = self._largest_rounding(given) > _NARROW
                 self._chances_from(self.errors, np.zeros(1))
             except (InputError, LookupError):
                 if parts == 1:
                     raise
-                self._is_coarse = False  # The effect has no meaning between the errors given.
+                self.is_coarse = False  # The effect has no meaning between the errors given.
                 break
             finest = self.errors
-            if not self._is_coarse:
+            if not self.is_coarse:
                 break
         self.errors = finest
 
-    def _largest_rounded_chance(self, errors: Floats) -> float:
-        """Return the most that one miss has of any effect, less what lands on its very point."""
+    def _largest_rounding(self, errors: Floats) -> float:
+        """Return the most of an effect that one miss holds, or that one step of its start moves.
+
+        What lands on a very point is not rounded, and does not count.
+        """
         starts, edges = errors[~self.within(errors)], self._edges()
         if not starts.size:
             return 0.0
@@ -133,7 +137,10 @@ class ErrorModel(MeasuredModel):
         bounds = np.append(np.vstack([edges[:-1], beside]).ravel("F"), edges[-1])
         chances = self._chances_from(starts, bounds)[..., 1:-1]
         rounded = chances[..., 0::3] + chances[..., 2::3]
-        return float(rounded[..., ~self.within(self.errors)].max())
+        inward = self.errors[self.errors.searchsorted(starts) - np.sign(starts).astype(int)]
+        moved = (self._chances_from(inward, edges) - self._chances_from(starts, edges)).cumsum(-1)
+        steepest = np.minimum(np.abs(moved).max(axis=-1), rounded.sum(axis=-1)).max()
+        return float(max(rounded[..., ~self.within(self.errors)].max(), steepest))
 
     def _chances_from(self, errors: Floats, edges: Floats) -> Floats:
         axes = {
@@ -162,7 +169,7 @@ class ErrorModel(MeasuredModel):
         way that keeps its mean, so that no plan can gain by the rounding.
         """
         kept = slice(None) if self.clip else slice(1, -1)
-        shifts = (np.arange(_SHARES) + 0.5) / _SHARES - 0.5 if self._is_coarse else [0.0]
+        shifts = (np.arange(_SHARES) + 0.5) / _SHARES - 0.5 if self.is_coarse else [0.0]
         edges = (self._edges(shift)[1:-1] if self.clip else self._edges(shift) for shift in shifts)
         total = sum(self._chances_from(errors, each)[..., kept] for each in edges)
         return np.asarray(total / len(shifts))
@@ -178,6 +185,41 @@ class ErrorModel(MeasuredModel):
         effects[..., index : index + 1, :] = row
         exact._use(effects)
         return exact
+
+    def rounding_matters(self, error: object) -> bool:
+        """Whether the grid's chances may be far off from here.
+
+        Exact moves keep an error that starts between two points off the grid for good.
+        """
+        if self.is_coarse or not self._is_continuous or error in self.errors.tolist():
+            return self.is_coarse
+        misses = ~self.within(self.errors)
+        misses[[0, -1]] = False
+        return bool(self.effects.max(axis=(0, 1, 3))[1:, misses].max(initial=0) > _NARROW)
+
+    def try_from(
+        self, conditions: Ints, errors: Floats, settings: Ints, actions: Ints, count: int
+    ) -> tuple[Floats, Floats]:
+        """Return each try's chance of a hit, and quantiles of its error: NaN if off the grid."""
+        axes = {
+            "error": errors,
+            "move": self.sizes[settings, actions],
+            "setting": self.settings[settings],
+            "condition": self.conditions.values[conditions],
+        }
+        band = np.array([-self._band_edge, self._band_edge])
+        band = np.where(self.clip & self.within(self.errors[[0, -1]]), band * np.inf, band)
+        hits = distribute("effect", self._effect, axes, band, errors)[..., 1]
+        levels = (np.arange(count) + 0.5) / count
+        after = quantiles("effect", self._effect, axes, levels, errors) + 0 * errors[:, None]
+        if self.clip:
+            return hits, after.clip(*self.errors[[0, -1]])
+        low, high = self._edges()[[0, -1]]
+        return hits, np.where((after < low) | (after > high), np.nan, after)
+
+    def nearest_misses(self, errors: Floats) -> Ints:
+        misses = np.flatnonzero(~self.within(self.errors))
+        return misses[nearest(self.errors[misses], errors)]
 
     def _edges(self, shift: float = 0.0) -> Floats:
         """Divide the errors halfway, but at the band's ends exactly, so that a miss stays one."""

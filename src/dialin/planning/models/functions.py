@@ -75,6 +75,29 @@ def distribute(name: str, function: Any, axes: Axes, edges: Floats, still: Float
     return np.maximum(np.diff(below, prepend=0, append=1), 0)
 
 
+def quantiles(name: str, function: Any, axes: Axes, levels: Floats, still: Floats) -> Floats:
+    """Tabulate the values below which these shares lie, for a function as `distribute` takes."""
+    from scipy.special import ndtri
+
+    if isinstance(function, str):
+        function = {"mean": function}
+    if isinstance(function, Mapping):
+        mean, sd = (tabulate(name, function.get(key, 0), axes) for key in ("mean", "sd"))
+        return np.asarray(mean[..., None] + sd[..., None] * ndtri(levels))
+    with np.errstate(all="ignore"):
+        values = _apply(name, function, axes, lambda result: _at_levels(result, levels), "(n)")
+    return np.where(np.isnan(values), still[..., None], values)
+
+
+def _at_levels(result: Any, levels: Floats) -> Floats:
+    if not hasattr(result, "cdf"):
+        return np.repeat(np.asarray(result, float)[..., None], levels.size, axis=-1)
+    if (inverse := getattr(result, "ppf", getattr(result, "icdf", None))) is None:
+        raise refusal("a function's result", result, "a SciPy distribution")
+    values: Floats = inverse(levels.reshape(-1, *[1] * np.ndim(inverse(0.5))))
+    return np.moveaxis(values, 0, -1)
+
+
 def require(name: str, sound: Any, axes: Axes, allowed: str) -> None:
     """Name the first place at which a function's value is not sound."""
     if not sound.all():

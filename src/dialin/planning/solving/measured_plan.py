@@ -1,6 +1,7 @@
 """A plan for a model whose error is measured: one move and one chance for every state."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -9,6 +10,7 @@ import numpy as np
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
+from dialin.planning.models.error import ErrorModel
 from dialin.planning.models.grids import call_with
 from dialin.planning.models.limits import require_room
 from dialin.planning.models.measured import MeasuredModel
@@ -21,6 +23,7 @@ from dialin.planning.solving.induction import (
 )
 from dialin.planning.solving.locks import Lock, find_locks
 from dialin.planning.solving.objectives import Goal, first_best, likeliest
+from dialin.planning.solving.unrounded import follow_unrounded
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -64,7 +67,7 @@ class MeasuredPlan(Plan[MeasuredModel]):
 
     def chance(self, **start: Unpack[Start]) -> float:
         left, state = self._locate(start)
-        return self._first_try(left, state, start).chance
+        return (self._unrounded(left, state, start) or self._first_try(left, state, start)).chance
 
     def value(self, **start: Unpack[Start]) -> float:
         """Return what the plan maximises: the chance, or the paper's discounted reward (V)."""
@@ -86,19 +89,38 @@ class MeasuredPlan(Plan[MeasuredModel]):
     def next_outlook(self, **start: Unpack[Start]) -> Outlook:
         """Return the outlook if only the tries to come count, even from inside the band."""
         tries, state = self._locate(start)
+        if unrounded := self._unrounded(tries, state, start):
+            return unrounded
         hit_at, cost, costs = [0.0], 0.0, self.model.costs
         settings, outside = np.arange(len(costs)), np.zeros(self.model.shape)
         outside[state] = 1
         model, action, _ = self._first_try(tries, state, start)
-        layers = self.policy[tries:0:-1].copy()
-        layers[:1, *state] = action
-        for actions in layers:
+        for actions in self._layers(tries, state, action):
             cost += float((outside * costs[settings, actions]).sum())
             hit, outside = model.advance(outside, actions)
             hit_at.append(hit)
             model = self.model
         off_grid = max(round(1 - sum(hit_at) - float(outside.sum()), 12), 0.0) + 0.0
         return Outlook(tuple(hit_at), cost, best_possible=1.0, off_grid=off_grid)
+
+    def _layers(self, tries: int, state: State, first: int) -> Ints:
+        """Return the actions of each try in turn, with this one to begin."""
+        layers = self.policy[tries:0:-1].copy()
+        layers[:1, *state] = first
+        return layers
+
+    def _unrounded(self, left: int, state: State, start: Start) -> Outlook | None:
+        """Return what the policy really delivers, where the grid's own chance may be far off."""
+        model, error = self.model, start.get("error", 0.0)
+        if (
+            isinstance(model, ErrorModel)
+            and not model.in_band[state]
+            and model.rounding_matters(error)
+        ):
+            layers = self._layers(left, state, self._first_try(left, state, start).action)
+            with suppress(InputError, LookupError):  # The effect has no meaning between points.
+                return follow_unrounded(model, layers, state[0], error, state[2])
+        return None
 
     def locks(self, **start: Unpack[Start]) -> list[Lock]:
         """Return where the plan would stick if a move that failed were to fail the same way again.
