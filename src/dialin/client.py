@@ -158,6 +158,8 @@ class Client:
                     return
                 sums = self._pending[cell] = [0, 0.0, 0.0, True]
             sums[:] = sums[0] + trials, sums[1] + total, sums[2] + squares, sums[3] and binary
+        if self._closed.is_set():  # No thread is left to post it.
+            self.flush()
 
     def refresh(self) -> bool:
         """Fetch the probabilities now, and return whether that worked."""
@@ -208,14 +210,14 @@ class Client:
         with self._counting:
             if self._thread is None:
                 # No daemon: multiprocessing's workers wait for threads, but skip `atexit`.
-                self._thread = threading.Thread(target=self._run, name="dialin", daemon=False)
+                self._thread = threading.Thread(target=self._run, name=__name__, daemon=False)
                 self._thread.start()
 
     def _run(self) -> None:
         next_post = time.monotonic() + self._post_every * random.Random().random()
         next_fetch = self._fetched + self._refresh_every
         try:
-            while threading.main_thread().is_alive():
+            while _program_is_running():
                 if (now := time.monotonic()) >= next_fetch:
                     next_fetch = now + (self._refresh_every if self.refresh() else self._post_every)
                 if now >= next_post:
@@ -224,6 +226,7 @@ class Client:
                 if self._closed.wait(min(0.1, self._post_every)):
                     break
         finally:
+            self._closed.set()
             self.flush()
 
     def _next_post(self) -> _Post | None:
@@ -303,6 +306,12 @@ class _Servers:
                 connection.close()
             self._first = (self._first + 1) % len(self._urls)
         raise DialinError(f"{url.netloc}: {why}")
+
+
+def _program_is_running() -> bool:
+    """It may outlive its main thread, by as long as any other that is no daemon."""
+    others = (thread for thread in threading.enumerate() if thread.name != __name__)
+    return any(thread.is_alive() and not thread.daemon for thread in others)
 
 
 def _table_from(reply: Mapping[str, Any]) -> _Table:
