@@ -174,3 +174,30 @@ def test_it_needs_only_the_standard_library_and_posts_at_exit(server, store):
     )
     subprocess.run([sys.executable, "-c", code, str(server.base_url)], check=True, timeout=60)
     assert totals(store) == (1, 1)
+
+
+def test_it_posts_on_after_the_main_thread_has_ended_and_after_closing(server, store):
+    code = """
+import atexit, sys, threading, time
+from dialin.client import Client
+
+def serve():
+    threading.main_thread().join()
+    time.sleep(0.3)
+    assert len(threading.enumerate()) == 3
+    client.tell("bold", 1)
+
+client = Client(sys.argv[1], "banner")
+threading.Thread(target=serve).start()
+atexit.register(client.tell, "bold", 0)
+"""
+    subprocess.run([sys.executable, "-c", code, str(server.base_url)], check=True, timeout=60)
+    assert totals(store) == (1, 2)
+
+
+def test_counts_stop_at_the_limit_of_tickets(serve):
+    server = serve(max_tickets=1)
+    server.put("/studies/banner", json=BANNER)
+    posts = ({"key": key, "counts": [count()]} for key in "ab")
+    statuses = [server.post("/studies/banner/counts", json=post).status_code for post in posts]
+    assert statuses == [200, 413]

@@ -78,3 +78,20 @@ def test_the_command_takes_a_key(cli):
     first, again, other = (cli("ask", "s", "--key", key).out for key in "xxy")
     assert (first, other[0]) == (again, "2")
     assert "another request" in cli("ask", "s", "--key", "x", "--available", "a").err
+
+
+def test_a_count_that_has_grown_replaces_its_earlier_self(store, tmp_path):
+    def imported(*today):
+        rows = ["2026-12-01,a,5,100", *(f"2026-12-02,{count}" for count in today)]
+        path.write_text("\n".join(["date,option,clicks,impressions", *rows]))
+        return study.import_history(path)
+
+    study, path = Study(store, "s", Chooser(["a", "b"])), tmp_path / "log.csv"
+    assert [imported("a,1,30"), imported("a,4,90", "b,2,10"), imported("a,6,90")] == [2, 2, 1]
+    assert imported("a,1,30") == imported("a,6,90", "b,2,10") == 0
+    with pytest.raises(ConflictError, match="ticket 2 holds a larger count"):
+        imported("a,2,40")
+    with pytest.raises(InputError, match=r"row 3.*at most n"):
+        imported("a,200,100")
+    assert [ticket.outcome for ticket in study.history()] == [[5, 100], [6, 90], [2, 10]]
+    assert study.learner.tries == {"a": 190, "b": 10}

@@ -51,7 +51,7 @@ def create_app(
     )
     app.router.route_class = DirectRoute
     study_routes(app, studies, queues, metrics)
-    local_routes(app, queues, metrics)
+    local_routes(app, studies, queues, metrics)
     dashboard_routes(app, studies)
 
     @app.get("/health", response_model=dict[str, str])

@@ -18,7 +18,7 @@ from dialin.server.messages import (
     reply,
 )
 from dialin.server.metrics import Metrics
-from dialin.server.open_studies import KEPT_OPEN
+from dialin.server.open_studies import KEPT_OPEN, OpenStudies
 from dialin.server.queues import Named, Queues
 from dialin.studies import ConflictError, Study
 from dialin.studies.counting import Count, Post, Receipt, moment_at
@@ -36,8 +36,8 @@ MAX_PERIODS = 200
 _MAX_CELLS = 200_000
 
 
-def local_routes(app: FastAPI, queues: Queues, metrics: Metrics) -> None:
-    intake = _Intake(queues)
+def local_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Metrics) -> None:
+    intake = _Intake(studies, queues)
     tables: dict[tuple[str, float, int], asyncio.Future[Response]] = {}
 
     async def work_out(name: str, hours: float, step: int) -> Response:
@@ -84,8 +84,8 @@ def local_routes(app: FastAPI, queues: Queues, metrics: Metrics) -> None:
 
 
 class _Intake:
-    def __init__(self, queues: Queues) -> None:
-        self._queues = queues
+    def __init__(self, studies: OpenStudies, queues: Queues) -> None:
+        self._studies, self._queues = studies, queues
         self._gathering: dict[str, tuple[list[Post], asyncio.Future[Any]]] = {}
 
     async def add(self, name: str, post: Post) -> Receipt:
@@ -101,10 +101,14 @@ class _Intake:
         return receipt
 
     async def _commit(self, name: str, posts: list[Post]) -> list[Receipt | ConflictError]:
+        def take(study: Study) -> list[Receipt | ConflictError]:
+            self._studies.require_room(study, 1)
+            return study.record_counts(posts)
+
         await asyncio.sleep(GATHER_SECONDS)
         if name in self._gathering and self._gathering[name][0] is posts:
             del self._gathering[name]
-        return await self._queues.alone(Named(name), lambda study: study.record_counts(posts))
+        return await self._queues.alone(Named(name), take)
 
 
 def _chooser_of(study: Study) -> tuple[str, Any]:

@@ -96,7 +96,7 @@ class OpenStudies:
         most = self._max_tickets
         if (events := study.revision) + tickets <= most:
             return  # There are never more tickets than events.
-        held = study.counts().asked  # Posted counts may have taken it past the limit.
+        held = study.counts().asked  # Imports may have taken it past the limit.
         if (tickets and held + tickets > most) or events >= _EVENTS_A_TICKET * max(most, held):
             raise LimitError(f"study {study.name!r} is at this server's limit of {most:,} tickets")
 

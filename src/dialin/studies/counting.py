@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -15,6 +16,9 @@ from dialin.studies.record import Claim, Record
 
 KEY_SECONDS = 86_400
 """How long a post's key is remembered."""
+
+HOLD_FROM, HOLD_SECONDS = 10_000, 600
+"""Past this many tickets, like counts are held and added up for so long before they become one."""
 
 _CLOCK_SKEW = 3_600
 
@@ -42,10 +46,13 @@ class Receipt:
     refused: list[Plain] = field(default_factory=list)
 
 
+Learn = Callable[[Count], object]
+
+
 def take_posts(
-    record: Record, posts: Sequence[Post], learn: Callable[[Count], object]
+    record: Record, posts: Sequence[Post], learn: Learn
 ) -> list[Receipt | ConflictError]:
-    """Learn once from each sum of like counts, so that the record grows by time, not by posts."""
+    """Add up like counts, so that the record grows by time, not by posts."""
     keys = [stored_key("counts", post.key) for post in posts]
     claims = record.claims(keys)
     receipts: list[Receipt | ConflictError] = []
@@ -62,13 +69,53 @@ def take_posts(
             segment = frozenset((count.context or {}).items())
             cell = (count.at, count.option, segment, count.squares is None)
             alike.setdefault(cell, []).append((count, receipt, index))
+    release(record, learn, HOLD_SECONDS)
+    held = _held(record)
     for parts in sorted(alike.values(), key=lambda parts: parts[0][0].at):
         try:
-            learn(_added([count for count, *_ in parts]))
+            _take(record, held, _added([count for count, *_ in parts]), learn)
         except InputError as error:
             for _, receipt, index in parts:
                 receipt.refused.append({"index": index, "detail": str(error)})
     return receipts
+
+
+def is_due(record: Record, age: float) -> bool:
+    """Whether any rewards have been held for `age` seconds."""
+    return any(
+        count.trials and since + age <= time.time() for since, count in _held(record).values()
+    )
+
+
+def release(record: Record, learn: Learn, age: float) -> None:
+    """Learn from the sums that have been held for `age` seconds, and forget idle cells."""
+    for cell, (since, count) in sorted(_held(record).items(), key=lambda item: item[1][1].at):
+        if since + age <= time.time():
+            record.hold(cell, _empty(count) if count.trials else None)
+            if count.trials:
+                with suppress(InputError):  # Only for absurd totals: it took the cell's first.
+                    learn(count)
+
+
+def _take(record: Record, held: dict[str, tuple[float, Count]], count: Count, learn: Learn) -> None:
+    """A cell's first count is learnt at once, so that its sender hears of a refusal."""
+    cell = fingerprint([count.option, float(count.at), count.context or {}, count.squares is None])
+    if cell in held:
+        since, earlier = held[cell]
+        record.hold(cell, (since, _added([earlier, count])))
+        return
+    learn(count)
+    if record.tally.issued >= HOLD_FROM:
+        record.hold(cell, _empty(count))
+
+
+def _held(record: Record) -> dict[str, tuple[float, Count]]:
+    sums = record.sums() if record.tally.issued >= HOLD_FROM else {}
+    return {cell: (since, Count(*count)) for cell, (since, count) in sums.items()}
+
+
+def _empty(like: Count) -> tuple[float, Count]:
+    return time.time(), like._replace(trials=0, total=0, squares=like.squares and 0)
 
 
 def _added(counts: list[Count]) -> Count:

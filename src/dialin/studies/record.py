@@ -1,4 +1,4 @@
-"""One study's rows, within one transaction: its events, tally, keys and snapshots."""
+"""One study's rows, within one transaction: its events, tally, keys, held sums and snapshots."""
 
 import json
 import re
@@ -49,6 +49,7 @@ class Record:
         self._transaction, self._study, self._stored = transaction, stored.id, stored
         self._unwritten: list[Event] = []
         self._claims: dict[str, Claim] = {}
+        self._sums: Plain = {}
         self._snapshot: tuple[int, str] | None = None
         self._must_save_tally = False
         self.tally = known if known and self._ends_at(known.position, known.mark) else self._count()
@@ -84,7 +85,9 @@ class Record:
         return event
 
     def flush(self) -> None:
-        if not (self._unwritten or self._claims or self._snapshot or self._must_save_tally):
+        if not (
+            self._unwritten or self._claims or self._sums or self._snapshot or self._must_save_tally
+        ):
             return
         transaction, study = self._transaction, self._study
         events = [(study, *event[:-1], encode(event.detail)) for event in self._unwritten]
@@ -98,6 +101,8 @@ class Record:
                 self._drop_snapshots_since_issue(ticket)
         if self._claims:
             self._write_claims()
+        if self._sums:
+            self._write_sums()
         if self._snapshot:
             self._write_snapshot(*self._snapshot)
         self._unwritten, self._claims, self._snapshot, self._must_save_tally = [], {}, None, False
@@ -202,12 +207,30 @@ class Record:
 
     def claims(self, keys: Collection[str]) -> dict[str, Claim]:
         sql = "SELECT key, request, ticket, expires FROM dialin_keys WHERE study = ? AND key IN"
-        rows = self._transaction.rows(f"{sql} ({', '.join('?' * len(keys))})", self._study, *keys)
+        rows = self._transaction.rows(f"{sql} ({_marks(keys)})", self._study, *keys)
         unwritten = {key: self._claims[key] for key in keys if key in self._claims}
         return {key: Claim(*rest) for key, *rest in rows} | unwritten
 
     def claim(self, key: str, claim: Claim) -> None:
         self._claims[key] = claim
+
+    def sums(self) -> Plain:
+        """Return the posted counts that are held back, by cell."""
+        sql = "SELECT cell, held FROM dialin_sums WHERE study = ?"
+        saved = {cell: json.loads(held) for cell, held in self._transaction.rows(sql, self._study)}
+        return {cell: held for cell, held in (saved | self._sums).items() if held}
+
+    def hold(self, cell: str, held: Sequence[Any] | None) -> None:
+        self._sums[cell] = held
+
+    def _write_sums(self) -> None:
+        cells, sql = list(self._sums), "DELETE FROM dialin_sums WHERE study = ? AND cell IN"
+        for start in range(0, len(cells), PAGE):
+            page = cells[start : start + PAGE]
+            self._transaction.run(f"{sql} ({_marks(page)})", self._study, *page)
+        rows = [(self._study, cell, encode(held)) for cell, held in self._sums.items() if held]
+        self._transaction.insert("dialin_sums", rows)
+        self._sums = {}
 
     def snapshots(self, before: float) -> Iterator[tuple[int, str]]:
         """Yield the snapshots taken before an event, newest first."""
@@ -252,6 +275,10 @@ def _pattern_for(value: Any) -> str:
     text = json.dumps(value, separators=(",", ":"))
     start = re.sub(r"\.0$|[\\{].*", "", text)[:100]
     return f'%"value":{start}%'
+
+
+def _marks(parameters: Collection[object]) -> str:
+    return ", ".join("?" * len(parameters)) or "NULL"
 
 
 def _numbers(numbers: Collection[int]) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,42 +11,95 @@ from typing import Any
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.studies.calls import in_units
+from dialin.studies.errors import ConflictError
 from dialin.studies.exchange import Row
 from dialin.studies.spelling import moment_from, plain
 from dialin.studies.tickets import Event
 
 
-def new_rows(rows: Sequence[Row], events: Iterable[Event], learner: Learner[Any]) -> list[Row]:
-    """A row is known by any of three signs.
+def compare(
+    rows: Sequence[Row], events: Iterable[Event], learner: Learner[Any]
+) -> tuple[list[Row], dict[int, Row]]:
+    """Return the new rows and, by ticket, the counts that have grown since they were imported.
 
-    It lies in a beginning of the table that is all of an earlier import. It is an exported ticket
-    that is here already. Or it has a time, and matches a ticket that no other row has matched.
+    A row is known by any of three signs. It lies in a beginning of the table that is all of an
+    earlier import. It is an exported ticket that is here already. Or it has a time, and matches a
+    ticket that no other row has matched.
     """
-    imports = set()
-    issued: Counter[datetime | None] = Counter()
-    unmatched: Counter[object] = Counter()
-    exported = any(row.asked for row in rows)
-    for event in events:
-        detail = event.detail
-        if event.action == "import":
-            imports.add(detail["digest"])
-        elif exported and event.action in ("ask", "record"):
-            issued[datetime.fromtimestamp(detail.get("asked", event.time), UTC)] += 1
-        if learner.timed and "outcome" in detail and event.action != "correct":
-            unmatched[_facts(learner, detail["value"], detail["outcome"], detail["context"])] += 1
-    imported, fresh = _longest_imported_beginning(rows, imports), []
+    held = _Held(events, learner, exported=any(row.asked for row in rows))
+    imported, unknown = _longest_imported_beginning(rows, held.imports), []
     for index, row in enumerate(rows):
-        known, at = index < imported or issued[row.asked] > 0, row.context["at"]
-        issued[row.asked] -= 1
-        # Every study counts its steps from 0, so another's steps say nothing about these.
-        if unmatched and (isinstance(at, datetime) or (at is not None and not row.asked)):
-            facts = _facts(learner, row.value, row.outcome, row.context)
-            if facts is not None and unmatched[facts] > 0:
-                unmatched[facts] -= 1
-                known = True
-        if not known:
+        is_exported, is_matched = held.has_issued(row), held.match(row)
+        if not (index < imported or is_exported or is_matched):
+            unknown.append(row)
+    fresh, grown = [], {}
+    for row in unknown:
+        if (last := held.earlier_count(row)) is None:
             fresh.append(row)
-    return fresh
+        elif "outcome" in last.detail:  # One that was undone stays so.
+            if _trials(row.outcome) < _trials(last.detail["outcome"]):
+                raise ConflictError(
+                    f"ticket {last.ticket} holds a larger count of {row.value!r} at "
+                    f"{row.context['at']}; correct it, or import all rows if this is another log"
+                )
+            grown[last.ticket] = row
+    return fresh, grown
+
+
+class _Held:
+    """What a record holds. Each of its tickets accounts for one row at most."""
+
+    def __init__(self, events: Iterable[Event], learner: Learner[Any], *, exported: bool) -> None:
+        self.imports: set[str] = set()
+        self._learner = learner
+        self._issued: Counter[datetime | None] = Counter()
+        self._by_facts: defaultdict[object, list[int]] = defaultdict(list)
+        self._counts_by_cell: defaultdict[object, list[int]] = defaultdict(list)
+        self._last_of_count: dict[int, Event] = {}
+        self._matched: set[int] = set()
+        end_of_import = 0
+        for event in events:
+            detail = event.detail
+            if event.action == "import":
+                self.imports.add(detail["digest"])
+                end_of_import = event.number + detail["rows"]
+            elif exported and event.action in ("ask", "record"):
+                self._issued[datetime.fromtimestamp(detail.get("asked", event.time), UTC)] += 1
+            if event.ticket in self._last_of_count:
+                self._last_of_count[event.ticket] = event
+            if "outcome" in detail and (
+                facts := _facts(learner, detail["value"], detail["outcome"], detail["context"])
+            ):
+                self._by_facts[facts].append(event.ticket)
+                if event.number <= end_of_import and _trials(detail["outcome"]):
+                    self._counts_by_cell[facts[0]].append(event.ticket)
+                    self._last_of_count[event.ticket] = event
+
+    def has_issued(self, row: Row) -> bool:
+        self._issued[row.asked] -= 1
+        return self._issued[row.asked] >= 0
+
+    def match(self, row: Row) -> bool:
+        # Every study counts its steps from 0, so another's steps say nothing about these.
+        if not self._by_facts or (row.asked and not isinstance(row.context["at"], datetime)):
+            return False
+        facts = _facts(self._learner, row.value, row.outcome, row.context)
+        return self._claim(self._by_facts.get(facts, [])) is not None
+
+    def earlier_count(self, row: Row) -> Event | None:
+        """Return the last event of an imported count with the row's time, value and segment."""
+        if row.asked or not (self._counts_by_cell and _trials(row.outcome)):
+            return None
+        facts = _facts(self._learner, row.value, row.outcome, row.context)
+        ticket = facts and self._claim(self._counts_by_cell.get(facts[0], []))
+        return self._last_of_count[ticket] if ticket else None
+
+    def _claim(self, tickets: list[int]) -> int | None:
+        while tickets:
+            if (ticket := tickets.pop()) not in self._matched:
+                self._matched.add(ticket)
+                return ticket
+        return None
 
 
 def digest(rows: Sequence[Row]) -> str:
@@ -68,12 +121,24 @@ def _digests_of_beginnings(rows: Sequence[Row]) -> Iterator[str]:
         yield closed.hexdigest()
 
 
-def _facts(learner: Learner[Any], value: Any, outcome: Any, context: Plain) -> object:
-    """Equal for the same decision, however its time and its numbers were spelt."""
-    with suppress(InputError):
-        time = learner.clock.read(moment_from(plain("at", context["at"])))
-        return _frozen([time, value, in_units(learner, outcome), context.get("context")])
+def _facts(
+    learner: Learner[Any], value: Any, outcome: Any, context: Plain
+) -> tuple[object, object] | None:
+    """Return a timed decision and its outcome, equal however its time and numbers were spelt."""
+    if learner.timed and context.get("at") is not None:
+        with suppress(InputError):
+            time = learner.clock.read(moment_from(plain("at", context["at"])))
+            cell = [time, value, context.get("context")]
+            return _frozen(cell), _frozen(in_units(learner, outcome))
     return None
+
+
+def _trials(outcome: Any) -> float:
+    """Return how many rewards a count stands for, or 0 for any other outcome."""
+    match outcome:
+        case [_, int(trials) | float(trials)] | {"mean": _, "count": int(trials) | float(trials)}:
+            return trials
+    return 0
 
 
 def _frozen(data: Any) -> object:

@@ -27,9 +27,12 @@ _MIGRATIONS = (
     ("ALTER TABLE dialin_studies ADD COLUMN wall_clock BOOLEAN NOT NULL DEFAULT FALSE",),
     (
         "ALTER TABLE dialin_studies ADD COLUMN uid TEXT",
-        # Restoring a dump of an earlier format leaves these two behind.
+        # Restoring a dump of an earlier format leaves these behind.
         "DROP TABLE IF EXISTS dialin_tallies",
         "DROP TABLE IF EXISTS dialin_keys",
+        "DROP TABLE IF EXISTS dialin_sums",
+        "CREATE TABLE dialin_sums (study INTEGER, cell TEXT, held TEXT NOT NULL,"
+        " PRIMARY KEY (study, cell)) {clustered}",
         "CREATE TABLE dialin_tallies (uid TEXT PRIMARY KEY, tally TEXT NOT NULL) {clustered}",
         "CREATE TABLE dialin_keys (study INTEGER, key TEXT, request TEXT NOT NULL,"
         " ticket BIGINT NOT NULL, expires DOUBLE PRECISION, PRIMARY KEY (study, key)) {clustered}",

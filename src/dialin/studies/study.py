@@ -4,7 +4,7 @@ import copy
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import datetime
 from itertools import islice
@@ -16,12 +16,13 @@ from dialin.errors import InputError, refusal
 from dialin.ground.files import FilePath
 from dialin.studies import calls, counting
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
-from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
+from dialin.studies.errors import ConflictError, LearnerError, NotFoundError, StoreError
 from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
 from dialin.studies.schema import open_store
 from dialin.studies.spelling import encode, plain
+from dialin.studies.storage.waiting import Patience
 from dialin.studies.tickets import (
     AMENDMENTS,
     NO_TICKET,
@@ -179,15 +180,9 @@ class Study:
         self, posts: Sequence[counting.Post]
     ) -> list[counting.Receipt | ConflictError]:
         """Learn from what clients have counted, each post once. See `dialin.client`."""
-
-        def learn(count: counting.Count) -> None:
-            at = counting.moment_at(count.at, zone)
-            self.record(count.option, counting.outcome_of(count), at=at, context=count.context)
-
         with self._ledger.writing() as record:
             self.require_wall_clock_chooser()
-            zone = self._ledger.replica(record).learner.clock.zone
-            return counting.take_posts(record, posts, learn)
+            return counting.take_posts(record, posts, self._learn_count)
 
     def require_wall_clock_chooser(self) -> None:
         if self.kind != "chooser" or self.clock != "wall":
@@ -252,6 +247,7 @@ class Study:
 
     def history(self) -> list[Ticket]:
         """Return the tickets that have an outcome, in the order of their ids."""
+        self._release_sums()
         return [ticket for ticket in self.tickets() if ticket.outcome is not None]
 
     def pending(self) -> list[Ticket]:
@@ -295,6 +291,7 @@ class Study:
     @property
     def learner(self) -> Learner[Any]:
         """An up-to-date copy of the learner. What is done to it is not stored."""
+        self._release_sums(counting.HOLD_SECONDS)
         with self._ledger.consulting() as replica:
             cls, state = type(replica.learner), replica.learner.to_json()
         return cls.from_json(state)
@@ -347,6 +344,7 @@ class Study:
         store = self._ledger.store.driver.address
         if str(Path(path).resolve()) in [store + end for end in ("", "-wal", "-shm", "-lock")]:
             raise InputError(f"{path} is the store itself; export to another file")
+        self._release_sums()
         with self._ledger.reading() as record:
             write_tickets(path, record.tickets())
 
@@ -356,26 +354,32 @@ class Study:
         """Learn from the rows with an outcome in a file or frame, and return how many were new.
 
         Rows that the study already holds are passed over, unless `all_rows` says that the table
-        is another log whose rows only look the same. One bad row refuses them all. `context` names
-        the columns that hold a chooser's segments.
+        is another log whose rows only look the same. A count that has grown replaces its earlier
+        self. One bad row refuses them all. `context` names the columns of a chooser's segments.
         """
         from dialin.studies.exchange import read_rows
-        from dialin.studies.repeats import digest, new_rows
+        from dialin.studies.repeats import compare, digest
         from dialin.tables import read_table
 
         fields = [context] if isinstance(context, str) else context
         table, learner = read_table(source), self.learner
         rows = read_rows(table, learner, fields, dated=self.clock == "wall")
         with self._ledger.writing() as record:
-            fresh = rows if all_rows else new_rows(rows, record.events(0), learner)
+            fresh, grown = (rows, {}) if all_rows else compare(rows, record.events(0), learner)
+            for ticket, row in grown.items():
+                detail = _ending(learner, record.about(ticket), row.outcome, None, {})
+                record.append("correct", ticket, detail, "told")
+            refusals = self._ledger.replica(record).set_aside  # It learns again once for them all.
+            for ticket in grown.keys() & refusals.keys():
+                raise InputError(f"{table.place(grown[ticket].index_in_table)}: {refusals[ticket]}")
             if fresh:
-                record.append("import", NO_TICKET, {"digest": digest(rows)})
+                record.append("import", NO_TICKET, {"digest": digest(rows), "rows": len(fresh)})
             for row in fresh:
                 try:
                     self._record(record, *row[:4], asked=row.asked)
                 except InputError as error:
                     raise InputError(f"{table.place(row.index_in_table)}: {error}") from error
-        return len(fresh)
+        return len(fresh) + len(grown)
 
     def delete(self) -> None:
         """Remove the study and its whole record from the store."""
@@ -431,6 +435,20 @@ class Study:
             detail["asked"] = asked.timestamp()
         event = self._teach(record, "record", self._ledger.next_ticket(record), detail)
         return ticket_from(event, event)
+
+    def _learn_count(self, count: counting.Count) -> None:
+        with self._ledger.writing() as record:
+            at = counting.moment_at(count.at, self._ledger.replica(record).learner.clock.zone)
+            context = {"at": at, "context": count.context}
+            self._record(record, count.option, counting.outcome_of(count), None, context)
+
+    def _release_sums(self, age: float = 0) -> None:
+        """Turn held counts into tickets. If that cannot be done soon, a later call will."""
+        with self._ledger.reading() as record:
+            is_due = counting.is_due(record, age)
+        if is_due:
+            with suppress(StoreError), Patience(1), self._ledger.writing() as record:
+                counting.release(record, self._learn_count, age)
 
     def _teach(self, record: Record, action: str, ticket: int, detail: Plain) -> Event:
         learner, started = self._ledger.replica(record).learner, time.perf_counter()

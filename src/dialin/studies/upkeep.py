@@ -11,7 +11,12 @@ from dialin.studies.storage.driver import WHOLE_STORE, driver_for
 from dialin.studies.storage.store import Store, Transaction
 from dialin.studies.tally import Tally, up_to_date
 
-_BY_STUDY = {"dialin_events": "number", "dialin_snapshots": "number", "dialin_keys": "key"}
+_BY_STUDY = {
+    "dialin_events": "number",
+    "dialin_snapshots": "number",
+    "dialin_keys": "key",
+    "dialin_sums": "cell",
+}
 """The tables whose rows begin with a study's id, and the column that follows it in their key."""
 
 _STUDY = "id, name, kind, settings, expiry, warm_state, wall_clock, uid"
@@ -86,7 +91,7 @@ def _copy(source: Transaction, target: Transaction, issued: dict[str, int] | Non
     for study, *_ in studies:
         for table, key in _BY_STUDY.items():
             sql = f"SELECT * FROM {table} WHERE study = ? AND {key} > ? ORDER BY {key} LIMIT {PAGE}"
-            last: object = "" if key == "key" else -1
+            last: object = -1 if key == "number" else ""
             while rows := source.rows(sql, study, last):
                 target.insert(table, rows)
                 last = rows[-1][1]
