@@ -57,7 +57,11 @@ class _Gaussian(NamedTuple):
 class Posterior(Generic[Worlds]):
     """Weighted worlds. They depend only on the model, the seed and the rows in their order."""
 
-    def __init__(self, model: Model[Worlds], seed: int, size: int = 512, moves: int = 6) -> None:
+    def __init__(
+        self, model: Model[Worlds], seed: int, size: int = 512, moves: int = 6, early: int = 0
+    ) -> None:
+        """The first `early` rows, which move the posterior most, get twice the moves."""
+        self._early = early
         self.model, self.size, self._moves = model, size, moves
         self._rng = np.random.default_rng(seed)
         # Drawing noise costs as much as using it, so moves take slices of one stock.
@@ -122,7 +126,7 @@ class Posterior(Generic[Worlds]):
         kept = _systematic(weights, self._rng.random(), self.size)
         normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
         proposers = self._turn, self._nudge, self._redraw
-        for move in range(self._moves):
+        for move in range(self._moves * (2 if len(rows) <= self._early else 1)):
             proposed, log_odds = proposers[move % len(proposers)](normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
             gain = new_fits - fits + power * (new_latest - latest) + log_odds

@@ -17,6 +17,8 @@ from dialin.seeking.prior import Law
 
 DRAWS = 512
 _PARTICLES, _MOVES = 768, 4
+_EARLY = 6
+"""A target may land within a few tries, so the fit to its first readings must be good."""
 CRASHES = TOO_FAR
 """The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10
@@ -59,7 +61,8 @@ class Response:
         model = self._choose_model(modelled)
         if self._posterior is None or model != self.model:
             self.model: CurveModel = model
-            self._posterior = Posterior(model, self._seed, _PARTICLES, _MOVES)
+            early = 0 if self.aim.breaks else _EARLY
+            self._posterior = Posterior(model, self._seed, _PARTICLES, _MOVES, early)
         self._rows = self.model.rows(modelled)
         self._trials = float(modelled.trials[-1]) if len(modelled.trials) else 0.0
         # A sweep in its own order would drag the posterior along, at a great cost in moves.
