@@ -19,7 +19,7 @@ from dialin.tracking.upsets import Reading, Stall, Upset
 from dialin.validate import whole
 
 _FEWEST_OUTCOMES, _SURE, _USABLE_DOUBT = 8, 0.995, 0.75  # When the plant is first acted on.
-_REFIT_SHARE, _LONGEST_WAIT = 6, 256
+_REFIT_SHARE, _LONGEST_WAIT, _PROBES_A_FIT = 8, 256, 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
@@ -96,7 +96,7 @@ class Belief:
         if self.disturbance.is_due(stop):
             self.disturbance.learn(stop, history.size)
             self.revise(history.size - 1)
-        if self._outcomes + 4 * self._probes >= self._due and not (
+        if (self._outcomes >= self._due or self._probes >= _PROBES_A_FIT) and not (
             self.upset and self.upset.outside
         ):
             self.fit()
@@ -115,7 +115,7 @@ class Belief:
         if self.ready and _distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
         wait = min(age // _REFIT_SHARE, _LONGEST_WAIT) if self.ready else age // 10
-        self._due = self._outcomes + 1 + wait * (1 + 2 * (self._probes > 0) * self.ready)
+        self._due = self._outcomes + 1 + wait
         self._probes, self.fits = 0, self.fits + 1
 
     def finding(self) -> Plain | None:

@@ -10,7 +10,7 @@ from dialin.tracking.belief import Belief
 from dialin.tracking.goals import Goal
 
 _SAMPLES = 640
-_OPTIMISM = 12.0  # Errors are widened by 1 + this / their number: the fit has seen them.
+_OPTIMISM = 8.0  # Errors are widened by 1 + this / their number: the fit has seen them.
 _FURTHEST = 1100
 _AFTERSHOCK = 0.4  # In an upset, the next error is scaled to this share of the last.
 

@@ -178,6 +178,18 @@ class Policy:
         pair = first_probe(
             moves.knob, self.lead.belief.forms[0].setting, self._centre, self._vain, self._way()
         )
+        if (
+            (loop := self.loops[0]).goal.limit
+            and loop.belief.direction
+            and self._centre is not None
+        ):
+            # Under a limit, probe on its safe side, and move that way while it is being broken.
+            rising = loop.goal.limit.at_most == (loop.belief.direction < 0)
+            centre, safer = self._centre, moves.nearest(pair.high if rising else pair.low)
+            if (safer > centre if rising else safer < centre) and self._vain < 2 * PATIENCE:
+                pair = Probe(*sorted((centre, safer)))
+                if not any(loop.record(2 * _RUN) or [True]) and history.size % _RUN == 0:
+                    self._centre = safer
         heads, tails = history.draws[:, max(history.size - 2, 0)].tolist()
         if self._hold and heads == previous:
             # Moves too small to show one by one add up, each side on a path of its own.

@@ -13,7 +13,7 @@ from dialin.tracking.lookahead import Aims, best_move, horizon
 from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Status
 
-_CAUTION = 2.0
+_CAUTION = 1.0
 _HOLD, _HOLD_WITHIN = 0.25, 1.0  # In spreads: what a whole setting must gain by moving.
 
 
@@ -114,7 +114,8 @@ class Steering:
             need = max(need, min(max(needs[: wait + 1]), side * previous))
         if moves.knob.integer:
             # Only a clear surplus is given up, or a need near a whole number would flap.
-            surplus = max(_HOLD * noise, min(_HOLD_WITHIN * noise, 0.5))
+            surplus = min(_HOLD_WITHIN * noise, 0.5)
+            need -= min(max(noise - 0.5, 0.0), 0.6)  # In noise, rounding up and holding add room.
             need = math.ceil(max(need, min(need + surplus, side * previous)))
         return moves.nearest(side * need, previous)
 
@@ -133,7 +134,9 @@ class Steering:
         def will_do(setting: float) -> bool:
             distance = ideal - scale.forward(setting)
             return bool(
-                side * distance <= aims.rooms[0] / 2 if side else abs(distance) <= aims.rooms[0]
+                side * distance <= max(aims.rooms[0] / 2, aims.spread)
+                if side
+                else abs(distance) <= aims.rooms[0]
             )
 
         if not will_do(min(max(scale.back(ideal), knob.low), knob.high)):

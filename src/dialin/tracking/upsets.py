@@ -190,8 +190,10 @@ class Stall:
         followed = clear and _FLAT * push**2 < change * push < 3 * push**2
         if self.at_ceiling or followed or min(self.against) > _RESPONSE:
             return "responding"
-        far = max(self.trial, 4 * noise, abs(self.gap) / 3)
-        return "back" if abs(seen.change(self.first)) > far else "stalled"
+        # It is not stuck if it has come half the way back, or gone as far again.
+        drift, far = -side * seen.change(self.first), max(self.trial, 4 * noise)
+        moving = max(drift - abs(self.gap) / 2, -drift - abs(self.gap)) > 0 and abs(drift) > far
+        return "back" if moving else "stalled"
 
 
 def new_plant(
