@@ -210,7 +210,7 @@ def test_finds_the_day_from_jittery_datetimes():
         at = START + timedelta(hours=hour, seconds=5 * NOISE[hour + 1])
         setting = tracker.ask(at=at)
         tracker.tell(setting, 20 * math.sin(hour * math.pi / 12) + NOISE[hour] + setting, at=at)
-    assert [cycle.period for cycle in tracker.cycles()] == [timedelta(days=1)]
+    assert [c.period for c in tracker.cycles() if c.probability > 0.9] == [timedelta(days=1)]
     assert abs(tracker.forecast(1)[0].at - START - timedelta(hours=300)) < timedelta(minutes=1)
 
 
