@@ -54,7 +54,7 @@ def test_rounding_gains_an_exact_move_no_reach(gain, tmp_path):
 
 def test_a_grid_that_cannot_be_divided_keeps_the_mean_of_a_move():
     wide = model("error + 0.6 * move", errors=grid(-600, 600, 1), moves=[1])
-    assert wide.errors.size == 1201
+    assert wide.is_coarse
     assert wide.effects[0, 0, 1, 100] @ wide.errors == pytest.approx(-499.4)
 
 
@@ -154,3 +154,15 @@ def test_unrounded_runs_agree_with_a_fine_grid(during_move, clip):
     assert found.hit_at == pytest.approx(expected.hit_at, abs=0.005)
     assert found.off_grid == pytest.approx(expected.off_grid, abs=0.01)
     assert found.expected_cost == pytest.approx(expected.expected_cost, abs=0.02)
+
+
+def test_a_needlessly_wide_grid_still_gives_a_good_plan(tmp_path):
+    effect = {"mean": "error + 3 * move", "sd": "0.9 * abs(move)"}
+    narrow, wide = (
+        dialin.plan(model(effect, errors=errors), tries=3)
+        for errors in (grid(-30, 30, 1), grid(-3000, 3000, 10))
+    )
+    start = {"error": -10, "setting": 6}
+    assert wide.chance(**start) == pytest.approx(narrow.chance(**start), abs=0.01)
+    wide.save(tmp_path / "plan.json")
+    assert (load_plan(tmp_path / "plan.json").policy == wide.policy).all()

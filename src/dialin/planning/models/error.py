@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ _MOST_ENTRIES, _MOST_OPERATIONS = 4e6, 5e8
 _NARROW = 0.45  # What one cell holds of a normal effect whose spread is 0.84 of a step.
 _HAIR = 1e-6
 _SHARES = 5
+_GRADE = 0.1
 
 
 class ErrorModel(MeasuredModel):
@@ -123,6 +125,10 @@ class ErrorModel(MeasuredModel):
             if not self.is_coarse:
                 break
         self.errors = finest
+        if self.is_coarse and (graded := _graded(finest, self.tolerance)).size <= 2 * finest.size:
+            with suppress(InputError, LookupError):
+                self._chances_from(graded, np.zeros(1))
+                self.errors = graded
 
     def _largest_rounding(self, errors: Floats) -> float:
         """Return the most of an effect that one miss holds, or that one step of its start moves.
@@ -295,6 +301,14 @@ class ErrorModel(MeasuredModel):
 def _divided(points: Floats, parts: int) -> Floats:
     places = np.arange(parts * (points.size - 1) + 1) / parts
     return tidy(np.interp(places, np.arange(points.size), points)) if parts > 1 else points
+
+
+def _graded(points: Floats, tolerance: float) -> Floats:
+    """Add points near the band, where the last tries are decided, spaced by their distance."""
+    places = _GRADE * np.arange(-200, 201)
+    added, gaps = tolerance * np.sinh(places), _GRADE * tolerance * np.cosh(places)
+    room = np.diff(points, prepend=points[0], append=points[-1])[points.searchsorted(added)]
+    return np.union1d(points, tidy(added)[2 * gaps < room])
 
 
 def _require_table(moves: int, errors: int) -> None:
