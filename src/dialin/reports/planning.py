@@ -1,6 +1,7 @@
 """Reports on a plan and on a planner at work."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dialin.contract import Plain
 from dialin.ground.spelling import band, chance, count, exact, number
@@ -12,6 +13,7 @@ from dialin.reports.plan_charts import plan_charts
 
 _SHOWN = 5
 _LIKELY = 0.5
+_AFTER_A_MISS = "Measure there; after a miss, plan again with one try fewer."
 _COARSE = (
     "The errors span too much for so narrow an effect. The chance from a given start is what this "
     "plan delivers, but the figures for all starts are rough, and a narrower range of errors may "
@@ -42,6 +44,8 @@ def planner_report(planner: Planner) -> Report:
     known = counts["chance"] is not None
     report = plan_report(planner.plan, planner.state if known else None)
     answer, *rest = report.blocks
+    if isinstance(answer, Answer) and answer.next == _AFTER_A_MISS:
+        answer = replace(answer, next="Measure there, and tell the outcome.")
     if not known:
         answer = Answer(
             f"Try {exact(counts['next_setting'])} next, as for an error at the end of the grid.",
@@ -78,7 +82,7 @@ def _answer(plan: AnyPlan, answers: Plain) -> Answer:
         f"{turn if move else 'Keep the setting at'} {exact(answers['next_setting'])}.",
         f"Under the model, the chance of bringing {_aim(plan)} within {left} is "
         f"{_percent(answers['chance'])}.",
-        "Measure there; after a miss, plan again with one try fewer.",
+        _AFTER_A_MISS,
         "open" if answers["chance"] >= _LIKELY else "warn",
     )
 

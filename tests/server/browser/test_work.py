@@ -30,7 +30,7 @@ def test_a_search_from_its_creation_to_its_deletion(site):
     goal = {"settings.target": "50ms", "settings.tolerance": "2ms"}
     create(page, "seeker", {"name": NAME, "settings.low": "9", "settings.high": "1"} | goal)
     expect(page.locator(".error")).to_contain_text("low")
-    page.locator("#new-seeker [name='settings.high']").fill("100")
+    page.locator("#new-seeker [name='settings.high']").fill("2,000")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(NAME)
 
@@ -38,21 +38,23 @@ def test_a_search_from_its_creation_to_its_deletion(site):
     expect(page.locator(".bench input:required")).to_be_focused()
     study = Study(site.store, NAME)
     shown = page.locator(".value")
-    assert abs(float(shown.inner_text()) - study.ticket(1).value) < 0.001
+    assert abs(float(shown.inner_text().replace(",", "")) - study.ticket(1).value) < 0.1
     size = "element => parseFloat(getComputedStyle(element).fontSize)"
     assert shown.evaluate(size) > 1.5 * page.locator("h1").evaluate(size)
     page.keyboard.type("heavy\n")
     expect(page.locator(".error")).to_contain_text("heavy")
     page.locator(".bench input:required").fill("0.04s")
+    page.get_by_label("Setting really used").fill("1,002.5")
     page.keyboard.press("Enter")
     expect(page.locator("#ask button")).to_be_focused()
     expect(page.locator("#row-1")).to_contain_text("40 ms")
+    assert study.ticket(1).value == 1002.5
 
     page.locator("#row-1 a").click()
     page.locator("#ticket [name=outcome]").fill("45")
     press(page, "Correct the outcome")
     expect(page.locator("#row-1")).to_contain_text("corrected")
-    assert study.ticket(1).outcome == 45
+    assert (study.ticket(1).value, study.ticket(1).outcome) == (1002.5, 45)
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     with download.value.path().open() as file:

@@ -1,21 +1,23 @@
 """The list of studies, the page of one, and the scripts that they load."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from importlib.resources import files
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlencode
 
-from fastapi import FastAPI, Header, Query, Response
-from pydantic import BaseModel, Field
+from fastapi import FastAPI, Header, Request, Response
+from pydantic import BaseModel, Field, ValidationError
 
-from dialin.errors import DialinError
+from dialin.errors import DialinError, InputError
 from dialin.ground.spelling import moment
 from dialin.reports.page import chart_library
 from dialin.reports.studies import Overview, describe, overview
 from dialin.server.dashboard.attention import Attention
 from dialin.server.dashboard.pages import HEADERS, page
+from dialin.server.dashboard.readings import readings
 from dialin.server.messages import status_of
 from dialin.server.open_studies import OpenStudies
 from dialin.studies import NotFoundError, Study, Ticket
@@ -37,6 +39,15 @@ class View(BaseModel):
     after: TicketId = None
     ticket: TicketId = None
 
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> Self:
+        """Read here, not by FastAPI, so that a mistyped address gets a page and not JSON."""
+        try:
+            return cls.model_validate(dict(query))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"In this address, {fault['loc'][0]}: {fault['msg']}") from None
+
     def link(self, **changes: object) -> str:
         fields = self.model_dump() | changes
         return "?" + urlencode({name: value for name, value in fields.items() if value})
@@ -51,10 +62,9 @@ def dashboard_routes(app: FastAPI, studies: OpenStudies) -> None:
         return overview(studies.open(name))
 
     @app.get("/", include_in_schema=False)
-    def dashboard(
-        view: Annotated[View, Query()], if_none_match: Annotated[str, Header()] = ""
-    ) -> Response:
+    def dashboard(request: Request, if_none_match: Annotated[str, Header()] = "") -> Response:
         try:
+            view = View.of(request.query_params)
             if view.study is None:
                 rows = attention.rows()
                 return page(
@@ -104,6 +114,7 @@ def _study_page(study: Study, seen: Overview, view: View) -> Response:
         study=study,
         seen=seen,
         view=view,
+        readings=readings(seen.learner),
         about=describe(study, seen.clock),
         bench=study.tickets(status="open", newest_first=True, limit=_MOST_ON_THE_BENCH)[::-1],
         latest=study.tickets(status="told", newest_first=True, limit=1),

@@ -1,7 +1,9 @@
 // Sends each form to the API as JSON, so that the API's token and origin rules are the only ones.
 
 const VISIT = crypto.getRandomValues(new Uint32Array(3)).join("-");
-const asNumber = (text) => (/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : text);
+// Pages print "100,500", so they read it too. Anything else is left for the server to judge.
+const NUMBER = /^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const asNumber = (text) => (NUMBER.test(text) ? Number(text.replaceAll(",", "")) : text);
 const parts = (text, between) => text.split(between).map((part) => part.trim()).filter(Boolean);
 const READERS = {
   text: (text) => text,
