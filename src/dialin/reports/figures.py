@@ -109,7 +109,7 @@ class _Scale:
             ends = [-0.5, len(axis.names) - 0.5]
             layout |= {"labelalias": aliases, "range": ends[::-1] if upright else ends}
             layout |= {"minallowed": ends[0], "maxallowed": ends[1], "showgrid": False}
-            layout |= {"nticks": _MOST_ROWS_NAMED + 1} if upright else {}
+            layout |= {"rowsNamed": _MOST_ROWS_NAMED + 1} if upright else {}
         if view:
             layout["range"] = np.log10(view).tolist() if axis.log else view
         return layout | {"whole": not axis.log and (axis.whole or bool(axis.names))}

@@ -11,6 +11,11 @@ from dialin.reports.charts import Axis, Chart, Heat, Line, Points
 MARKUP = ["<b>b</b> &amp; %{x}", "</script><img src=x onerror=window.ran=1>", "<a href=//x>a</a>"]
 NAMES = [*MARKUP, "東京 서울 दिल्ली", *(f"{'a long name, alike at first ' * 2}{n}" for n in (1, 2))]
 RATES = [140_000, 150_000, 160_000]
+# Each label's place, the width that it needs along the axis, and its height.
+TICKS = """labels => labels.map(label => {
+    const {e, b} = label.getCTM(), {width, height} = label.getBBox();
+    return [e, b ? height / Math.abs(b) : width, height];
+})"""
 
 
 def squeezed(texts):
@@ -27,18 +32,25 @@ def test_a_page_is_legible_and_its_names_stay_text(open_page, tmp_path, phone):
         Table(list("abcdef"), [[MARKUP[1], *["1,234,567.891"] * 5]]),
         Chart(MARKUP[1], Axis(MARKUP[2]), Axis("y"), series),
         Chart("", Axis(whole=True), Axis(names=NAMES), [heat]),
+        Chart("", Axis(log=True), Axis(), [Line([20_000, 300_000], [1, 2])]),
+        Chart("", Axis(log=True), Axis(), [Line([1e5, 4.5e5], [1, 2])]),
     ]
     Report(MARKUP[1], blocks).save(tmp_path / "page.html")
     page = open_page((tmp_path / "page.html").as_uri(), phone=phone)
-    lines, grid = page.locator("figure").all()
+    lines, grid, *logarithmic = page.locator("figure").all()
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('.plot')].at(-1).layout?.xaxis.tickmode"
+    )
     expect(grid.locator(".xtick")).to_have_text(["0", "1", "2"])
     assert squeezed(grid.locator(".ytick").all_text_contents()) == squeezed(NAMES[::-1])
     assert sorted(lines.locator(".legend label").all_text_contents()) == sorted(NAMES)
     expect(lines.locator(".xtitle")).to_have_text(MARKUP[2])
 
-    ticks = [tick.bounding_box() for tick in lines.locator(".xtick text:visible").all()]
-    assert min(tick["height"] for tick in ticks) >= 12
-    assert all(one["x"] + one["width"] < other["x"] for one, other in pairwise(ticks))
+    for chart in (lines, *logarithmic):
+        ticks = sorted(chart.locator(".xtick text:visible").evaluate_all(TICKS))
+        assert len(ticks) >= 2
+        assert min(height for *_, height in ticks) >= 12
+        assert all(b[0] - a[0] > 6 + (a[1] + b[1]) / 2 for a, b in pairwise(ticks))
     assert page.locator(".table").evaluate("table => table.scrollWidth <= table.clientWidth")
 
     lines.locator(".point").hover(force=True)

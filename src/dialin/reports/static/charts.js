@@ -37,34 +37,55 @@ function theme() {
       barmode: "overlay",
       // A finger must be able to scroll past a chart. The buttons still zoom and pan.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      xaxis: { ...axis, nticks: innerWidth < 640 ? 5 : 8 },
+      xaxis: axis,
       yaxis: axis,
     },
   };
 }
 
-// Left to itself, Plotly puts ticks between whole numbers, and crowds them on a log axis.
-function tickStep(axis, labelsThatFit) {
+// Left to itself, Plotly puts ticks between whole numbers, and lets long labels run together.
+function ticksFor(axis, labelsThatFit) {
   const span = Math.abs(axis.range[1] - axis.range[0]);
-  if (axis.whole) return span <= (axis.nticks ?? 7) ? 1 : null;
-  if (axis.type !== "log" || span < 0.7) return null;
-  return span / Math.log10(2) <= labelsThatFit ? "D2" : Math.ceil(span / labelsThatFit);
+  if (axis.whole && span <= labelsThatFit) return { tickmode: "linear", dtick: 1 };
+  if (axis.type !== "log") return { tickmode: "auto", nticks: Math.floor(labelsThatFit) };
+  // Over less than a decade, ticks are even in value, so they crowd at the upper end.
+  const crowding = (span * Math.LN10) / (1 - 10 ** -span);
+  if (span < 0.7) return { tickmode: "auto", nticks: Math.max(Math.floor(labelsThatFit / crowding), 2) };
+  const fitsTwoAndFive = span / Math.log10(2) <= labelsThatFit;
+  return { tickmode: "linear", dtick: fitsTwoAndFive ? "D2" : Math.ceil(span / labelsThatFit) };
+}
+
+// About how many pixels the longest label of an x axis takes, with a gap.
+function labelWidth(axis) {
+  if (axis.type === "date" || axis.labelalias) return 55;
+  const [low, high] = axis.range.map((end) => (axis.type === "log" ? 10 ** end : end));
+  const finest = axis.type === "log" ? Math.min(low, (high - low) / 5) : (high - low) / 5;
+  const decimals = Math.max(Math.ceil(-Math.log10(finest)), 0);
+  const whole = Math.max(...[low, high].map((end) => Math.round(end).toLocaleString("en").length));
+  return 14 + 7 * Math.min(whole + decimals + Math.sign(decimals) || 0, 15);
 }
 
 function spaceTicks(plot) {
-  const changes = {};
-  const room = { xaxis: (plot.clientWidth - 60) / 70, yaxis: 10, yaxis2: 5 };
+  const { xaxis } = plot.layout;
+  if (!xaxis.range) return;
+  const [width, decades] = [plot.clientWidth - 90, xaxis.range[1] - xaxis.range[0]];
+  // With less room than this, an axis might get one label alone, so its labels are tilted.
+  const least = xaxis.type === "log" && decades < 2 ? Math.max(decades / Math.log10(2), 4) : 3.5;
+  const level = width / labelWidth(xaxis);
+  const room = { xaxis: Math.min(level < least ? Math.max(width / 35, 2) : level, 10), yaxis: 8, yaxis2: 5 };
+  const angle = level < least ? -45 : "auto";
+  const changes = xaxis.tickangle === angle ? {} : { "xaxis.tickangle": angle };
   for (const name of Object.keys(room).filter((name) => plot.layout[name]?.range)) {
     const axis = plot.layout[name];
-    const step = tickStep(axis, Math.max(room[name], 1));
-    if (step === (axis.tickmode === "linear" ? axis.dtick : null)) continue;
-    changes[`${name}.tickmode`] = step ? "linear" : "auto";
-    changes[`${name}.dtick`] = step;
+    for (const [key, value] of Object.entries(ticksFor(axis, axis.rowsNamed ?? room[name]))) {
+      if (axis[key] !== value) changes[`${name}.${key}`] = value;
+    }
   }
   if (Object.keys(changes).length) return Plotly.relayout(plot, changes);
 }
 
 async function drawChart(figure) {
+  if (!figure.isConnected) return;
   const plot = figure.querySelector(".plot");
   const source = figure.querySelector("script").textContent;
   const hidden = [...figure.querySelectorAll(".legend input:not(:checked)")].map((box) => box.value);
@@ -85,7 +106,11 @@ async function drawChart(figure) {
 }
 
 async function drawCharts() {
-  for (const figure of document.querySelectorAll("figure")) await drawChart(figure);
+  for (const figure of document.querySelectorAll("figure")) {
+    await drawChart(figure);
+    // Lets the browser show each chart, and take keys, before the next.
+    await new Promise((resume) => setTimeout(resume));
+  }
 }
 
 // A saved page carries the library compressed, at two fifths of its size.
