@@ -2,7 +2,9 @@ from datetime import UTC, datetime
 
 import dialin
 from dialin import Chooser, Seeker, Study, Tracker
+from dialin.automata import RewardInaction
 from dialin.reports.blocks import Answer
+from dialin.reports.charts import Chart
 from dialin.reports.studies import overview, store_report
 
 
@@ -32,3 +34,20 @@ def test_tickets_are_timed_in_the_learners_zone(tmp_path):
 
 def test_an_empty_store_is_named():
     assert "lab.db holds no studies" in str(store_report([], "lab.db"))
+
+
+def test_a_mistyped_outcome_does_not_flatten_the_view_near_the_answer(tmp_path):
+    study = Study(tmp_path / "s.db", "s", Seeker(low=0, high=20, target=7.4, tolerance=0.05))
+    for step, setting in enumerate([1, 19, 7.6, 7.9, 8.1, 8, 8.2, 7.8, 8, 8.1, 7.9]):
+        study.record(setting, (5 + 0.3 * setting + step % 3 / 50) * (10 if step == 5 else 1))
+    seen = overview(study)
+    whole, near = (block.y.view for block in seen.blocks if isinstance(block, Chart))
+    assert list(seen.suspects) == [6]
+    assert near[1] < 8 < 74 < whole[1]
+
+
+def test_an_automaton_names_no_favourite_until_it_has_one():
+    automaton = RewardInaction(["a", "b"], rate=0.5)
+    assert "no favourite" in dialin.report(automaton).blocks[0].text
+    automaton.tell("b", 1)
+    assert "option b next, with a chance of 75%" in dialin.report(automaton).blocks[0].text

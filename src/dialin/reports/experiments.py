@@ -119,12 +119,15 @@ def automaton_report(automaton: Automaton) -> Report:
         facts += [["Leading period", f"{summary['period']} (chance of being drawn: {weight})"]]
         facts += [["Its schedule", schedule + more]]
     chances = zip(summary["options"], summary["probabilities"], strict=True)
-    likeliest = sorted(chances, key=lambda pair: -pair[1])[:MOST_ROWS]
+    likeliest = sorted(chances, key=lambda pair: -pair[1])
     rows = [[str(option), chance(share)] for option, share in likeliest]
-    answer = Answer(
-        f"It is likeliest to play {rows[0][0]} next, with a chance of {rows[0][1]}.",
-        f"It has learnt from {count(summary['steps'], 'step')}.",
+    leaders = [option for option, share in likeliest if share > 0.99 * likeliest[0][1]]
+    text = (
+        f"It has no favourite yet: options {listing(leaders)} each have a chance of {rows[0][1]}."
+        if len(leaders) > 1
+        else f"It is likeliest to play option {leaders[0]} next, with a chance of {rows[0][1]}."
     )
-    blocks: list[Block] = [answer, Table(["Option", "Chance of being played next"], rows)]
+    answer = Answer(text, f"It has learnt from {count(summary['steps'], 'step')}.")
+    blocks: list[Block] = [answer, Table(["Option", "Chance to be next"], rows[:MOST_ROWS])]
     blocks += [Table([], facts)] if facts else []
     return Report(f"Automaton: {automaton.kind}", blocks)

@@ -155,7 +155,8 @@ def _chart(
     heights = [
         value
         for index, value in numbers_read(result.history, metric).items()
-        if not near or near[0] <= result.history[index].setting <= near[1]
+        if not near
+        or (near[0] <= result.history[index].setting <= near[1] and index not in result.set_aside)
     ]
     heights += levels if levels or not near else [*curve.low, *curve.high]
     bottom, top = min(heights or curve.middle), max(heights or curve.middle)
