@@ -11,7 +11,7 @@ from dialin.ground.arrays import Floats
 from dialin.seeking.peaks.model import Family, Worlds, softplus
 from dialin.seeking.peaks.sites import Sites
 
-_TAILS = np.array([30.0, 2.0])
+_TAILS = np.array([30, 2], np.float32)
 """The degrees of freedom of noise without wild readings, and with them."""
 _LEAST_NOISE = 0.05
 _LOG_ODDS_VARIANCE = 9.0
@@ -65,11 +65,15 @@ def fit(worlds: Worlds, sites: Sites, curves: Floats) -> Fit:
 
 def _fit_numbers(worlds: Worlds, sites: Sites, curves: Floats, own: Floats, run: Floats) -> Fit:
     """Each site's noise has an inverse-gamma variance, so that its mean follows Student's t."""
-    tails, runs = _TAILS[worlds.strays], sites.runs[:, None]
+    top = sites.heights.max()  # Single precision is quicker, and fine enough when taken from here.
+    heights, runs, squares = np.array([sites.heights - top, sites.runs, sites.scatter], np.float32)[
+        ..., None
+    ]
+    tails = _TAILS[worlds.strays]
     freedom, usual = tails + runs - 1, tails * run
-    scatter = usual + sites.scatter[:, None]
+    scatter = usual + squares
     variance = own + scatter / (freedom * runs)
-    gaps, weights = sites.heights[:, None] - curves, 1 / variance
+    gaps, weights = heights - curves, 1 / variance
     for _ in range(3):
         level = (weights * gaps).sum(axis=0) / weights.sum(axis=0)
         surprise = 1 + (gaps - level) ** 2 / (variance * freedom)
@@ -82,7 +86,8 @@ def _fit_numbers(worlds: Worlds, sites: Sites, curves: Floats, own: Floats, run:
     # A stall makes one reading worse. Any other surprise is taken to belong to the setting.
     excess, stall = np.maximum(1 / weights - variance, 0), (gaps < level) & (runs == 1)
     noise = variance - own + excess * stall
-    return Fit(total, level + worlds.luck / np.sqrt(precision), own + excess * ~stall, noise)
+    level = top + level + worlds.luck / np.sqrt(precision)
+    return Fit(total, level, own + excess * ~stall, noise)
 
 
 def _fit_rates(worlds: Worlds, sites: Sites, curves: Floats, own: Floats, run: Floats) -> Fit:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from dialin.ground.arrays import Floats
 from dialin.seeking.axis import Axis
@@ -103,31 +103,32 @@ class Family:
 
     def worlds(self, normals: Floats) -> Worlds:
         normals = normals.astype(np.float32)  # Twice as quick, and finer than any measurement.
-        prior, z, u = self.prior, Worlds(*normals), Worlds(*ndtr(normals))
-        logs = (u.logs < self._logs).astype(np.int64)
+        prior, z = self.prior, Worlds(*normals)
+        floor = _present(z.floor, prior.floor)
+        logs = 1 * (z.logs < ndtri(self._logs))
         span = self._spans[logs]
         rounding = prior.rounding * np.exp(0.9 * z.rise_rounding) / span
         # With no upper bound, a second peak could be anywhere and could never be ruled out.
-        chances = np.array(prior.second_peak, np.float32)[1 * (u.floor < prior.floor)]
-        second = _present(u.second_height, chances * self.axis.bounded)
+        chances = np.array(prior.second_peak, np.float32)[1 * (floor > 0)]
+        second = _present(z.second_height, chances * self.axis.bounded)
         return Worlds(
             logs=logs,
-            corner=1.3 * u.corner - 0.15,
+            corner=1.3 * ndtr(z.corner) - 0.15,
             rise=prior.rise * span * np.exp(z.rise * (0.3 + 0.25 * abs(z.rise))),
             fall=prior.fall * span * np.exp(1.3 * z.fall),
             rise_rounding=rounding,
             fall_rounding=rounding * np.exp(0.2 * z.fall_rounding * abs(z.fall_rounding)),
-            plateau=1.5 * _present(u.plateau, prior.plateau) ** 2,
-            floor=_present(u.floor, prior.floor) ** 3 + 1e-4,
-            relief=np.exp(-5 * _present(u.relief, prior.shallow)),
+            plateau=1.5 * _present(z.plateau, prior.plateau) ** 2,
+            floor=floor**3 + 1e-4,
+            relief=np.exp(-5 * _present(z.relief, prior.shallow)),
             second_height=1.4 * np.sqrt(second),
-            second_logs=(u.second_logs < max(self._logs - 0.45, self._logs**8)).astype(np.int64),
-            second_place=u.second_place,
+            second_logs=1 * (z.second_logs < ndtri(max(self._logs - 0.45, self._logs**8))),
+            second_place=ndtr(z.second_place),
             second_width=0.075 * np.exp(0.45 * z.second_width),
-            cliff=1.5 * _present(u.cliff, prior.cliff),
-            cliff_place=u.cliff_place,
+            cliff=1.5 * _present(z.cliff, prior.cliff),
+            cliff_place=ndtr(z.cliff_place),
             noise=prior.noise * np.exp(z.noise * (0.8 + 0.15 * abs(z.noise))),
-            strays=(u.strays < prior.strays).astype(np.int64),
+            strays=1 * (z.strays < ndtri(prior.strays)),
             jaggedness=prior.jaggedness * self._sparse * np.exp(1.7 * z.jaggedness),
             misfit=prior.misfit * np.exp(0.9 * z.misfit),
             luck=z.luck,
@@ -136,16 +137,14 @@ class Family:
     def curves(self, w: Worlds, places: Floats) -> Floats:
         """Return the height at each place (down) in each world, whose main peak is near 0."""
         shares = self._shares(places).astype(np.float32)
-        along = shares[:, w.logs]
+        along = shares.take(w.logs, axis=1)  # Indexing would leave it in a slower order.
         summit = w.plateau / 2 + w.rise_rounding * np.log(w.rise / w.fall)
         past = np.vstack([along - w.corner, np.clip(summit, -w.corner, 1 - w.corner)])
         drop = w.rise * w.rise_rounding * softplus(-past / w.rise_rounding)
         drop += w.fall * w.fall_rounding * softplus((past - w.plateau) / w.fall_rounding)
         main = np.exp(np.clip(drop[-1] - drop[:-1], -30, 1))
-        second = (
-            w.second_height
-            / (1 + ((shares[:, w.second_logs] - w.second_place) / w.second_width) ** 2 / 6) ** 3
-        )
+        away = 1 + ((shares.take(w.second_logs, axis=1) - w.second_place) / w.second_width) ** 2 / 6
+        second = w.second_height / (away * away**2)
         smooth = np.log(np.maximum(main, second) * (1 - w.floor) + w.floor)
         return np.asarray(w.relief * (smooth - w.cliff * (along > w.cliff_place)))
 
@@ -165,6 +164,6 @@ def softplus(values: Floats) -> Floats:
     return np.asarray(np.maximum(values, 0) + np.log(1 + np.exp(-np.minimum(abs(values), 30))))
 
 
-def _present(uniform: Floats, chance: float | Floats) -> Floats:
+def _present(normals: Floats, chance: float | Floats) -> Floats:
     """Return a size that is uniform on (0, 1) with this chance, and else 0."""
-    return np.asarray(np.maximum(chance - uniform, 0) / (chance + 1e-9))
+    return np.asarray(np.maximum(chance - ndtr(normals), 0) / (chance + 1e-9))

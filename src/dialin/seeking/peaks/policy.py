@@ -15,8 +15,11 @@ def forecast(heights: Floats, variances: Floats) -> Floats:
     means, sds = (
         np.asarray(part / spread, np.float32)[:, None] for part in (centred, variances**0.5)
     )
-    below = np.tanh((_EDGES - means) * (0.85 / sds))  # Near the normal law, and quicker.
-    return np.asarray((below[:, 1:] - below[:, :-1]) / 2)
+    below = _EDGES - means  # In place from here, as fresh memory costs more than the sums.
+    below *= 0.85 / sds
+    np.tanh(below, out=below)  # Near the normal law, and quicker.
+    below /= 2
+    return np.diff(below, axis=1)
 
 
 def gains(chances: Floats, good: Bools) -> Floats:
