@@ -159,3 +159,17 @@ def test_asks_in_flight_differ_and_a_saved_search_goes_on_alike(rng):
 def test_refuses_an_unclear_goal(options, cause):
     with pytest.raises(InputError, match=cause):
         Seeker(**CLIENTS | options)
+
+
+def test_a_small_peak_on_a_high_level(rng):
+    def score(n):
+        return 1e6 + 100 * np.exp(-(np.log(n / 50) ** 2) / 2)
+
+    options = CLIENTS | {"tolerance": 5, "seed": 0}
+    results = [dialin.seek(lambda n: rng.normal(score(n), 1), **options) for _ in range(3)]
+    assert sum(r.verdict == "landed" and score(r.setting) >= score(50) - 5 for r in results) >= 2
+
+
+def test_says_when_the_setting_hardly_matters(searches):
+    results = searches(lambda n: 100, tolerance="10%")
+    assert any("hardly matters" in note for result in results for note in result.notes)

@@ -138,6 +138,8 @@ class PeakGoal(Goal):
             if not (axis.ranked or self.brief.find)
             and np.mean(belief.places[belief.answers] == end) > 0.5
         ]
+        if belief.chances.min() > 0.8 and result.verdict is Verdict.LANDED:
+            notes.append("The setting hardly matters: any in the range is likely within tolerance.")
         return replace(result, notes=tuple(notes), binding=self._binding(belief))
 
     def responses(self, metric: str, places: Floats) -> Floats:

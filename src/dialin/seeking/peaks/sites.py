@@ -12,6 +12,8 @@ from dialin.seeking.evidence import Readings
 MOST_SITES = 96
 """Beyond this many settings, neighbours are pooled."""
 _USUAL_TOLERANCE = 0.03
+_FINEST = 0.003
+"""With a tolerance under this share of the best, the curve is too flat in logarithms."""
 
 
 class Scale(NamedTuple):
@@ -77,9 +79,8 @@ def gather(readings: Readings, sign: int, tolerance: Tolerance, exact: bool) -> 
 
 def _choose_scale(values: Floats, best: float, sign: int, tolerance: Tolerance) -> Scale:
     """Take logarithms of an amount, which noise may push a little below 0."""
-    if sign > 0 and best > -5 * min(values.min(), 0):
-        return Scale(sign, bend=best / 30)
-    if sign < 0 and values.min() > 0 and tolerance.relative:
+    amounts = best > -5 * min(values.min(), 0) if sign > 0 else values.min() > 0
+    if amounts and (sign > 0 or tolerance.relative) and tolerance.at(best) > _FINEST * best:
         return Scale(sign, bend=best / 30)
     # Ratios to 0 mean nothing here. Take them to a zero some way beyond the best.
     reach = max(tolerance.at(best) / _USUAL_TOLERANCE, np.ptp(values) / 30) or 1.0
