@@ -112,6 +112,30 @@ def test_without_noise_it_is_bisection(first):
     assert len({told.setting for told in result.history}) == result.tries_used <= 2 + 6 + 1
 
 
+def test_a_size_that_creeps_has_one_step():
+    result = bisect(lambda n: 50_000 + 13 * n + 900 * (n >= 33), exact=True)
+    assert (result.verdict, result.setting, result.changes[0].size) == ("landed", "c33", 913)
+
+
+def test_of_many_changes_the_largest_is_named_though_it_comes_last(rng):
+    def seconds(n):
+        return rng.normal(10 + min(n // 9, 4) + 4 * (n >= 55), 0.1)
+
+    results = [bisect(seconds) for _ in range(3)]
+    assert sum((r.verdict, r.setting) == ("more than one change", "c55") for r in results) >= 2
+
+
+def test_a_verdict_of_change_leaves_little_chance_of_none():
+    seeker = Seeker(values=["old", "new"], target="change")
+    for step in range(60):
+        for value, level in ("old", 10), ("new", 11.2):
+            seeker.tell(value, level + 1.4 * math.sin(2.4 * step + level))
+        if seeker.done:
+            break
+    assert seeker.result().setting == "new"
+    assert seeker.result().details["number_of_changes"][0] <= 0.01
+
+
 def test_an_exact_ramp_is_not_no_change():
     assert bisect(lambda n: 100 + n, exact=True, tolerance=10).verdict == "more than one change"
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,11 @@ _FEWEST_READINGS = 8
 """Fewer say too little of the noise for any verdict."""
 _PATIENCE = 60
 """After this many, stop placing three changes or more, as a gradual one has no place."""
+_NAMED = 3
+"""Of more changes than this, only the largest are placed and named."""
+_FALSE_ALARM = 0.2
+"""The share of the doubt allowed that may be on there being no change. The prior favours one, so
+with all of it a search of unchanged values would blame one about every twentieth time."""
 _COINCIDENCE = 1e-5
 """How unlikely ties must be under noise before they show that there is none. Timers are coarse."""
 _WORLDS = (np.arange(200) + 0.5) / 200
@@ -61,7 +65,11 @@ class ChangeGoal(Goal):
         if not len(flying) and len(once := self._read_once()):
             return Proposal(float(self.axis.at_ranks(once[-1])))
         closed = np.union1d(fit.skipped, fit.ranks) if fit.exact else fit.skipped
-        rank = policy.choose(fit.posterior, fit.ranks, closed, fit.skipped, flying, situation.setup)
+        many = fit.posterior.count[-1] >= self.brief.confidence
+        rank = policy.halve_largest(fit.posterior, np.union1d(closed, flying), _NAMED * many)
+        if rank is None:
+            setup = situation.setup
+            rank = policy.choose(fit.posterior, fit.ranks, closed, fit.skipped, flying, setup)
         return Proposal(float(self.axis.at_ranks(rank)))
 
     def conclude(self) -> Result:
@@ -87,6 +95,7 @@ class ChangeGoal(Goal):
         subject = self._metric or ("The pass rate" if rates else "The outcome")
         often = "more than once: " if several >= sure else ""
         message = f"{subject} changes {often}{wording.steps(changes)}."
+        enough = enough and counts[0] <= _FALSE_ALARM * (1 - sure)
         if enough and counts[-1] >= sure and (placed or len(fit.readings) >= _PATIENCE):
             verdict = Verdict.SEVERAL_CHANGES
             message += " It may change elsewhere too, or by degrees. Search each part alone."
@@ -157,19 +166,27 @@ class ChangeGoal(Goal):
         """Describe so many changes, and say whether each is placed as well as it can be."""
         fit, sure = self._fit(), self.brief.confidence
         posterior, sites = fit.posterior, fit.posterior.sites
-        places = [posterior.place(order, how_many) for order in range(how_many)]
-        gaps = {int((place / posterior.gaps).argmax()): place for place in places}
+        places = posterior.places(how_many)
+        widths = posterior.gaps if len(places) == how_many else 1
+        gaps = {int((place / widths).argmax()): place for place in places}
         usual = ~posterior.strays(fit.ranks, fit.bins)
         stretch = sites[sorted(gaps)].searchsorted(fit.ranks)
         weights = np.where(usual, 1, 1e-200)
         levels = np.bincount(stretch, weights * fit.readings) / np.bincount(stretch, weights)
         changes, placed = [], True
-        for gap, (before, after) in zip(sorted(gaps), pairwise(levels.tolist()), strict=True):
+        for order in np.sort(np.argsort(-abs(np.diff(levels)))[:_NAMED]):
+            gap, (before, after) = sorted(gaps)[order], levels[order : order + 2].tolist()
             first, last = sites[gap] + 1, sites[gap + 1]
+            if fit.exact:  # Levels may creep, so the step is between the readings beside it.
+                before, after = fit.readings[
+                    fit.ranks.searchsorted(last) + np.array([-1, 0])
+                ].tolist()
             setting, confidence = self._setting(last), min(float(posterior.chances[gap]), 0.999)
             hidden = np.count_nonzero((first <= fit.skipped) & (fit.skipped < last))
-            if hidden < last - first or confidence * posterior.gaps[gap] < sure:
-                below, placed = np.append(0, gaps[gap].cumsum()), False
+            within = confidence * posterior.gaps[gap] >= sure
+            placed &= within and hidden == last - first
+            if not within:
+                below = np.append(0, gaps[gap].cumsum())
                 low, high = np.interp([(1 - sure) / 2, (1 + sure) / 2], below, sites)
                 first, last = min(math.floor(low) + 1, last), max(math.ceil(high), last)
             interval = self._setting(first), self._setting(last)

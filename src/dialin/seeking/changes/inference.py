@@ -69,6 +69,20 @@ class Posterior:
         joint: Floats = (self._jumped[:, :, order] * (wanted @ self._right)).sum(axis=(1, 2))
         return joint / (float(joint.sum()) or 1)
 
+    def places(self, count: int) -> Floats:
+        """Return `place` for each change. The highest count stands for as many as are likely."""
+        shares = self.chances * self.gaps
+        if count < len(self.count) - 1 or round(shares.sum()) <= count:
+            return np.array([self.place(order, count) for order in range(count)])
+        # The state stops counting, so each whole change's worth of chance is taken for one.
+        orders = np.floor(shares.cumsum() - shares / 2).clip(max=round(shares.sum()) - 1)
+        places = shares * (orders == np.unique(orders)[:, None])
+        return np.asarray(places / places.sum(axis=1, keepdims=True))
+
+    def rises(self) -> Floats:
+        """Return by how much the level is expected to rise across each gap."""
+        return np.asarray((self.after - self.before).sum(axis=(1, 2)) @ self.steps.levels)
+
     def states(self, ranks: Floats | Ints, noises: int | None = None) -> Floats:
         """Return (ranks, n, a, l): the chance of each state at any values."""
         gap = self.sites[1:-1].searchsorted(ranks, side="right")

@@ -157,18 +157,17 @@ def _number_steps(readings: Floats, up: float, tolerance: Tolerance | None) -> t
 
 
 def _exact_steps(readings: Floats, tolerance: Tolerance | None) -> tuple[Steps, Ints]:
-    """Model readings without noise: a group within tolerance of each other is one level."""
-    groups = [np.unique(readings)]
+    """Model readings without noise: a step is a difference between neighbours, past tolerance.
+
+    So a size may creep from value to value. If it only creeps, but that far, every step counts.
+    """
     tolerance = tolerance or Tolerance(PRIOR.least_exact_step * float(np.ptp(readings)), False)
-    while len(groups) < _LEVELS:
-        excess = [np.ptp(group) - tolerance.at(group[0]) for group in groups]
-        if excess[widest := int(np.argmax(excess))] <= 0:
-            break
-        groups[widest : widest + 1] = np.split(
-            groups[widest], [np.diff(groups[widest]).argmax() + 1]
-        )
-    edges = [group[-1] for group in groups]
-    bins = np.searchsorted(edges, readings)
+    sizes, least = abs(np.diff(readings)), np.array([tolerance.at(each) for each in readings])
+    steps = sizes > least[:-1]
+    if not steps.any() and np.ptp(readings) > least[0]:
+        steps = sizes > 0
+    steps[np.argsort(-sizes * steps)[_LEVELS:]] = False
+    bins = np.append(0, steps.cumsum())
     # One more level stands for all that have not been seen.
     levels = np.append(np.bincount(bins, readings) / np.bincount(bins), readings[:1].sum())
     same = np.eye(len(levels))[None]

@@ -43,6 +43,15 @@ def choose(
     return int(ranks[gains.argmax()])
 
 
+def halve_largest(posterior: Posterior, closed: Ints, steps: int) -> int | None:
+    """Return a rank near the middle of one of the largest steps, unless all are narrowed down."""
+    for gap in np.argsort(-abs(posterior.rises()))[:steps]:
+        low, high = posterior.sites[gap : gap + 2]
+        if len(inside := open_beside(np.array([(low + high) // 2]), closed, low + 1, high - 1)):
+            return int(inside[0])
+    return None
+
+
 def open_beside(ranks: Ints, closed: Ints, first: int, last: int) -> Ints:
     """Replace each closed rank by the nearest open one on either side, from first to last."""
     edges = np.setdiff1d(np.concatenate([closed - 1, closed + 1]), closed)
