@@ -168,3 +168,8 @@ def test_a_far_prize_is_found_in_one_round(salt):
     chances = sparse.csr_array((np.ones(4000), following.ravel(), np.arange(4001)))
     solution = mdp.solve(chances, rewards, discount=1, max_iterations=2)
     assert solution.values.sum() == pytest.approx(1999)
+
+
+def test_a_total_is_found_where_iteration_stalls(monkeypatch):
+    monkeypatch.setattr("dialin.mdp.ending.accumulate", lambda rows, changes, tolerance: changes)
+    assert mdp.solve(*uphill(20), discount=1).values[0] == pytest.approx(-41)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import splu
 
 from dialin.compiled import kernel
 from dialin.errors import InputError
@@ -19,7 +20,7 @@ from dialin.mdp.process import Process
 from dialin.mdp.rows import Rows, compress, expect_sparse, sparse_rows
 from dialin.mdp.stopping import ROUNDING, ConvergenceError, Estimate
 
-_REFINEMENTS = 50
+_REFINEMENTS, _ROUNDING_SLACK = 50, 100
 _ADVICE = "give a discount below 1, or a horizon"
 # A first policy with longer runs is shortened, under a discount that keeps any run's length finite.
 _LONG_RUN, _NEARLY_ONE = 1e4, 1 - 1e-8
@@ -172,16 +173,22 @@ def _shortest_way(chances: Any, over: Bools, actions: int) -> Ints:
 
 
 def _evaluate(chain: Any, rewards: Floats, guess: Floats, share: float = 0.0) -> Floats:
-    """Solve v = r + P v, until the residual is this share of the rewards or stops falling."""
-    rows: Rows = sparse_rows(chain)
-    best, least = guess, np.inf
+    """Solve v = r + P v, until the residual is this share of the rewards or is all rounding.
+
+    Iteration stalls on wide meshes that mix slowly, and those are what a sparse LU suits.
+    """
+    rows, least = sparse_rows(chain), np.inf
     for _ in range(_REFINEMENTS):
         changes = rewards + chain @ guess - guess
-        if not (size := np.abs(changes).max()) < least:
-            break
-        best, least = guess, size
+        size = np.abs(changes).max()
         enough = share * np.abs(rewards).max() + ROUNDING * np.abs(guess).max()
-        if size <= enough:
+        stalled = not size < least / 2
+        if size <= enough * (_ROUNDING_SLACK if stalled and not share else 1):
+            return guess
+        if stalled:
             break
-        guess = guess + accumulate(rows, changes, max(enough, 1e-12 * size))
-    return best
+        guess, least = guess + accumulate(rows, changes, max(enough, 1e-12 * size)), size
+    try:
+        return np.asarray(splu(sparse.csc_array(sparse.eye(len(guess)) - chain)).solve(rewards))
+    except RuntimeError:  # It is singular but for what rounding has lost.
+        raise _too_long() from None
