@@ -89,3 +89,8 @@ def test_a_saved_array_cannot_claim_any_size():
     assert unpack(pack(np.arange(3.0)), float, most=3).tolist() == [0, 1, 2]
     with pytest.raises(dialin.InputError, match="at most 3"):
         unpack(pack(np.arange(3.0)) | {"shape": [10**12]}, float, most=3)
+
+
+def test_an_unknown_setting_is_refused_with_those_that_exist():
+    with pytest.raises(dialin.InputError, match=r"one of options, .*got 'low'"):
+        dialin.Chooser.from_settings({"options": [0, 1], "low": 3})

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from dialin.errors import DialinError, InputError, refusal
+from dialin.ground.keywords import call_with
 from dialin.validate import whole
 
 Plain = dict[str, Any]
@@ -116,7 +117,7 @@ class Learner(ABC, Generic[Value]):
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         try:
-            return cls(**settings)
+            return call_with(cls, f"a {cls.kind}", settings)
         except TypeError as error:
             raise InputError(f"bad settings for a {cls.kind}: {error}") from error
 

@@ -9,9 +9,10 @@ from typing import Any, Self, cast
 
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
+from dialin.ground.keywords import call_with
 from dialin.planning.models.base import Model
 from dialin.planning.models.error import ErrorModel
-from dialin.planning.models.grids import as_json, call_with, nearest
+from dialin.planning.models.grids import as_json, nearest
 from dialin.planning.models.price import START
 from dialin.planning.offset.model import HIT, OffsetModel
 from dialin.planning.problems import PRICE_EXAMPLE, plan

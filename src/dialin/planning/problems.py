@@ -8,10 +8,10 @@ from typing import Any, cast
 from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.files import FilePath, read_text
+from dialin.ground.keywords import call_with
 from dialin.planning.models.base import Model
 from dialin.planning.models.error import ErrorModel
 from dialin.planning.models.fitted import FittedModel
-from dialin.planning.models.grids import call_with
 from dialin.planning.models.measured import MeasuredModel
 from dialin.planning.models.price import START, price_example
 from dialin.planning.models.setting import SettingModel

@@ -11,13 +11,13 @@ from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.chances import as_chances
+from dialin.ground.keywords import call_with
 from dialin.planning.models.grids import (
     SLACK,
     Grid,
     as_grid,
     as_numbers,
     as_table,
-    call_with,
     index_of,
     nearest,
     tidy,

@@ -12,6 +12,7 @@ from dialin.contract import Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.chances import as_chances
+from dialin.ground.keywords import call_with
 from dialin.planning.models.base import Conditions
 from dialin.planning.models.functions import distribute, is_function, quantiles, spell
 from dialin.planning.models.grids import (
@@ -19,7 +20,6 @@ from dialin.planning.models.grids import (
     as_grid,
     as_numbers,
     as_table,
-    call_with,
     cell_edges,
     even_moves,
     nearest,

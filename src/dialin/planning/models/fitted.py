@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from dialin.contract import Plain
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
+from dialin.ground.keywords import call_with
 from dialin.ground.scales import Scale
 from dialin.planning.models.error import ErrorModel
-from dialin.planning.models.grids import Grid, as_grid, as_numbers, as_table, call_with
+from dialin.planning.models.grids import Grid, as_grid, as_numbers, as_table
 from dialin.planning.models.limits import require_room
 from dialin.validate import between, finite, flag
 

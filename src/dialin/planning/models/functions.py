@@ -10,8 +10,9 @@ import numpy as np
 
 from dialin.errors import DialinError, InputError, refusal
 from dialin.ground.arrays import Floats
+from dialin.ground.keywords import call_with
 from dialin.planning.models.formulas import evaluate
-from dialin.planning.models.grids import as_table, call_with
+from dialin.planning.models.grids import as_table
 from dialin.planning.models.limits import require_room
 from dialin.validate import finite
 

@@ -1,21 +1,19 @@
 """The values that a setting, an error or an offset can take, and tables over them."""
 
-import inspect
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
+from dialin.ground.keywords import call_with
 from dialin.ground.knob import Knob
 from dialin.planning.models.limits import MAX_POINTS
 from dialin.validate import finite, positive, whole
 
-T = TypeVar("T")
 Grid = ArrayLike | Mapping[str, Any]
 """Ascending numbers, or the arguments of `grid` by name."""
 
@@ -48,22 +46,6 @@ def tidy(values: Floats) -> Floats:
     """Turn 1.3000000000000003 into the 1.3 that was meant."""
     largest = np.abs(values).max()
     return np.round(values, 13 - int(np.ceil(np.log10(largest)))) + 0.0 if largest else values
-
-
-def call_with(function: Callable[..., T], name: str, arguments: object) -> T:
-    """Call with a table of a file as keywords, naming any key that is unknown or missing."""
-    if not isinstance(arguments, Mapping):
-        raise refusal(name, arguments, "a table of keys and values")
-    with suppress(TypeError):
-        return function(**arguments)
-    parameters = inspect.signature(function).parameters
-    for key in arguments:
-        if key not in parameters:
-            raise refusal(f"a key of {name}", key, "one of " + ", ".join(parameters))
-    for key, parameter in parameters.items():
-        if parameter.default is parameter.empty and key not in arguments:
-            raise InputError(f"{name} needs the key {key!r}")
-    return function(**arguments)  # The keys were right, so the fault is the function's own.
 
 
 def as_json(name: str, content: object) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats
-from dialin.planning.models.grids import call_with
+from dialin.ground.keywords import call_with
 from dialin.planning.offset.locks import find_locks
 from dialin.planning.offset.memories import make_memory
 from dialin.planning.offset.model import History, OffsetModel

@@ -10,8 +10,8 @@ import numpy as np
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
+from dialin.ground.keywords import call_with
 from dialin.planning.models.error import ErrorModel
-from dialin.planning.models.grids import call_with
 from dialin.planning.models.limits import require_room
 from dialin.planning.models.measured import MeasuredModel
 from dialin.planning.solving.answers import Outlook, Plan, Start
