@@ -42,6 +42,9 @@ def test_a_shell_script_from_start_to_end(cli, store, monkeypatch):
         ("seeker --low 1 --high 9 --limit p99<=200", "p99=.5 errors=0", {"p99": 0.5, "errors": 0}),
         ("seeker --low 1 --high 9 --integer --limit <=200", "too far", "too far"),
         ("tracker --low 1 --high 5 --target 40 --tolerance 4 --max-period 9", "-1e-3", -0.001),
+        ("seeker --low 1 --high 9 --limit <=5 --precision .1 --approach below", "2", 2),
+        ("seeker --low 1 --high 9 --limit <=5 --too-far high --increasing", "2", 2),
+        ("tracker --low 1 --high 5 --target 40 --tolerance 4 --move-cost 1", "2", 2),
         ("planner --tries 3", "2", 2),
         (
             "tracker --low 1 --high 9 --limit cpu<=80% --find lowest --delay 2",

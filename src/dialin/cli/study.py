@@ -64,6 +64,7 @@ def new(
     max_step: Annotated[float | None, option("--max-step", "X", "The largest move.")] = None,
     max_step_up: Annotated[Any, _number("--max-step-up", "X", "A tracker's, upward.")] = None,
     max_step_down: Annotated[Any, _number("--max-step-down", "X", "And downward.")] = None,
+    move_cost: Annotated[float | None, option("--move-cost", "X", "A tracker's, a unit.")] = None,
     target: Annotated[Any, _number("--target", "Y", "200 or 50ms; or max, min, change.")] = None,
     tolerance: Annotated[Any, _number("--tolerance", "Y", "How far off: 20, 5ms, 10%.")] = None,
     limits: Annotated[
@@ -74,6 +75,12 @@ def new(
         Literal["highest", "lowest"] | None, option("--find", None, "Which setting is wanted.")
     ] = None,
     confidence: Annotated[float | None, option("--confidence", "P", "How sure to be.")] = None,
+    precision: Annotated[Any, _number("--precision", "SHARE", "Of a seeker's edge.")] = None,
+    increasing: Annotated[
+        bool | None, option("--increasing/--decreasing", None, "The direction, if known.")
+    ] = None,
+    approach: Annotated[str | None, option("--approach", "below|above", "From one side.")] = None,
+    too_far: Annotated[str | None, option("--too-far", "high|low", "Where it breaks.")] = None,
     exact: Annotated[
         bool | None, option("--exact/--noisy", None, "Whether a repeat gives the same.")
     ] = None,
