@@ -1,6 +1,7 @@
 """A stored chooser beside Optuna, both on SQLite with every commit synced to disk."""
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -19,14 +20,19 @@ SHORT_CYCLES = {"max_period": 14}
 """Keeps the search for cycles cheap, so that the rows on size show the store's own growth."""
 
 
-def reward(option, step):
-    return float((option == "east") == (step % 7 < 3)) + step * 0.618 % 1
+def sawtooth(step):
+    """Has cycles of its own, which the chooser spends time on finding."""
+    return step * 0.618 % 1
 
 
-def cycles(study, count):
+def reward(option, step, noise=sawtooth):
+    return float((option == "east") == (step % 7 < 3)) + noise(step)
+
+
+def cycles(study, count, noise=sawtooth):
     for _ in range(count):
         ticket = study.ask()
-        study.tell(ticket.id, reward(ticket.value, ticket.id))
+        study.tell(ticket.id, reward(ticket.value, ticket.id, noise))
 
 
 def optuna_cycles(study, count):
@@ -35,11 +41,11 @@ def optuna_cycles(study, count):
         study.tell(trial, reward(trial.suggest_categorical("option", OPTIONS), trial.number))
 
 
-def filled(path, tells, **settings):
+def filled(path, tells, noise=sawtooth, **settings):
     study = dialin.Study(path, "region", dialin.Chooser(OPTIONS, seed=0, **settings))
     while (told := study.counts().told) < tells:
         with study.batch():
-            cycles(study, min(tells - told, 20_000))
+            cycles(study, min(tells - told, 20_000), noise)
     return study
 
 
@@ -70,10 +76,12 @@ def compare_with_optuna(folder):
         storage=f"sqlite:///{folder}/optuna.db", sampler=optuna.samplers.RandomSampler(0)
     )
     optuna_cycles(peer, 5)
-    study = filled(folder / "default.db", 1000)
-    theirs, ours = rates((optuna_cycles, peer, 15), (cycles, study, 300))
-    measured = f"{ours:,.0f} a second; Optuna {theirs:,.0f}; {ours / theirs:.0f} times"
-    row("Stored ask and tell", measured, "20 times", ours >= 20 * theirs)
+    chance = random.Random(0)
+    for label, noise in (("several cycles", sawtooth), ("one cycle", lambda _: chance.random())):
+        study = filled(folder / f"{label}.db", 1000, noise)
+        theirs, ours = rates((optuna_cycles, peer, 15), (partial(cycles, noise=noise), study, 300))
+        measured = f"{ours:,.0f} a second; Optuna {theirs:,.0f}; {ours / theirs:.0f} times"
+        row(f"Stored ask and tell, rewards with {label}", measured, "20 times", ours >= 20 * theirs)
     with (folder / "sync").open("wb", buffering=0) as file:
         sync = seconds(lambda: (os.pwrite(file.fileno(), b"x", 0), os.fsync(file.fileno())), 100)
     row("One sync of this disk, of which a cycle takes two", f"{1000 * sync:.2f} ms")
