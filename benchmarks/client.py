@@ -49,7 +49,7 @@ async def simulate(servers, study, number, start):
             | {"trials": 20, "total": sum(chance.random() < rate for _ in range(20))}
             for (device, option), rate in RATES.items()
         ]
-        body = {"key": f"{number} {post}", "counts": counts}
+        body = {"key": str(number), "sequence": post, "counts": counts}
         again = await send(servers, number, f"/studies/{study}/counts", body)
         sent.append((sum(one["total"] for one in counts), 80, time.perf_counter() - due, again))
         if chance.random() < EVERY / 60:

@@ -48,7 +48,7 @@ class _Table(NamedTuple):
 
 
 class _Post(NamedTuple):
-    key: str
+    sequence: int
     counts: list[dict[str, Any]]
     made: float
 
@@ -203,6 +203,7 @@ class Client:
         self._counting, self._posting = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
         self._pending: dict[tuple[float, Option, frozenset[tuple[str, str]]], list[Any]] = {}
+        self._key, self._posts = secrets.token_hex(16), 0
         self._unconfirmed = None
         self._thread: threading.Thread | None = None
 
@@ -238,14 +239,16 @@ class Client:
             | {"trials": trials, "total": total, "squares": None if binary else squares}
             for (at, option, segment), (trials, total, squares, binary) in taken
         ]
-        return _Post(secrets.token_hex(16), counts, time.time()) if counts else None
+        self._posts += 1
+        return _Post(self._posts, counts, time.time()) if counts else None
 
     def _deliver(self, post: _Post) -> bool:
         """Return whether the post is settled. If not, the same one must be sent again."""
         try:
             if time.time() > post.made + _RETRY_SECONDS:
                 raise _RefusedError("no server has confirmed them in time")
-            reply = self._servers.send("POST", "counts", {"key": post.key, "counts": post.counts})
+            body = {"key": self._key, "sequence": post.sequence, "counts": post.counts}
+            reply = self._servers.send("POST", "counts", body)
             refused = [(post.counts[row["index"]], row["detail"]) for row in reply["refused"]]
         except _RefusedError as error:
             refused = [(count, str(error)) for count in post.counts]

@@ -40,3 +40,14 @@ def test_held_counts_are_learnt_in_time_with_or_without_further_posts(banner, mo
     post(banner, 4, "bold", 2, 4.0, 10.0)
     assert banner.ticket(3).outcome == pytest.approx({"mean": 2, "count": 4, "sd": (4 / 3) ** 0.5})
     assert banner.learner.tries["bold"] == 10
+
+
+def test_a_sender_keeps_one_key_and_its_late_repeats_do_not_count(banner):
+    def send(*sequences, total=1):
+        count = Count("bold", 0, None, 1, total)
+        return banner.record_counts([Post("sender", [count], number) for number in sequences])
+
+    receipts = send(1, 1, 2) + send(3) + send(1, 3, 5)
+    assert [index for index, one in enumerate(receipts) if one.repeated] == [1, 4, 5]
+    assert "another request" in str(send(5, total=0)[0])
+    assert sum(ticket.outcome[1] for ticket in banner.history()) == 4

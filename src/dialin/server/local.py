@@ -72,10 +72,11 @@ def local_routes(app: FastAPI, studies: OpenStudies, queues: Queues, metrics: Me
         openapi_extra=parameters(uid=False, key=True),
     )
     async def counts(request: Request, name: Name, body: CountsPost) -> Response:
-        """Learn from rewards that a client has added up. A key is counted once."""
+        """Learn from rewards that a client has added up. A post is counted once."""
         key = one_key(body.key, request) or ""
         stored_key("counts", key)
-        receipt = await intake.add(name, Post(key, [Count(**vars(row)) for row in body.counts]))
+        rows = [Count(**vars(row)) for row in body.counts]
+        receipt = await intake.add(name, Post(key, rows, body.sequence))
         if not receipt.repeated:
             refused = {row["index"] for row in receipt.refused}
             kept = (row.trials for index, row in enumerate(body.counts) if index not in refused)

@@ -153,6 +153,7 @@ class CountRow(Body):
 
 class CountsPost(Body):
     key: str | None = Field(default=None, description="Needed here or as Idempotency-Key.")
+    sequence: int = Field(default=0, ge=0, le=2**53, description="Rises with each post of a key.")
     counts: Annotated[list[CountRow], Field(json_schema_extra={"maxItems": MAX_BATCH}), _batch(len)]
 
 

@@ -38,6 +38,8 @@ class Count(NamedTuple):
 class Post(NamedTuple):
     key: str
     counts: Sequence[Count]
+    sequence: int = 0
+    """Lets a sender keep one key, so that the store remembers senders and not every post."""
 
 
 @dataclass
@@ -59,10 +61,11 @@ def take_posts(
     alike: dict[object, list[tuple[Count, Receipt, int]]] = {}
     for key, post in zip(keys, posts, strict=True):
         request = fingerprint(post.counts)
-        if key in claims:
-            receipts.append(Receipt(True) if claims[key].request == request else reused(post.key))
+        if (last := claims.get(key)) and post.sequence <= last.number:
+            is_repeat = post.sequence < last.number or request == last.request
+            receipts.append(Receipt(True) if is_repeat else reused(post.key))
             continue
-        claims[key] = Claim(request, 0, time.time() + KEY_SECONDS)
+        claims[key] = Claim(request, post.sequence, time.time() + KEY_SECONDS)
         record.claim(key, claims[key])
         receipts.append(receipt := Receipt())
         for index, count in enumerate(post.counts):

@@ -34,10 +34,11 @@ _IS_LAST = """number = (
 
 
 class Claim(NamedTuple):
-    """What an idempotency key was first used for."""
+    """What an idempotency key was used for."""
 
     request: str
-    ticket: int
+    number: int
+    """An ask's first ticket, or a post's place in its sender's sequence."""
     expires: float | None
 
 
@@ -118,11 +119,12 @@ class Record:
             raise StoreError(f"{self._transaction.driver.label} was changed under this call")
 
     def _write_claims(self) -> None:
-        claims = [(self._study, key, *claim) for key, claim in self._claims.items()]
-        self._transaction.insert("dialin_keys", claims)
-        if any(claim.expires for claim in self._claims.values()):
+        if expiring := [key for key, claim in self._claims.items() if claim.expires]:
+            self._delete("dialin_keys", "key", expiring)
             sql = "DELETE FROM dialin_keys WHERE expires < ? AND study + 0 = ?"
             self._transaction.run(sql, time.time(), self._study)  # "+ 0" picks the right index.
+        claims = [(self._study, key, *claim) for key, claim in self._claims.items()]
+        self._transaction.insert("dialin_keys", claims)
 
     def events(self, after: int) -> Iterator[Event]:
         while page := self._select(f"number > ? ORDER BY number LIMIT {PAGE}", after):
@@ -224,10 +226,7 @@ class Record:
         self._sums[cell] = held
 
     def _write_sums(self) -> None:
-        cells, sql = list(self._sums), "DELETE FROM dialin_sums WHERE study = ? AND cell IN"
-        for start in range(0, len(cells), PAGE):
-            page = cells[start : start + PAGE]
-            self._transaction.run(f"{sql} ({_marks(page)})", self._study, *page)
+        self._delete("dialin_sums", "cell", list(self._sums))
         rows = [(self._study, cell, encode(held)) for cell, held in self._sums.items() if held]
         self._transaction.insert("dialin_sums", rows)
         self._sums = {}
@@ -248,17 +247,18 @@ class Record:
         """Keep one snapshot for each doubling of age, so that a correction replays little."""
         numbers = self._snapshot_numbers()
         kept = {(number - older).bit_length(): older for older in numbers if older < number}
-        if surplus := set(numbers) - set(kept.values()):
-            self._drop_snapshots(f"IN ({_numbers(surplus)})")
+        self._delete("dialin_snapshots", "number", list(set(numbers) - set(kept.values())))
         self._transaction.insert("dialin_snapshots", [(self._study, number, state)])
 
     def _drop_snapshots_since_issue(self, ticket: int) -> None:
-        issue = self._written_about([ticket])[0]
-        self._drop_snapshots(f">= {issue.number:d}")
+        sql = "DELETE FROM dialin_snapshots WHERE study = ? AND number >= ?"
+        self._transaction.run(sql, self._study, self._written_about([ticket])[0].number)
 
-    def _drop_snapshots(self, numbers: str) -> None:
-        sql = f"DELETE FROM dialin_snapshots WHERE study = ? AND number {numbers}"
-        self._transaction.run(sql, self._study)
+    def _delete(self, table: str, column: str, keys: Sequence[object]) -> None:
+        for start in range(0, len(keys), PAGE):
+            page = keys[start : start + PAGE]
+            sql = f"DELETE FROM {table} WHERE study = ? AND {column} IN ({_marks(page)})"
+            self._transaction.run(sql, self._study, *page)
 
     def _snapshot_numbers(self) -> list[int]:
         sql = "SELECT number FROM dialin_snapshots WHERE study = ? ORDER BY number DESC"

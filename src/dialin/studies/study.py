@@ -104,7 +104,7 @@ class Study:
                 if claim := record.claims([claimed]).get(claimed):
                     if claim.request != request:
                         raise reused(key)
-                    return list(record.tickets(claim.ticket - 1, limit=count))
+                    return list(record.tickets(claim.number - 1, limit=count))
             tickets = [self._issue(record, context)]
             if self.clock == "wall":
                 context = tickets[0].context
