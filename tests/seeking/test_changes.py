@@ -133,7 +133,7 @@ def test_a_verdict_of_change_leaves_little_chance_of_none():
         if seeker.done:
             break
     assert seeker.result().setting == "new"
-    assert seeker.result().details["number_of_changes"][0] <= 0.01
+    assert seeker.result().details["number_of_changes"][0] <= 0.015
 
 
 def test_an_exact_ramp_is_not_no_change():

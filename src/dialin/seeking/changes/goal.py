@@ -25,9 +25,10 @@ _PATIENCE = 60
 """After this many, stop placing three changes or more, as a gradual one has no place."""
 _NAMED = 3
 """Of more changes than this, only the largest are placed and named."""
-_FALSE_ALARM = 0.2
+_FALSE_ALARM = 0.3
 """The share of the doubt allowed that may be on there being no change. The prior favours one, so
-with all of it a search of unchanged values would blame one about every twentieth time."""
+with all of it a search of unchanged values would blame one about every twentieth time.
+Less would cost tries where there is a change."""
 _COINCIDENCE = 1e-5
 """How unlikely ties must be under noise before they show that there is none. Timers are coarse."""
 _WORLDS = (np.arange(200) + 0.5) / 200
