@@ -32,18 +32,19 @@ def time_page(browser, what, address):
     with browser.new_page() as page:
         start = time.perf_counter()
         page.goto(address, wait_until="commit")
-        page.wait_for_selector("#settings")
+        page.wait_for_selector("#answer p")
         text = time.perf_counter() - start
         page.wait_for_selector(".xtick")
         charts = time.perf_counter() - start
-    row(what, f"{text:.2f} s; first chart {charts:.2f} s", f"{BAR} s", text < BAR)
+    row(what, f"answer {text:.2f} s; first chart {charts:.2f} s", f"{BAR} s", text < BAR)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         store = sys.argv[1] if len(sys.argv) > 1 else f"{folder}/large.db"
         fill(store)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium)
         with serving(store) as server:
             study = f"http://{server.netloc}/?study=region"
             time_page(browser, "A million tickets, the server's first request", study)

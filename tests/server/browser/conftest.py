@@ -33,10 +33,11 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium")
+    # The shell takes a quarter of the whole browser's time.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     assert chromium, "install Chromium, or run .ci/run"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-gpu"])
 
 
 @pytest.fixture

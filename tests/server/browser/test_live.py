@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 from playwright.sync_api import expect
 
@@ -37,8 +38,7 @@ def test_an_update_keeps_typing_focus_scroll_and_zoom(site):
     step(study, 5)
     study.ask()
     expect(page.locator("#bench-26")).to_be_attached()
-    while plot.evaluate("plot => plot.wanted") == drawn:
-        page.wait_for_timeout(50)
+    page.wait_for_function("old => document.querySelector('.plot').wanted !== old", arg=drawn)
     assert abs(field.bounding_box()["y"] - place) < 2
     page.keyboard.type("2")
     expect(field).to_have_value("42")
@@ -74,7 +74,8 @@ def test_a_stopped_server_is_not_live(store, open_page):
             status = page.locator("#status")
             expect(status).to_have_text("Live")
             server.send_signal(signal.SIGSTOP)
-            expect(status).to_have_text("Not live", timeout=15_000)
+            page.clock.set_system_time(time.time() + 10)  # Spares the test the wait.
+            expect(status).to_have_text("Not live")
             expect(page.locator("#updated")).to_contain_text(
                 re.compile(r"\d\d:\d\d:\d\d \w+.* ago")
             )
