@@ -31,4 +31,5 @@ def test_the_report_opens_with_what_does_not_agree(monkeypatch, salt):
     marked = {claim["what"] for claim in claims if claim["verdict"] != "agrees"}
     answer, table = report.blocks[:2]
     assert f"{len(claims)} claims, {len(claims) - len(marked)} agree" in answer.text
-    assert {row[0] for row in table.rows} == marked > {"Fig. 5: spells that miss the deadline"}
+    assert {row[0] for row in table.rows} == {f"Nasir and Baig (2020), {what}" for what in marked}
+    assert "Fig. 5: spells that miss the deadline" in marked

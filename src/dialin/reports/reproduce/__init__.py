@@ -23,7 +23,8 @@ def reproduce_papers(
         if progress:
             progress(len(sections), len(_PAPERS))
         sections[paper] = import_module(f"{__name__}.{paper}").section(seed)
-    blocks = _summary([claim for section in sections.values() for claim in section.claims], seed)
+    claims = [claim for section in sections.values() for claim in section.cited_claims()]
+    blocks = _summary(claims, seed)
     blocks += [block for section in sections.values() for block in section.all_blocks()]
     papers = {paper: section.summary() for paper, section in sections.items()}
     return Report("The papers, reproduced", blocks), {"seed": seed, "papers": papers}
@@ -36,8 +37,8 @@ def _summary(claims: Sequence[Claim], seed: int) -> list[Block]:
     )
     checked = count(len(agree + outside + differ), "claim")
     sure = (
-        f"Printed figures outside our 95% interval, but within the luck of the paper's few runs "
-        f"(△): {len(outside)}. Claims that we cannot reproduce (✗): {len(differ)}. Seed {seed}."
+        f"We cannot reproduce {len(differ)} (✗). Another {len(outside)} fall outside our 95% "
+        f"interval, but within the luck of the paper's few runs (△). Seed {seed}."
     )
     answer = f"Of the papers' {checked}, {len(agree)} agree with our results."
     if not outside and not differ:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from dialin.contract import Plain
 from dialin.experiments.intervals import Estimate
@@ -75,6 +75,11 @@ class Section:
     claims: Sequence[Claim]
     blocks: Sequence[Block] = ()
     data: Plain = field(default_factory=dict)
+
+    def cited_claims(self) -> list[Claim]:
+        """Return the claims with their paper's name, as several papers have a Table 1."""
+        paper = self.title.partition(":")[0]
+        return [replace(claim, what=f"{paper}, {claim.what}") for claim in self.claims]
 
     def all_blocks(self) -> list[Block]:
         notes = [Text(f"{claim.what}: {claim.note}") for claim in self.claims if claim.note]
