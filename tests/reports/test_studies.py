@@ -51,3 +51,18 @@ def test_an_automaton_names_no_favourite_until_it_has_one():
     assert "no favourite" in dialin.report(automaton).blocks[0].text
     automaton.tell("b", 1)
     assert "option b next, with a chance of 75%" in dialin.report(automaton).blocks[0].text
+
+
+def test_a_tracker_spells_its_setting_as_its_ticket_does(tmp_path):
+    study = Study(tmp_path / "s.db", "s", Tracker(low=1500, high=1500.5, target=5, tolerance=1))
+    study.record(1500.12345678, 9)
+    answer = overview(study).answer
+    assert "The setting is 1,500.12346." in answer.text
+    assert answer.sure.startswith("The only outcome, at step 0, missed the goal.")
+
+
+def test_a_chooser_names_no_favourite_in_a_tie():
+    chooser = Chooser(["a", "b"], max_period=4)
+    for option in "abba":
+        chooser.tell(option, 1)
+    assert dialin.report(chooser).blocks[0].text.startswith("No option stands out")

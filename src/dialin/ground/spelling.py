@@ -28,6 +28,11 @@ def exact(value: float, unit: str = "") -> str:
     return quantity(value, unit, digits=_EXACT_DIGITS)
 
 
+def setting(value: float, span: float) -> str:
+    """Spell a setting to about a ten-thousandth of its size, or of a narrower range."""
+    return number(value, within=min(abs(value), span) / 1000)
+
+
 def quantity(value: float, unit: str = "", *, within: float | None = None, digits: int = 4) -> str:
     """Spell a number with its unit: "200 ms". With the unit "%", the value is a fraction."""
     if unit == "%":

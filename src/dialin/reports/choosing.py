@@ -14,6 +14,7 @@ from dialin.reports.charts import Axis, Band, Chart, Heat, Line, Mark
 
 _MOST_LINES, _MOST_ROWS, _MOST_STRETCHES, _MOST_SEGMENTS = 6, 20, 16, 12
 _SURE = 0.9
+_CLEAR_LEAD = 1.1  # Times the chance that each option has when nothing is known.
 _DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 
 
@@ -58,6 +59,9 @@ def _answer(chooser: Chooser, schedule: Schedule, metric: str) -> Answer:
         when = "for now" if schedule.period is None else f"throughout {_each(schedule)}"
         text = f"{first} {'has' if sure >= _SURE else 'seems to have'} {quality} {when}."
         evidence = "The chance that it is the best is"
+        if len(schedule.options) > 1 and sure < _CLEAR_LEAD / len(schedule.options):
+            text = f"{'no' if chooser.segments else 'No'} option stands out yet for {quality}."
+            evidence = f"The chance that {first} is the best is"
     if chooser.segments:
         text = f"Over all segments, {text}"
     if sure >= _SURE:

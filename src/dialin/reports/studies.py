@@ -1,5 +1,6 @@
 """A study for people to read: its learner's own report, what to measure, and its tickets."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from dialin.contract import Learner, Plain
 from dialin.ground.clock import describe_period
-from dialin.ground.spelling import count, exact, listing, moment, number, quantity
+from dialin.ground.spelling import count, exact, listing, moment, quantity, setting
 from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
 from dialin.reports.lookup import find_report
 from dialin.studies import LearnerError, Listing, Study, Ticket
@@ -44,14 +45,12 @@ class Overview:
         return (self.learner and self.learner.units) or {}
 
     def value(self, value: object) -> str:
-        """Spell a setting to a hundred-thousandth of its size, or of a narrower range."""
         if isinstance(value, dict):
             return ", ".join(f"{name} {self.value(part)}" for name, part in value.items())
         if not isinstance(value, int | float) or (self.learner and self.learner.options):
             return str(value)
         low, high = self.settings.get("low"), self.settings.get("high")
-        span = abs(value) if low is None or high is None else high - low
-        return number(value, within=min(abs(value), span) / 1000)
+        return setting(value, math.inf if low is None or high is None else high - low)
 
     def outcome(self, outcome: object, metric: str = "") -> str:
         match outcome:

@@ -18,6 +18,7 @@ from dialin.ground.spelling import (
     moment,
     number,
     quantity,
+    setting,
 )
 from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text, Tone
 from dialin.reports.charts import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Span
@@ -87,7 +88,7 @@ def tracker_report(tracker: Tracker) -> Report:
         rows = [
             (
                 moment(step.at),
-                number(step.setting),
+                _setting(tracker, step.setting),
                 quantity(step.outcome, unit, within=summary["tolerance"]),
                 chance(step.chance),
             )
@@ -147,6 +148,10 @@ def _simulated(trial: "Trial") -> str:
     return f"The simulated outcome is {trial.column} {how}, {settings}.{late}{slow}"
 
 
+def _setting(tracker: Tracker, value: float) -> str:
+    return setting(value, tracker.knob.high - tracker.knob.low)
+
+
 def _metrics(tracker: Tracker) -> list[tuple[str, str]]:
     """Return each goal's outcome, by name and unit."""
     return [(goal.metric or "outcome", goal.given.unit) for goal in tracker.goals]
@@ -179,12 +184,14 @@ def _answer(tracker: Tracker, summary: Plain, coming: list[Forecast]) -> Answer:
         + "."
     )
     if summary["setting"] is not None:
-        text += f" The setting is {number(summary['setting'])}."
+        text += f" The setting is {_setting(tracker, summary['setting'])}."
     sure = ""
     if steps:
         met = sum(step.in_band for step in steps)
-        sure = f"{met} of the last {count(len(steps), 'outcome')} met the goal"
-        sure += f", up to {moment(steps[-1].at)}."
+        at = moment(steps[-1].at)
+        sure = f"{met} of the last {len(steps)} outcomes met the goal, up to {at}."
+        if len(steps) == 1:
+            sure = f"The only outcome, at {at}, {'met' if met else 'missed'} the goal."
     if coming:
         sure += f" The next has a chance of {chance(coming[0].chance)}."
     return Answer(text, sure, advice, _TONES.get(status, "warn"))
