@@ -38,6 +38,9 @@ class Prior:
     step_spread: float = 0.5
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
+    faint_step: float = 1.1
+    faint_share: float = 0.12
+    """Some steps barely show. Without them, a run of lucky readings passes for a clear step."""
     noises: tuple[Noise, ...] = (
         Noise(0.76, 0.005),
         Noise(0.09, 0.12),
@@ -142,8 +145,12 @@ def _number_steps(readings: Floats, up: float, tolerance: Tolerance | None) -> t
     rungs, rung = np.arange(_LEVELS), spacing / sd[:, 0]
     rise, sizes = rungs - rungs[:, None], np.maximum(rungs, 1e-9) * rung
     offset = np.exp(-0.5 * np.minimum(rungs * rung / (own[:, 0] + 1e-9), 12) ** 2)[:, abs(rise)]
-    scores = np.log(sizes / PRIOR.usual_step) / PRIOR.step_spread
-    density = np.exp(-0.5 * scores**2) / (math.sqrt(math.tau) * PRIOR.step_spread * sizes)
+    usual, faint = (
+        np.exp(-0.5 * (np.log(sizes / step) / PRIOR.step_spread) ** 2)
+        for step in (PRIOR.usual_step, PRIOR.faint_step)
+    )
+    density = usual + PRIOR.faint_share * (faint - usual)
+    density /= math.sqrt(math.tau) * PRIOR.step_spread * sizes
     levels = np.exp(levels) if logs else levels
     counts = _apart(levels, tolerance) if tolerance else (sizes >= PRIOR.least_step)[:, abs(rise)]
     steps = Steps(
