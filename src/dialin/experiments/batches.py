@@ -1,8 +1,10 @@
 """A batch: some replications of one learner in one environment, which any worker can run."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -75,10 +77,13 @@ class Batch:
                 totals[index, row] = world.totals[row]
 
     def key(self) -> str:
-        """Digest all that decides the result, but for the learner's code."""
+        """Digest all that decides the result, with the source of a user's own learner."""
         maker, world = self.recipe.maker, self.environment
         name = [getattr(maker, part, "") for part in ("__module__", "__qualname__", "version")]
         facts = [name, self.recipe.settings, self.steps, self.seeds, world.payouts.shape]
+        if not str(name[0]).startswith("dialin."):
+            with suppress(OSError, TypeError):  # Typed at a prompt, it has no source.
+                facts.append(inspect.getsource(maker))
         digest = hashlib.sha256(json.dumps(facts, default=repr).encode())
         for table in (world.payouts, world.chances, world.switches):
             digest.update(table.tobytes())
