@@ -17,7 +17,7 @@ class Memory(NamedTuple):
     level: Ints  # (rows,): from 1, where a penalty switches, to `depth`; 0 before the first choice
     options: int
     depth: int
-    leaps: bool  # whether a reward goes straight to the deepest level
+    to_deepest: bool  # whether a reward goes straight to the deepest level
     forgiveness: float  # the chance that a penalty is taken as a reward
 
     def in_range(self) -> bool:
@@ -41,7 +41,9 @@ def _learn(
     if option != state.option[row]:
         return  # It has no memory of other options in which to note this.
     if binary(reward + (1 - reward) * state.forgiveness, streams, stream):
-        state.level[row] = state.depth if state.leaps else min(state.level[row] + 1, state.depth)
+        state.level[row] = (
+            state.depth if state.to_deepest else min(state.level[row] + 1, state.depth)
+        )
     elif state.level[row] > 1:
         state.level[row] -= 1
     else:
@@ -54,12 +56,12 @@ class FixedStructure(Automaton):
 
     depth: int = setting(5, count)
 
-    leaps: ClassVar[bool] = False
+    to_deepest: ClassVar[bool] = False
     forgiveness: ClassVar[float] = 0.0
 
     def start(self, rows: int, options: int) -> Memory:
         option, level = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-        return Memory(option, level, options, self.depth, self.leaps, self.forgiveness)
+        return Memory(option, level, options, self.depth, self.to_deepest, self.forgiveness)
 
     def chances(self, state: Memory, step: int) -> Floats:
         held = state.option[:, None] == np.arange(state.options)
@@ -84,7 +86,7 @@ class Krinsky(FixedStructure):
     """
 
     kind = "krinsky"
-    leaps = True
+    to_deepest = True
 
 
 class Krylov(FixedStructure):

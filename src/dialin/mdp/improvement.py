@@ -19,7 +19,7 @@ _TIGHTENING = 0.9
 _SMALL = 20_000
 
 
-class PolicyLeap:
+class PolicyEvaluation:
     """Jump from the values of a backup to those of its policy, whose chain it keeps current."""
 
     def __init__(self, process: Process, chain: Chain, error: float, *, partial: bool) -> None:

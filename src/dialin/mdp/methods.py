@@ -8,7 +8,7 @@ from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.mdp.bellman import back_up, start_greedy
 from dialin.mdp.forms import real_array
-from dialin.mdp.improvement import PolicyLeap
+from dialin.mdp.improvement import PolicyEvaluation
 from dialin.mdp.memory import require_memory
 from dialin.mdp.process import MAX_REWARD, Process
 from dialin.mdp.stopping import ROUNDING, Estimate, compare_values, iterate_values
@@ -33,10 +33,12 @@ def iterate(
     start = greedy.chain.rewards.copy()
     largest = _compare(start, start)[2]
     error = error or DEFAULT_ERROR * min(1.0, largest or 1.0)
-    leap = None
+    accelerate = None
     if method != "value_iteration":
-        leap = PolicyLeap(process, greedy.chain, error, partial=method != "policy_iteration")
-        start = leap(start, largest)
+        accelerate = PolicyEvaluation(
+            process, greedy.chain, error, partial=method != "policy_iteration"
+        )
+        start = accelerate(start, largest)
     estimate = iterate_values(
         backup,
         start,
@@ -44,7 +46,7 @@ def iterate(
         error=error,
         largest_reward=largest,
         max_iterations=limit,
-        leap=leap,
+        accelerate=accelerate,
         compare=_compare,
     )
     return estimate, policy

@@ -60,7 +60,7 @@ def iterate_values(
     error: float,
     largest_reward: float,
     max_iterations: int | None = None,
-    leap: Callable[[Floats, float], Floats] | None = None,
+    accelerate: Callable[[Floats, float], Floats] | None = None,
     compare: Callable[[Floats, Floats], tuple[float, float, float]] = compare_values,
 ) -> Estimate:
     """Apply a Bellman `backup`, which returns a new array, until within `error` of its fixed point.
@@ -70,8 +70,8 @@ def iterate_values(
     summed in closed form, as the optimum lies between the backup plus g / (1 - g) times the least
     and the greatest change (MacQueen's bounds).
 
-    `leap(values, change)` may replace the values by better ones between backups; the bound holds
-    whatever it does.
+    `accelerate(values, change)` may replace the values by better ones between backups; the bound
+    holds whatever it does.
     """
     if max_iterations is None:
         head_start = (1 + discount) * compare(start, start)[2]
@@ -83,7 +83,7 @@ def iterate_values(
         bound = reach * change + ROUNDING * (size + abs(shared)) / (1 - discount)
         if bound <= error / 2 or discount * change <= 2 * ROUNDING * (size + abs(shared)):
             return Estimate(after + reach * shared, bound, iteration)
-        before = after if leap is None else leap(after, change)
+        before = after if accelerate is None else accelerate(after, change)
     raise ConvergenceError(
         f"after {max_iterations:,} iterations the values are known only to within {bound:.2g}, "
         f"not {error:g}; allow more iterations or a larger error"

@@ -22,7 +22,7 @@ from dialin.planning.solving.objectives import (
 )
 
 MAX_SWEEPS = 10_000
-_LEAPS = 100
+_ACCELERATED_SWEEPS = 100
 _REMEMBERED_SWEEPS = 8
 
 
@@ -111,8 +111,8 @@ def best_discounted(model: MeasuredModel, goal: Goal) -> tuple[Ints, Floats]:
         discount=goal.discount,
         error=goal.accuracy,
         largest_reward=1,
-        max_iterations=min(_LEAPS + sure + 1, MAX_SWEEPS),
-        leap=_Anderson(held, most),
+        max_iterations=min(_ACCELERATED_SWEEPS + sure + 1, MAX_SWEEPS),
+        accelerate=_Anderson(held, most),
     )
     return policy, values
 
@@ -122,13 +122,13 @@ class _Anderson:
 
     def __init__(self, start: Floats, most: float) -> None:
         self._guess: Floats = start
-        self._most, self._leaps = most, 0
+        self._most, self._sweeps = most, 0
         self._results: deque[Floats] = deque(maxlen=_REMEMBERED_SWEEPS)
         self._changes: deque[Floats] = deque(maxlen=_REMEMBERED_SWEEPS)
 
     def __call__(self, result: Floats, _: float) -> Floats:
-        self._leaps += 1
-        if self._leaps > _LEAPS:
+        self._sweeps += 1
+        if self._sweeps > _ACCELERATED_SWEEPS:
             return result
         self._results.append(result)
         self._changes.append(result - self._guess)
