@@ -59,7 +59,7 @@ def parse_limits(limits: str | Sequence[str]) -> list[Limit]:
     if not isinstance(texts, Sequence):
         raise refusal("limits", limits, "a list of texts such as 'p99 <= 200ms'")
     whole("the number of limits", len(texts), least=1, limit=MAX_LIMITS)
-    parts = [_split_limit(text) for text in texts]
+    parts = [_read_limit(text) for text in texts]
     if len({bool(metric) for metric, _, _ in parts}) > 1:
         raise refusal("limits", limits, "all on named metrics, or all on the bare outcome")
     units = {metric: bound.unit for metric, _, bound in reversed(parts) if bound.unit}
@@ -69,10 +69,16 @@ def parse_limits(limits: str | Sequence[str]) -> list[Limit]:
     ]
 
 
-def _split_limit(text: object) -> tuple[str, bool, Quantity]:
+def split_limit(text: object) -> tuple[str, str, str]:
+    """Return a limit's metric, and its sign and its bound as typed."""
     if not (match := isinstance(text, str) and _LIMIT.fullmatch(text)):
         raise refusal("a limit", text, "text such as 'p99 <= 200ms' or 'power >= 80%'")
-    return match[1].strip(), match[2][0] in "<≤", check_quantity("a limit's level", match[3])
+    return match[1].strip(), match[2], match[3]
+
+
+def _read_limit(text: object) -> tuple[str, bool, Quantity]:
+    metric, sign, bound = split_limit(text)
+    return metric, sign[0] in "<≤", check_quantity("a limit's level", bound)
 
 
 def parse_tolerance(tolerance: object, unit: str = "") -> Tolerance:

@@ -19,9 +19,9 @@ def prefix_factor(unit: str) -> float:
     return 2.0 ** round(math.log2(factor)) if prefix[2] else factor
 
 
-def _prefixed(stems: str, size: float = 1) -> dict[str, float]:
+def _prefixed(stems: str) -> dict[str, float]:
     units = (prefix + stem for prefix in _MULTIPLES for stem in stems.split())
-    return {unit: size * prefix_factor(unit) for unit in units if not unit.startswith("i")}
+    return {unit: prefix_factor(unit) for unit in units if not unit.startswith("i")}
 
 
 def _per_second(units: dict[str, float], size: float = 1) -> dict[str, float]:

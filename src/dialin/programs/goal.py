@@ -1,16 +1,14 @@
 """A goal as typed on the command line, and the metrics that it needs read."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dialin.contract import Plain
 from dialin.errors import InputError
-from dialin.ground.goals import Limit, parse_band, parse_limits
+from dialin.ground.goals import Limit, parse_band, parse_limits, split_limit
 from dialin.ground.quantities import check_quantity
 
 _WITHOUT_LEVEL = ("max", "min", "change")
-_SIGN = re.compile(r"([<>]=?|[≤≥])")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Goal:
         for text, limit in zip(
             self.limits, parse_limits(self.limits) if self.limits else (), strict=True
         ):
-            _, sign, bound = _SIGN.split(text)
+            _, sign, bound = split_limit(text)
             yield limit, sign, bound
 
 
