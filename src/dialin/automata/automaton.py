@@ -17,7 +17,7 @@ from dialin.compiled import bind
 from dialin.contract import Learner, Plain
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.randomness import resolve_seed
+from dialin.ground.seeds import resolve_seed
 from dialin.validate import between, one_of, whole
 
 MAX_OPTIONS = 10_000

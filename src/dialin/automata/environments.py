@@ -13,7 +13,7 @@ from dialin.automata.world import World, respond
 from dialin.compiled import bind
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.randomness import resolve_seed
+from dialin.ground.seeds import resolve_seed
 from dialin.validate import between, whole
 
 MAX_REGIMES = 2_000

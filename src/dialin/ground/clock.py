@@ -25,7 +25,8 @@ Length = float | timedelta
 Period = Length | str
 """As a user may give it: steps, a timedelta, or text such as "36h"."""
 
-DAY = 86_400.0
+HOUR = 3600.0
+DAY = 24 * HOUR
 WEEK = 7 * DAY
 DEFAULT_STEPS = 200
 MAX_PERIODS = 8
@@ -203,7 +204,7 @@ def describe_period(period: Length) -> str:
     if not isinstance(period, timedelta):
         return f"{period:,.{2 if period % 1 else 0}f} step{'' if period == 1 else 's'}"
     seconds = period.total_seconds()
-    units = (("week", WEEK), ("day", DAY), ("hour", 3600), ("minute", 60))
+    units = (("week", WEEK), ("day", DAY), ("hour", HOUR), ("minute", 60))
     fitting = (unit for unit in units if seconds % unit[1] == 0 or seconds >= 3 * unit[1])
     name, size = next(fitting, ("second", 1))
     return f"{seconds / size:.4g} {name}{'' if seconds == size else 's'}"
