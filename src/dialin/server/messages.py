@@ -19,7 +19,7 @@ from dialin.studies import (
     Study,
     Ticket,
 )
-from dialin.studies.spelling import encode
+from dialin.studies.encoding import encode
 from dialin.studies.tickets import Status
 from dialin.studies.typed import as_typed
 

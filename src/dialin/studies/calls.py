@@ -9,7 +9,7 @@ from typing import Any
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
 from dialin.ground.quantities import QUANTITY, parse_quantity
-from dialin.studies.spelling import moment_from, plain
+from dialin.studies.encoding import moment_from, plain
 from dialin.validate import one_of
 
 

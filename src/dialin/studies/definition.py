@@ -12,10 +12,10 @@ from dialin.errors import DialinError, InputError, refusal
 from dialin.ground.clock import check_duration
 from dialin.ground.seeds import was_drawn
 from dialin.studies.calls import ask_context, call, in_units, teach
+from dialin.studies.encoding import encode, plain
 from dialin.studies.errors import ConflictError, NotFoundError
 from dialin.studies.listing import listings
 from dialin.studies.schema import new_uid
-from dialin.studies.spelling import encode, plain
 from dialin.studies.storage.driver import WHOLE_STORE
 from dialin.studies.storage.store import Store, Transaction
 from dialin.studies.tally import Tally

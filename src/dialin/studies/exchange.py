@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.ground.files import FilePath
-from dialin.studies.spelling import encode
+from dialin.studies.encoding import encode
 from dialin.studies.tickets import Ticket
 from dialin.studies.typed import from_text, value_from
 from dialin.tables import Table, write_table

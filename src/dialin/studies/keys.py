@@ -4,8 +4,8 @@ import hashlib
 import json
 
 from dialin.errors import refusal
+from dialin.studies.encoding import encode
 from dialin.studies.errors import ConflictError
-from dialin.studies.spelling import encode
 
 MAX_KEY = 200
 

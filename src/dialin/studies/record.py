@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from dialin.contract import Plain
 from dialin.studies.definition import Stored
+from dialin.studies.encoding import encode
 from dialin.studies.errors import GoneError, StoreError
 from dialin.studies.schema import RARE
-from dialin.studies.spelling import encode
 from dialin.studies.storage.store import Transaction
 from dialin.studies.tally import Tally, last_event, up_to_date
 from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Event, Status, Ticket, ticket_from

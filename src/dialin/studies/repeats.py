@@ -11,9 +11,9 @@ from typing import Any
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.studies.calls import in_units
+from dialin.studies.encoding import moment_from, plain
 from dialin.studies.errors import ConflictError
 from dialin.studies.exchange import Row
-from dialin.studies.spelling import moment_from, plain
 from dialin.studies.tickets import Event
 
 

@@ -11,8 +11,8 @@ from dialin.contract import Learner, Plain
 from dialin.errors import DialinError
 from dialin.studies.calls import call, change, teach
 from dialin.studies.definition import Definition
+from dialin.studies.encoding import encode
 from dialin.studies.record import Record
-from dialin.studies.spelling import encode
 from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Event
 
 _REMEMBERED_ASKS = 20_000

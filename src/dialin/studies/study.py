@@ -16,12 +16,12 @@ from dialin.errors import InputError, refusal
 from dialin.ground.files import FilePath
 from dialin.studies import calls, counting
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
+from dialin.studies.encoding import encode, plain
 from dialin.studies.errors import ConflictError, LearnerError, NotFoundError, StoreError
 from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
 from dialin.studies.schema import open_store
-from dialin.studies.spelling import encode, plain
 from dialin.studies.storage.waiting import Patience
 from dialin.studies.tickets import (
     AMENDMENTS,

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Self
 
-from dialin.studies.spelling import encode
+from dialin.studies.encoding import encode
 from dialin.studies.storage.store import Transaction
 from dialin.studies.tickets import AMENDMENTS, STATUS_AFTER, Counts
 

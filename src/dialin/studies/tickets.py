@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from dialin.contract import Plain
-from dialin.studies.spelling import moment_from
+from dialin.studies.encoding import moment_from
 
 Status = Literal["open", "told", "expired", "withdrawn"]
 

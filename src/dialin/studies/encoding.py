@@ -1,4 +1,4 @@
-"""Users' values as the record spells them.
+"""Users' values as the record holds them.
 
 The learner is given only what has been through JSON, so that a replay cannot differ from the
 first run.
