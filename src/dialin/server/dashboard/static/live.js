@@ -93,7 +93,9 @@ async function drawChanged() {
   if (!main.querySelector("figure")) return;
   library ??= new Promise((onload, onerror) => {
     const script = document.createElement("script");
-    document.head.append(Object.assign(script, { src: "static/plotly.js", onload, onerror }));
+    Object.assign(script, { src: "static/plotly.js", onload, onerror });
+    // Starting the library holds the page for a second, so the answer is painted first.
+    requestAnimationFrame(() => setTimeout(() => document.head.append(script)));
   });
   await library.catch(() => (library = null));
   if (library) await drawCharts();
