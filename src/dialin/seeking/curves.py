@@ -18,6 +18,9 @@ from dialin.seeking.axis import Axis
 from dialin.seeking.prior import Prior, threshold
 
 PARAMETERS = 16
+FEATURES = (1, 2, 3, 5, 10, 13, 14, 15)
+"""The parameters of a turn and of a jump."""
+CURVATURE = (6, 7, 11, 12)
 FARTHEST = 1e9
 _FLATTERY_STEP = 0.03
 _SIDES = np.array([[-1], [1]], np.float32)
@@ -105,12 +108,14 @@ class Family:
         # Far from 0 a slope is for a share of the range, not of the setting.
         slopes = prior.slope(normals[9:11]) * gain * np.maximum(2.5 / self._span * np.exp(logs), 1)
         lift = np.maximum(lift - up, 0)
-        logs[0] -= direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)
+        linear = np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
+        move = direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)
+        logs[0] -= move / (1 + linear * move / 2)
         sizes = np.exp(logs)
         flattered = _FLATTERY_STEP * prior.flattery(flattery) * (slopes + 2 * gain)
         slopes *= direction * fold
         slopes[1] *= -1.0 * turns
-        straight = slopes * np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
+        straight = slopes * linear
         lines = np.empty((2, 4, len(root)))
         lines[:, 0], lines[:, 1], lines[:, 2] = straight / sizes, slopes - straight, -flattered
         lines[:, 3] = -straight - lines[:, 1] * logs

@@ -5,6 +5,9 @@ sampler with no tuning serves all. Evidence reweights the particles. When too fe
 resampled and moved by Metropolis steps, in single precision for speed.
 """
 
+from collections.abc import Sequence
+from functools import partial
+from itertools import cycle, islice
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
@@ -58,10 +61,18 @@ class Posterior(Generic[Worlds]):
     """Weighted worlds. They depend only on the model, the seed and the rows in their order."""
 
     def __init__(
-        self, model: Model[Worlds], seed: int, size: int = 512, moves: int = 6, early: int = 0
+        self,
+        model: Model[Worlds],
+        seed: int,
+        size: int = 512,
+        moves: int = 6,
+        groups: Sequence[Sequence[int]] = (),
     ) -> None:
-        """The first `early` rows, which move the posterior most, get twice the moves."""
-        self._early = early
+        """Resampling soon loses the variety of parameters that readings say little about.
+
+        Each of `groups` lists some that the answer hangs on, and gets a move of its own.
+        """
+        self._renewals = [partial(self._renew, list(group)) for group in groups]
         self.model, self.size, self._moves = model, size, moves
         self._rng = np.random.default_rng(seed)
         # Drawing noise costs as much as using it, so moves take slices of one stock.
@@ -125,9 +136,9 @@ class Posterior(Generic[Worlds]):
         gaussian = _Gaussian.fit(self._normals, weights)
         kept = _systematic(weights, self._rng.random(), self.size)
         normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
-        proposers = self._turn, self._nudge, self._redraw
-        for move in range(self._moves * (2 if len(rows) <= self._early else 1)):
-            proposed, log_odds = proposers[move % len(proposers)](normals, gaussian)
+        proposers = islice(cycle([self._turn, self._nudge, self._redraw]), self._moves)
+        for propose in (*self._renewals, *proposers):
+            proposed, log_odds = propose(normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
             gain = new_fits - fits + power * (new_latest - latest) + log_odds
             taken = gain > -self._rng.standard_exponential(self.size)
@@ -157,6 +168,12 @@ class Posterior(Generic[Worlds]):
         """Draw a few parameters afresh from the prior, which finds modes that were lost."""
         chosen = self._noise() < self._uniform(-1.6, -0.3)
         return np.where(chosen, self._noise(), normals), np.zeros(self.size)
+
+    def _renew(self, group: list[int], normals: Floats, _: _Gaussian) -> tuple[Floats, Floats]:
+        """Draw one group of parameters afresh from the prior."""
+        proposed = normals.copy()
+        proposed[group] = self._noise()[: len(group)]
+        return proposed, np.zeros(self.size)
 
     def _noise(self) -> Any:
         first = self._rng.integers(self.size, 3 * self.size)

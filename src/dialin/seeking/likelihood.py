@@ -19,6 +19,7 @@ from dialin.seeking.curves import FARTHEST, Curves, Family
 from dialin.seeking.evidence import Readings
 from dialin.seeking.prior import Law, Prior, threshold
 
+_SLOW_RUNS = tuple(curves.PARAMETERS + row for row in (2, 5, 6, 7))
 _ROWS_AT_ONCE = 32
 """Keeps the arrays of one pass in the processor's cache."""
 _LOGISTIC = 1.7
@@ -78,6 +79,11 @@ class CurveModel(ABC):
 
     @abstractmethod
     def worlds(self, normals: Floats) -> Worlds: ...
+
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """The parameters that the answer hangs on, though readings say little about them."""
+        return curves.FEATURES, _SLOW_RUNS if self.limit else curves.CURVATURE
 
     def deemphasis(self, worlds: Worlds) -> Floats:
         """Return the weights that undo `Prior.emphasis`."""

@@ -17,8 +17,6 @@ from dialin.seeking.prior import Law
 
 DRAWS = 512
 _PARTICLES, _MOVES = 768, 4
-_EARLY = 6
-"""A target may land within a few tries, so the fit to its first readings must be good."""
 CRASHES = TOO_FAR
 """The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10
@@ -61,8 +59,7 @@ class Response:
         model = self._choose_model(modelled)
         if self._posterior is None or model != self.model:
             self.model: CurveModel = model
-            early = 0 if self.aim.breaks else _EARLY
-            self._posterior = Posterior(model, self._seed, _PARTICLES, _MOVES, early)
+            self._posterior = Posterior(model, self._seed, _PARTICLES, _MOVES, model.groups)
         self._rows = self.model.rows(modelled)
         self._trials = float(modelled.trials[-1]) if len(modelled.trials) else 0.0
         # A sweep in its own order would drag the posterior along, at a great cost in moves.
@@ -173,8 +170,8 @@ def _scale(aim: Aim, readings: Readings) -> tuple[float, float | None, bool, Law
 def _gain(aim: Aim, height: float, clipped: bool) -> Law:
     if not aim.breaks:
         # A fine tolerance makes the response steep, in tolerances.
-        fine = max(height / (TOLERANCES_IN_A_UNIT * aim.tolerance), 1.0)
-        return Law({1e-4: 0.01, 0.03: 1, 0.5: 1, 0.85: fine, 0.95: 2 * fine, 0.9999: 1e9 * fine})
+        fine = max(height / (2 * TOLERANCES_IN_A_UNIT * aim.tolerance), 1.0)
+        return Law({1e-4: 0.01, 0.03: 1, 0.5: 1, 0.85: fine, 0.95: 1.5 * fine, 0.9999: 1e9 * fine})
     if clipped:
         # What lies flat at 0 and then takes off soon dwarfs a limit set just above 0.
         steep = 1 / height if height < 0.1 else 10.0

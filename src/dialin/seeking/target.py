@@ -18,6 +18,9 @@ from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
 _DECILES = np.arange(1, 10) / 10
+_TAILS = np.array([0.03, 0.97, 0.12, 0.88])
+_AGREED = 0.9
+"""The direction is taken as known once the worlds' directions, 1 or -1, average this."""
 _SHEER = 1e-4
 """A response that crosses the band within this share of the setting is said to jump."""
 
@@ -51,6 +54,10 @@ class TargetGoal(Goal):
         # Tries to either side would say more about a smooth curve, but would never show a jump.
         rough = worth.mean(axis=1).max() < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2
         shares = policy.SPREAD if rough else policy.MEDIAN
+        if len(self.evidence) > 1 and abs(self._response.worlds.curves.direction.mean()) < _AGREED:
+            # The median then lies between two rival roots, where a search would stay and never
+            # learn the slope (Lai and Robbins, 1982).
+            shares = _TAILS
         places = policy.candidate_places(self.brief, situation, answers, shares)
         bins = policy.bin_answers(answers, _DECILES)
         proposal = policy.choose_try(self.brief, situation, responses, places, bins, worth)
