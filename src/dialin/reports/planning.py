@@ -21,9 +21,9 @@ _COARSE = (
 )
 
 
-def plan_report(plan: AnyPlan, start: Start | None = None, wanted: float | None = None) -> Report:
+def plan_report(plan: AnyPlan, start: Start | None = None) -> Report:
     """Report the move and the chances from a start, and draw the policy."""
-    return answers_report(plan, brief(plan, start, wanted))
+    return answers_report(plan, brief(plan, start))
 
 
 def answers_report(plan: AnyPlan, answers: Plain) -> Report:
