@@ -36,11 +36,9 @@ class Knob:
         """Accept a setting inside the range."""
         return between(name, setting, self.low, self.high)
 
-    def nearest(self, wanted: float, previous: float | None = None) -> float:
-        """Return the allowed setting nearest to `wanted`, within one step of `previous`."""
-        low, high = self.low, self.high
-        if previous is not None and self.max_step is not None:
-            low, high = max(low, previous - self.max_step), min(high, previous + self.max_step)
+    def nearest(self, wanted: float, least: float = -math.inf, most: float = math.inf) -> float:
+        """Return the allowed setting nearest to `wanted`, among those from `least` to `most`."""
+        low, high = max(self.low, least), min(self.high, most)
         setting = min(max(wanted, low), high)
         if self.integer:
             return min(max(round(setting), math.ceil(low)), math.floor(high))
