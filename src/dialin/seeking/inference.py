@@ -5,7 +5,7 @@ sampler with no tuning serves all. Evidence reweights the particles. When too fe
 resampled and moved by Metropolis steps, in single precision for speed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle, islice
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
@@ -72,8 +72,11 @@ class Posterior(Generic[Worlds]):
 
         Each of `groups` lists some that the answer hangs on, and gets a move of its own.
         """
-        self._renewals = [partial(self._renew, list(group)) for group in groups]
-        self.model, self.size, self._moves = model, size, moves
+        self.model, self.size = model, size
+        self._proposers: list[Callable[[Floats, _Gaussian], tuple[Floats, Floats]]] = [
+            *(partial(self._renew, list(group)) for group in groups),
+            *islice(cycle([self._turn, self._nudge, self._redraw]), moves),
+        ]
         self._rng = np.random.default_rng(seed)
         # Drawing noise costs as much as using it, so moves take slices of one stock.
         self._stock = cast(
@@ -136,8 +139,7 @@ class Posterior(Generic[Worlds]):
         gaussian = _Gaussian.fit(self._normals, weights)
         kept = _systematic(weights, self._rng.random(), self.size)
         normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
-        proposers = islice(cycle([self._turn, self._nudge, self._redraw]), self._moves)
-        for propose in (*self._renewals, *proposers):
+        for propose in self._proposers:
             proposed, log_odds = propose(normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
             gain = new_fits - fits + power * (new_latest - latest) + log_odds
