@@ -3,8 +3,12 @@
     python examples/worker_pool.py [DAYS [REPORT.html]]
 
 An hour of real footfall becomes a tenth of a second of jobs. Four pools get the same jobs: one is
-sized by a tracker, and three by the usual autoscaler's rule. A breach is an hour in which the
-workers were busy for over 80% of the time. The default, four weeks, takes about 70 seconds.
+sized by a tracker, and three by the usual autoscaler's rule. A worker takes an hour to start, and
+one that is told to stop finishes its hour. A breach is an hour in which the workers were busy for
+over 80% of the time. The default, four weeks, takes about 80 seconds.
+
+So that a busy machine cannot change the result, an hour ends only when its jobs are done and its
+new workers are up, and a job counts for the time that it needs, without waits for a processor.
 """
 
 import csv
@@ -19,75 +23,77 @@ import numpy as np
 
 import dialin
 
-HOUR, START_UP, JOB = 0.1, 0.1, 0.01  # In seconds.
-BATCHES = 5  # An hour's jobs arrive in this many.
+HOUR, START_UP, JOB = 0.1, 0.08, 0.01  # In seconds.
 LIMIT, MOST_WORKERS = 0.8, 40
 RULE_TARGETS = (0.6, 0.45, 0.3)
 UNSCORED_DAYS = 14
 
 
-def work(jobs, ready, busy):
+def work(jobs, done):
     time.sleep(START_UP)  # As a model is loaded, or a cache warmed.
-    with ready.get_lock():
-        ready.value += 1
-    while jobs.get():
-        began = time.perf_counter()
-        time.sleep(JOB)  # As on a database.
-        with busy.get_lock():
-            busy.value += time.perf_counter() - began
-    with ready.get_lock():
-        ready.value -= 1
+    done.put(0.0)
+    while (seconds := jobs.get()) is not None:
+        time.sleep(seconds)  # As on a database.
+        done.put(seconds)
 
 
 class Pool:
     def __init__(self):
-        self.jobs, self.size = multiprocessing.SimpleQueue(), 0
-        self.ready, self.busy = multiprocessing.Value("i"), multiprocessing.Value("d")
+        self.jobs, self.done = multiprocessing.SimpleQueue(), multiprocessing.SimpleQueue()
+        self.ready = self.size = self.awaited = 0
 
-    def resize(self, size):
-        for _ in range(size - self.size):
-            shared = self.jobs, self.ready, self.busy
-            multiprocessing.Process(target=work, args=shared, daemon=True).start()
-        for _ in range(self.size - size):
-            self.jobs.put(False)
-        self.size = size
+    def begin_hour(self, size, jobs):
+        for _ in range(size - self.ready):
+            multiprocessing.Process(target=work, args=(self.jobs, self.done), daemon=True).start()
+        for job in jobs:
+            self.jobs.put(job)
+        self.size, self.awaited = size, len(jobs) + max(size - self.ready, 0)
+
+    def end_hour(self):
+        """Return the utilisation of the workers that were ready when the hour began."""
+        busy = sum(self.done.get() for _ in range(self.awaited))
+        for _ in range(self.ready - self.size):
+            self.jobs.put(None)
+        served, self.ready = self.ready, self.size
+        return min(busy / (max(served, 1) * HOUR), 1)
 
 
 class UsualRule:
     """Replicas times utilisation over its target, unless that is within a tenth."""
 
     def __init__(self, start, target):
-        self.size, self.target = start, target
+        self.size = self.ready = start
+        self.target = target
 
     def ask(self, at):
         return self.size
 
     def tell(self, size, utilisation, at):
+        # It counts the replicas that were ready, or the delay would make it swing.
         if abs(utilisation / self.target - 1) > 0.1:
-            self.size = min(max(math.ceil(size * utilisation / self.target), 1), MOST_WORKERS)
+            self.size = min(math.ceil(self.ready * utilisation / self.target), MOST_WORKERS)
+        self.ready = size
 
 
 def load(days):
-    """Return each hour's time and number of jobs. Some come all night."""
+    """Yield each hour's time, and the seconds that each of its jobs needs. Some come all night."""
     with Path(__file__).with_name("footfall.csv").open() as file:
         rows = list(csv.DictReader(file))[: 24 * days]
-    people = np.array([float(row["high_street"] or 0) for row in rows])
-    jobs = 20 + 30 * people / people.mean()
-    return [(datetime.fromisoformat(r["time"]), round(n)) for r, n in zip(rows, jobs, strict=True)]
+    people, random = (
+        np.array([float(r["high_street"] or 0) for r in rows]),
+        np.random.default_rng(0),
+    )
+    for row, jobs in zip(rows, 20 + 30 * people / people.mean(), strict=True):
+        yield datetime.fromisoformat(row["time"]), random.gamma(9, JOB / 9, round(jobs)).tolist()
 
 
-def serve_hour(pools, jobs):
+def serve_hour(pools, sizes, jobs):
     """Send an hour's jobs to every pool. Return each one's utilisation."""
-    began, busy = time.perf_counter(), np.array([pool.busy.value for pool in pools])
-    ready = np.zeros(len(pools))
-    for batch in range(BATCHES):
-        for pool in pools:
-            for _ in range(batch, jobs, BATCHES):
-                pool.jobs.put(True)
-        time.sleep(max(began + HOUR * (batch + 1) / BATCHES - time.perf_counter(), 0))
-        ready += [pool.ready.value / BATCHES for pool in pools]
-    busy = [pool.busy.value for pool in pools] - busy
-    return np.minimum(busy / np.maximum(ready, 1) / (time.perf_counter() - began), 1).tolist()
+    end = time.monotonic() + HOUR
+    for pool, size in zip(pools, sizes, strict=True):
+        pool.begin_hour(size, jobs)
+    time.sleep(max(end - time.monotonic(), 0))
+    return [pool.end_hour() for pool in pools]
 
 
 def main(days):
@@ -105,13 +111,10 @@ def main(days):
     scalers = {f"Usual rule, aiming at {aim:.0%}": UsualRule(start, aim) for aim in RULE_TARGETS}
     scalers["Tracker"] = tracker
     pools, record = [Pool() for _ in scalers], []
-    for pool in pools:
-        pool.resize(start)
-    time.sleep(2 * START_UP)
+    serve_hour(pools, [start] * len(pools), [])
     for at, jobs in load(days):
-        for pool, size in zip(pools, [s.ask(at=at) for s in scalers.values()], strict=True):
-            pool.resize(size)
-        hour = list(zip([pool.size for pool in pools], serve_hour(pools, jobs), strict=True))
+        sizes = [scaler.ask(at=at) for scaler in scalers.values()]
+        hour = list(zip(sizes, serve_hour(pools, sizes, jobs), strict=True))
         for scaler, (size, utilisation) in zip(scalers.values(), hour, strict=True):
             scaler.tell(size, utilisation, at=at)
         record.append(hour)

@@ -34,6 +34,14 @@ def test_a_dead_knob_is_not_taken_for_a_live_one(salt):
     assert sum(estimate(rng, Plant(FORM), 30).effect > 0.99 for _ in range(100)) <= 1
 
 
+def test_a_jump_is_undone_when_the_values_come_back(salt):
+    short, noise = ShortTerm(200, 1.0), np.random.default_rng(salt).normal(size=200)
+    short.trace[VALUE] = noise + 20 * np.interp(np.arange(200), [99, 100, 112, 124], [0, 1, 1, 0])
+    short.run(0, 200)
+    assert short.trace[FORECAST, 108] == pytest.approx(20, abs=3)
+    assert short.trace[FORECAST, 130:].mean() == pytest.approx(0, abs=0.6)
+
+
 def test_the_short_term_part_forecasts_an_autoregression_as_its_closed_form_does(salt):
     series = lfilter([1], [1, -0.8], np.random.default_rng(salt).normal(size=2000))
     series[-1], model = series[-2] + 2, ShortTerm(2010, 1.0)

@@ -114,6 +114,35 @@ def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(day, salt):
     assert np.mean(outcomes[170:] > 80) < 0.4
 
 
+def test_learns_workers_that_start_slowly_and_stop_at_once_without_starving_them(day, salt):
+    noise, sizes = np.random.default_rng(salt).lognormal(0, 0.15, 400), [20]
+
+    def plant(step, size):
+        sizes.append(size)
+        return min(800 * day[step] * noise[step] / min(sizes[-2:]), 100)
+
+    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
+    settings, outcomes, _ = run(tracker, plant, range(400))
+    assert tracker.summary()["gain"] < 0
+    assert settings.min() > 3
+    assert np.mean(outcomes[200:] > 80) < 0.1
+
+
+def test_walks_down_to_where_a_limit_begins_to_matter(day, salt):
+    tracker = Tracker(**POOL | {"start": 60}, limits="<= 80", seed=salt)
+    settings, _, _ = run(tracker, lambda t, u: max(640 / u, 30) * day[t] ** 0.05, range(300))
+    assert settings[250:].mean() < 11
+
+
+@pytest.mark.parametrize("length", [7, 13, 16])
+def test_a_steep_ramp_is_no_outage(length, salt):
+    noise = np.random.default_rng(salt).lognormal(0, 0.03, 160)
+    demand = 100 * noise * 9 ** np.clip((np.arange(160) - 100) / length, 0, 1)
+    _, outcomes, _ = run(Tracker(**PACE, seed=salt), lambda t, u: demand[t] / u, range(160))
+    assert outcomes[100:].max() < 450
+    assert missed(outcomes[108 + length :]) < 0.2
+
+
 def test_the_tightest_of_several_limits_decides(day, salt):
     tracker = Tracker(**POOL, limits=["cpu <= 80%", "p99 <= 0.2s"], seed=salt)
     cpu, p99 = 16 * day, 4 / day  # Each needs about 20 replicas, at opposite times of day.

@@ -76,7 +76,7 @@ def test_moves_before_the_peak_and_forecasts_it():
     assert tracker.cycles()[0].period == pytest.approx(12, abs=0.1)
     for step in tracker.forecast(12):
         assert step.setting == pytest.approx(-30 * (step.at % 12 >= 8), abs=2)
-        assert 1 > step.chance > 0.9
+        assert 1 > step.chance > 0.95
 
 
 def test_chances_match_those_of_a_random_walk():
@@ -105,10 +105,9 @@ def test_settles_after_the_gain_changes(gain):
     assert misses(outcomes[170:]) <= 2
 
 
-def test_does_not_ring_when_the_gain_grows():
+def test_overshoots_only_once_when_the_gain_grows():
     _, outcomes = run(make(), lambda t, u: WALK[t] + 20 + u * (4 if t >= 150 else 1), range(200))
-    assert np.abs(outcomes[153:]).max() <= abs(outcomes[152])
-    assert misses(outcomes[158:]) <= 1
+    assert np.abs(outcomes[153:]).max() < 0.05 * abs(outcomes[152])
 
 
 def test_a_wild_reading_never_completes_a_run_of_small_errors():
@@ -210,7 +209,7 @@ def test_finds_the_day_from_jittery_datetimes():
         at = START + timedelta(hours=hour, seconds=5 * NOISE[hour + 1])
         setting = tracker.ask(at=at)
         tracker.tell(setting, 20 * math.sin(hour * math.pi / 12) + NOISE[hour] + setting, at=at)
-    assert [c.period for c in tracker.cycles() if c.probability > 0.9] == [timedelta(days=1)]
+    assert [cycle.period for cycle in tracker.cycles()] == [timedelta(days=1)]
     assert abs(tracker.forecast(1)[0].at - START - timedelta(hours=300)) < timedelta(minutes=1)
 
 

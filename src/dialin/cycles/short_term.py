@@ -25,17 +25,20 @@ MAX_PERIODS = 4
 
 # The rows of a trace, which has one column a step. The first three are given.
 VALUE, PERIODIC, BREAK, SHAPE, FORECAST, ERROR, KEPT, JUMP, SPREAD = range(9)
-_FAST, _SLOW, _OFFSET, _ALARM_SUM, _RUN_SUM, _RUN_LENGTH, _CALM, _REST, _USUAL = range(9, 18)
+_FAST, _SLOW, _OFFSET, _ALARM_SUM, _RUN_SUM, _RUN_LENGTH, _CALM = range(9, 16)
+_ON_TRIAL, _JUMPED_AT, _REST, _USUAL = range(16, 20)
 _TURN_SUM = _USUAL + MAX_PERIODS  # Each period has a mean at this phase, and a turn's sum of those.
 _ROWS = _TURN_SUM + MAX_PERIODS
 
 _FAST_RATE, _SLOW_RATE, _SPREAD_RATE, _USUAL_RATE = 1 / 10, 1 / 80, 1 / 24, 0.25
 _CLIP, _SLACK, _ALARM = 5.0, 2.0, 10.0  # In spreads. No error gives more than half an alarm.
 _LAGS, _PLAIN_LAGS = 12, 28
-_CLEARLY_BETTER, _FEWEST_TO_COMPARE = 0.9, 100
+_TRIAL_STEPS, _RETURNED = 200, 0.6  # For so long, a return of this share of the way undoes a jump.
+_CLEARLY_BETTER, _FEWEST_TO_COMPARE, _SMOOTH = 0.7, 100, 0.8
 _PERSISTENCE = 0.6  # The first weight's prior mean.
 _RECENT_WEIGHT, _IDLE_WEIGHT = 0.06, 0.02
-_BLEND_SPREAD = 0.3
+_BLEND_SPREAD = 1.0
+_NEAR, _MOST_NEAR = 0.15, 32  # How far off a young period may be: as a share, and in lags.
 _BOUNDLESS = 1e120
 
 
@@ -86,16 +89,15 @@ class ShortTerm:
         if len(rows) < 3:
             return self.run(0, stop)
         self._use(periods)
-        if self.periods and len(rows) >= _FEWEST_TO_COMPARE:
-            # Cycles that are smooth, many and of odd lengths, as tides are, suit lags better.
-            self.terms, self._rival = self._rival, self.terms
-            rival = self._improve(rows[1:], stop)
-            self.terms, self._rival = self._rival, self.terms
-            if rival < _CLEARLY_BETTER * self._improve(rows[1:], stop):
-                self.terms, self._rival = self._rival, self.terms
-                self.run(0, stop)
-        else:
-            self._improve(rows[1:], stop)
+        shaped, plain = sorted((self.terms, self._rival), key=lambda terms: not terms.shaped)
+        # Cycles that are smooth, many and of odd lengths, as tides are, suit lags better.
+        smooth = self.terms is plain or shaped.weights[0] > _SMOOTH
+        compared = smooth and self.periods and len(rows) >= _FEWEST_TO_COMPARE
+        by_lags = self._improve(plain, rows[1:], stop) if compared else math.inf
+        self.terms, self._rival = shaped, plain
+        if by_lags < _CLEARLY_BETTER * self._improve(shaped, rows[1:], stop):
+            self.terms, self._rival = plain, shaped
+            self.run(0, stop)
         early = np.sort(np.abs(self.trace[ERROR, rows[1:25]]))
         spread = max(1.4 * early[len(early) // 2], self.bounds.least_spread)
         values = self.trace[VALUE, rows]
@@ -112,6 +114,20 @@ class ShortTerm:
         """Return what adding a little of `series` to the values would add to the errors."""
         missing = np.isnan(self.trace[VALUE, : len(series)])
         return np.where(missing, 0.0, self._linear(np.where(missing, np.nan, series))[ERROR])
+
+    def proven(self) -> list[float]:
+        """Return the periods that most of the shape rests on."""
+        blends = zip(self.periods, self.terms.blends.tolist(), strict=False)
+        return [period for period, blend in blends if blend > 0.5][::-1]
+
+    def best_turn(self, period: float, stop: int) -> float:
+        """Return the period, or a whole lag near it at which the values' changes repeat better."""
+        changes = np.nan_to_num(np.diff(self.trace[VALUE, :stop]))
+        lags = range(round(period * (1 - _NEAR)), round(period * (1 + _NEAR)) + 1)
+        if len(changes) < 3 * period or len(lags) > _MOST_NEAR:
+            return period
+        best = min(lags, key=lambda lag: np.abs(changes[lag:] - changes[:-lag]).mean())
+        return period if abs(best - period) < 1 else float(best)
 
     def impulse(self, steps: int) -> Floats:
         """Return how much of an error is still there 0, 1, ... steps later."""
@@ -155,13 +171,12 @@ class ShortTerm:
             both = (_choose_terms(periods, old.shaped, old) for old in (self.terms, self._rival))
             self.periods, (self.terms, self._rival) = periods, both
 
-    def _improve(self, rows: Ints, stop: int) -> float:
+    def _improve(self, terms: Terms, rows: Ints, stop: int) -> float:
         """Refit the terms. Return their mean error of late, as it was before."""
-        terms = self.terms
         design = np.empty((len(terms.lags) + len(terms.periods), stop))
         if len(terms.periods):
             _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
-            self._blend(design[len(terms.lags) :], rows)
+            self._blend(terms, design[len(terms.lags) :], rows)
         _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
         # A heavy-tailed prior holds idle terms near zero and leaves useful ones alone.
         prior, pull = 1 / (_idle(terms) ** 2 + terms.weights**2), -terms.weights
@@ -170,13 +185,13 @@ class ShortTerm:
         terms.weights[:] += _ridge(design[: len(pull), rows], errors, weights, prior, pull)
         return float(self.trace[SPREAD, rows[-len(rows) // 3 :]].mean())
 
-    def _blend(self, design: Floats, rows: Ints) -> None:
+    def _blend(self, terms: Terms, design: Floats, rows: Ints) -> None:
         """Fit the shape to the values themselves, so that it serves at any distance ahead."""
-        trace, blends = self.trace, self.terms.blends
+        trace, blends = self.trace, terms.blends
         rest = trace[_REST, rows] - trace[_SLOW, rows - 1]
         prior = np.full(len(blends), _BLEND_SPREAD**-2)
         # Half of the persistence is taken out, or a slow wander would drown the shape.
-        kept = self.terms.weights[0] / 2
+        kept = terms.weights[0] / 2
         rest = rest - kept * (trace[_REST, rows - 1] - trace[_SLOW, rows - 1])
         design = design[:, rows] - kept * design[:, rows - 1]
         for _ in range(2):
@@ -204,9 +219,7 @@ def _choose_terms(periods: Sequence[float], shaped: bool, old: Terms | None = No
     terms = [(_REST, lag + 1) for lag in range(_LAGS if shaped else _PLAIN_LAGS)] + [(_FAST, 1)]
     terms += [(_REST, turn + shift) for turn in turns for shift in (-1, 0, 1, 2)]
     terms += [(_SLOW, turn + 1) for turn in turns]
-    if shaped:
-        terms += [(SHAPE, 0), (SHAPE, 1)]
-    else:
+    if not shaped:
         terms += [(_REST, round(2 * period) + shift) for period in periods for shift in (-1, 0, 1)]
     terms, turns = list(dict.fromkeys(terms)), turns * shaped
     known, blended = {(_REST, 1): _PERSISTENCE}, {}
@@ -292,14 +305,14 @@ def sweep(
         trace[SHAPE, step] = shape
         for term in range(len(terms.lags)):
             row, then = terms.rows[term], step - terms.lags[term]
-            value = trace[row, then] - (0.0 if row == SHAPE else level) if then >= 0 else 0.0
+            value = trace[row, then] - level if then >= 0 else 0.0
             if design.size:
                 design[term, step] = value
             change += terms.weights[term] * value
         rest = level + min(max(change, -bounds.reach), bounds.reach)
         trace[FORECAST, step] = trace[_OFFSET, step] + shape + rest
         trace[ERROR, step] = trace[VALUE, step] - trace[FORECAST, step]
-        _absorb(bounds, trace, step)
+        _absorb(bounds, trace, step, rest - level)
         trace[_REST, step] = rest = rest + trace[KEPT, step]
         trace[_FAST, step] += _FAST_RATE * (rest - trace[_FAST, step])
         trace[_SLOW, step] += _SLOW_RATE * (rest - trace[_SLOW, step])
@@ -314,10 +327,12 @@ def sweep(
 
 
 @rule
-def _absorb(bounds: Bounds, trace: Floats, step: int) -> None:
+def _absorb(bounds: Bounds, trace: Floats, step: int, expected: float) -> None:
     """Split an error into a jump of the level, a part to build on, and what is merely wild.
 
     Page's cumulative sum finds a jump, whose size is the mean error of the run that raised it.
+    A holiday looks like one too, so a jump is on trial: it is undone if the values come back.
+    `expected` is how far from the level the value was forecast to lie.
     """
     error, spread, jump = trace[ERROR, step], trace[SPREAD, step], 0.0
     if math.isnan(error):
@@ -331,17 +346,27 @@ def _absorb(bounds: Bounds, trace: Floats, step: int) -> None:
     limit = _CLIP * spread
     alarm = max(abs(alarm) + min(size / calm - _SLACK, _ALARM / 2), 0.0)
     total, length = total + error, length + 1
-    if trace[BREAK, step] or 0.7 * limit < size < 1.5 * abs(trace[JUMP, step]):
+    on_trial = step < trace[_JUMPED_AT, step] + _TRIAL_STEPS and not trace[BREAK, step]
+    jumped = trace[_ON_TRIAL, step] * on_trial
+    back = -math.copysign(1, jumped) * (expected + error)
+    if jumped and max(_RETURNED * abs(jumped), 0.7 * limit) < back < 2 * abs(jumped):
+        jump, alarm = -jumped, 0.0
+    elif trace[BREAK, step] or 0.7 * limit < size < 1.5 * abs(trace[JUMP, step]):
         jump, alarm = error, 0.0  # A level that has just jumped is still unsure by as much.
     elif alarm >= _ALARM:
         jump, alarm = math.copysign(min(abs(total) / length, size + calm), error), 0.0
         spread = (spread + calm) / 2
+    if jump:
+        trace[_JUMPED_AT, step] = step
+    elif jumped:  # The new level settles to a mean of the values since.
+        jump = min(max(error, -limit), limit) * 2 / (3 + step - trace[_JUMPED_AT, step])
     trace[_ALARM_SUM, step], trace[_CALM, step] = math.copysign(alarm, error), calm
     trace[_RUN_SUM, step], trace[_RUN_LENGTH, step] = total, length
     left = abs(error - jump)
     trace[KEPT, step] = math.copysign(min(left, limit, 2 * limit * limit / left), error - jump)
     trace[JUMP, step] = 0.0 if trace[BREAK, step] else jump
     trace[_OFFSET, step] += jump
+    trace[_ON_TRIAL, step] = jumped + trace[JUMP, step]
     if not trace[BREAK, step]:
         spread += _SPREAD_RATE * (1.25 * min(size, limit) - spread)
         trace[SPREAD, step] = max(spread, bounds.least_spread)

@@ -53,9 +53,7 @@ class Belief:
         self.fits = 0
         self._rows = np.zeros((_STALLED + 1, FULL))
         self._earlier = Moments.none(len(forms))  # From rows that are gone, or before `_since`.
-        self._since = (
-            0  # The row at which the plant last changed. Earlier effects stay as they are.
-        )
+        self._since = 0  # The row at which the plant last changed. Earlier effects are fixed.
         self._done = 0  # Rows before this are up to date.
         self._watched = -1
         self._outcomes = self._due = self._probes = 0
@@ -102,15 +100,16 @@ class Belief:
             self.fit()
 
     def fit(self, rounds: int = 1) -> None:
-        history, measured = self.history, self.history.measured()
+        history = self.history
         self._mark_start()
         for _ in range(rounds):
             self._update(history.size)
             self.disturbance.fit(history.size)
             if (moments := self._moments(history.size)) is not None:
                 self._adopt(self._identify(self._earlier + moments))
-        estimate, age = self.estimate, int(np.count_nonzero(measured >= self._since))
-        known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT
+        estimate, age = self.estimate, len(self.probed_rows())
+        contrary = estimate.plant.gain * self.direction < 0
+        known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if contrary else 1)
         self.ready = self.ready or (known and age >= _FEWEST_OUTCOMES)
         if self.ready and _distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
@@ -289,20 +288,17 @@ class Belief:
             self._begin_stall(upset, seen, np.array(frozen or [row]))
         elif not goes_on or step - upset.onset >= upsets.LONGEST:
             self.upset = None
-        elif (upset.alarm > upsets.LOUD or upset.outside) and len(
-            rows := self._measured_since(upset.onset, row)
-        ) > 3:
-            changed = any(
-                self._has_changed(part, upset.spread)
-                for part in (rows, rows[-6:])[: 1 + (len(rows) > 6)]
-            )
-            if upset.is_stalled and not changed:
+        elif upset.alarm > upsets.LOUD or upset.outside:
+            rows = self._measured_since(upset.onset, row)
+            spans = [rows] * (len(rows) > 3) + [rows[-6:]] * (len(rows) > 6)
+            changed = any(self._has_changed(span, upset.spread) for span in spans)
+            if upset.is_stalled and spans and not changed:
                 self._begin_stall(upset, seen, rows)
 
     def _is_back(self, stall: Stall, row: int, seen: Reading, error: float) -> bool:
         """Follow a stall. Return whether it has ended with the plant as it was."""
         if (verdict := stall.see(seen, error, self.plant.delay)) == "stalled":
-            if 3 < len(rows := self._measured_since(stall.onset, row)) <= upsets.LONGEST:
+            if len(rows := self._measured_since(stall.onset, row)[-upsets.LONGEST :]) > 3:
                 self._has_changed(rows, stall.spread)
             return False
         self.stall, self._rows[_STALLED, row] = None, 0.0
@@ -320,7 +316,7 @@ class Belief:
         acting = self._rows[_ACTING].take(rows - delays[:, None], mode="clip")
         errors = outcomes - self._rows[_EFFECT, rows] - self.trace[FORECAST, rows]
         window = np.vstack((outcomes, self.trace[SHAPE, rows], errors))
-        if plant := upsets.new_plant(window, acting, self.plant, first, spread):
+        if plant := upsets.new_plant(window, acting, self.plant, first, spread, bool(self.stall)):
             self._change(plant, rows.item(0))
         return plant is not None
 
@@ -358,10 +354,16 @@ class Belief:
         gap = seen.outcome - seen.effect - self.trace.item(FORECAST, rows.item(-1))
         pinned = self.history.outcomes[rows[-3:]] == np.nanmax(self.history.outcomes)
         at_ceiling = bool(len(rows) > 1 and pinned.all() and gap > 2 * upset.spread)
-        self.upset, self.stall = (
-            None,
-            Stall(upset.onset, gap, upset.trial, upset.spread, at_ceiling, seen, seen),
+        pushed = min(upset.radius, gap)
+        self.stall = Stall(
+            upset.onset, gap, upset.trial, upset.spread, pushed, at_ceiling, seen, seen, seen
         )
+        self.upset = None
+
+    def probed_rows(self) -> Ints:
+        """Return the measured rows since the plant changed, or probes moved elsewhere."""
+        measured = self.history.measured()
+        return measured[measured >= self._since]
 
     def restart(self) -> None:
         """Forget the probes so far: the knob did nothing where they were made."""
@@ -456,7 +458,8 @@ def _plain(state: Upset | Stall | None) -> Plain | None:
 def _restored(kind: Any, saved: Plain | None) -> Any:
     if saved is None:
         return None
-    readings = {key: Reading(*saved[key]) for key in ("mark", "first", "last") if key in saved}
+    names = ("mark", "first", "last", "worst")
+    readings = {name: Reading(*saved[name]) for name in names if name in saved}
     return kind(**saved | readings)
 
 

@@ -24,14 +24,9 @@ class Disturbance:
         self._history, self._timeline = history, timeline
         self.seasons = SeasonalModel(timeline.clock)
         self.short = ShortTerm(FULL + AHEAD, spread)
-        self._breaks, self._steps = (
-            0.0,
-            0,
-        )  # The known changes of level, and the steps, learnt so far.
+        self._breaks, self._steps = 0.0, 0  # The known changes of level, and steps, learnt so far.
         self._repeats = False  # Whether some cycle has come round again.
-        self._learnt = self._forecast = (
-            0  # The rows given to the seasonal model, and taken from it.
-        )
+        self._learnt = self._forecast = 0  # Rows given to the seasonal model, and taken from it.
 
     def run(self, first: int, stop: int) -> None:
         """Bring the trace up to date from row `first` up to `stop`."""
@@ -91,13 +86,14 @@ class Disturbance:
         """Refit the short-term part, with lags at the periods that the seasonal model names."""
         periods: list[float] = []
         found = self._periods()
+        found[:1] = [self.short.best_turn(period, stop) for period in found[:1]]
         # A cycle of whole steps may be a day, and a week shows in lags long before it can be named.
         week = [
             7 * period
             for period in found
             if period.is_integer() and 7 * period <= self._timeline.longest()
         ]
-        for period in found[:1] + week[:1] + found[1:] + self.short.periods:
+        for period in found[:1] + week[:1] + self.short.proven() + found[1:] + self.short.periods:
             if 2 <= period <= MEMORY / 3 and all(abs(period - kept) > 1.5 for kept in periods):
                 periods.append(period)
         self.extend(stop + 1)

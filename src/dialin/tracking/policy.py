@@ -83,12 +83,7 @@ class Policy:
             effects = (loop.belief.estimate.effect for loop in self.loops if not loop.belief.ready)
             probed = not math.isnan(self.lead.belief.history.draws.item(0, row))
             if probed and not self._hold and max(effects) < _LIKELY_EFFECT:
-                self._vain += 1
-                for loop in (
-                    self.loops if self._vain > PATIENCE and self._vain % PATIENCE == 0 else ()
-                ):
-                    if not loop.belief.ready:
-                        loop.belief.restart()
+                self._count_vain()
 
     def plan(self, previous: float, steps: int) -> tuple[list[float], list[float], list[float]]:
         """Return the coming settings, the first goal's outcomes, and the chances of all goals."""
@@ -153,6 +148,18 @@ class Policy:
         self.lead, self._standing = self.loops[lead], Status(state["standing"])
         self._centre = None if state["centre"] is None else finite("centre", state["centre"])
 
+    def _count_vain(self) -> None:
+        """Count a probe that showed nothing. To try elsewhere, the knob must be seen to be idle."""
+        unknown = [loop for loop in self.loops if not loop.belief.ready]
+        if self._vain > PATIENCE and (self._vain + 1) % PATIENCE == 0:
+            if not all(loop.is_idle() for loop in unknown):
+                return
+            for loop in unknown:
+                loop.belief.restart()
+            if (sides := self._sides()) and all(self.loops[0].record(_RECENT)):
+                self._centre = sides[0]
+        self._vain += 1
+
     def _settle(
         self, loops: list[Steering], aims: list[Aims], acting: list[float], previous: float | None
     ) -> tuple[float, int]:
@@ -175,21 +182,7 @@ class Policy:
 
     def _first_draw(self, previous: float | None, luck: float) -> tuple[float, float]:
         moves, history = self._moves, self.lead.belief.history
-        pair = first_probe(
-            moves.knob, self.lead.belief.forms[0].setting, self._centre, self._vain, self._way()
-        )
-        if (
-            (loop := self.loops[0]).goal.limit
-            and loop.belief.direction
-            and self._centre is not None
-        ):
-            # Under a limit, probe on its safe side, and move that way while it is being broken.
-            rising = loop.goal.limit.at_most == (loop.belief.direction < 0)
-            centre, safer = self._centre, moves.nearest(pair.high if rising else pair.low)
-            if (safer > centre if rising else safer < centre) and self._vain < 2 * PATIENCE:
-                pair = Probe(*sorted((centre, safer)))
-                if not any(loop.record(2 * _RUN) or [True]) and history.size % _RUN == 0:
-                    self._centre = safer
+        pair = self._safe_probe() or self._first_probe(self._vain)
         heads, tails = history.draws[:, max(history.size - 2, 0)].tolist()
         if self._hold and heads == previous:
             # Moves too small to show one by one add up, each side on a path of its own.
@@ -201,6 +194,29 @@ class Policy:
         )
         low, high = Probe(*(moves.nearest(side, previous) for side in pair))
         return (high, low) if luck < 0.5 else (low, high)
+
+    def _first_probe(self, vain: int) -> Probe:
+        scale = self.lead.belief.forms[0].setting
+        return first_probe(self._moves.knob, scale, self._centre, vain, self._way())
+
+    def _safe_probe(self) -> Probe | None:
+        """Under a limit, probe on its safe side, and move that way while it is being broken."""
+        if (sides := self._sides()) is None:
+            return None
+        loop, (_, centre, safer) = self.loops[0], sides
+        if not any(loop.record(2 * _RUN) or [True]) and loop.belief.history.size % _RUN == 0:
+            self._centre = safer
+        return None if centre == safer else Probe(*sorted((centre, safer)))
+
+    def _sides(self) -> tuple[float, float, float] | None:
+        """Return a leaner setting, the centre and a safer one, if a limit's safe side is known."""
+        loop, moves = self.loops[0], self._moves
+        if not (loop.goal.limit and loop.belief.direction):
+            return None
+        low, high = map(moves.nearest, self._first_probe(min(self._vain, 2 * PATIENCE - 1)))
+        centre = moves.knob.setting(0.5) if self._centre is None else self._centre
+        rising = loop.goal.limit.at_most == (loop.belief.direction < 0)
+        return (low, centre, high) if rising else (high, centre, low)
 
     def _way(self) -> int:
         """Return the side on which the goal lies, if the direction is known; else the lower."""

@@ -14,6 +14,7 @@ from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Status
 
 _CAUTION = 1.0
+_HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 _HOLD, _HOLD_WITHIN = 0.25, 1.0  # In spreads: what a whole setting must gain by moving.
 
 
@@ -102,7 +103,9 @@ class Steering:
         """Return the leanest setting that will do now, and from which later ones can be had."""
         moves, side, scale = self.moves, self.side, self.belief.plant.form.setting
         pace = moves.up if side > 0 else moves.down
-        needs = [side * wanted, *(side * scale.back(ideal) for ideal in aims.ideals[1:])]
+        needs = [side * scale.back(ideal) for ideal in aims.ideals]
+        # Inertia is never hurried on the lean side: what is slow to start is often quick to stop.
+        needs[0] = max(side * wanted, needs[0]) if self.belief.plant.inertia else side * wanted
         need = max(
             needs[0], *(later - pace * ahead for ahead, later in enumerate(needs[1:], 1)), -math.inf
         )
@@ -143,6 +146,16 @@ class Steering:
             return Status.OUT_OF_REACH
         free = self.moves.are_free and not knob.integer
         return Status.TRACKING if free or will_do(setting) else Status.HELD_BACK
+
+    def is_idle(self) -> bool:
+        """Whether a slope that noise could still hide is too slight to reach the goal."""
+        history, rows = self.belief.history, self.belief.probed_rows()
+        settings, outcomes = history.settings[rows], history.outcomes[rows]
+        if len(rows) < 3:
+            return False
+        width = self.moves.knob.position(settings.max()) - self.moves.knob.position(settings.min())
+        hidden = _HIDDEN * np.abs(np.diff(outcomes)).mean() / math.sqrt(len(rows))
+        return bool(hidden <= width * abs(np.median(outcomes) - self.goal.at(history.now)))
 
     def record(self, outcomes: int) -> list[bool]:
         """Return whether each of the last few outcomes met the goal."""

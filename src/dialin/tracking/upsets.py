@@ -93,10 +93,11 @@ class Upset:
             self.trial / 8, _TRIAL * self.spread
         ):
             # A swing to the other side: the gain may have grown, and the truth lies between.
-            halfway = -side * min(abs(before), self.radius) / 2
-            self.anchor, self.gap = self.anchor + halfway, self.gap - halfway
+            acted = -side * min(abs(before), self.radius)
+            secant = acted + (self.gap - acted) * min(abs(push / better), 1.0) if better else acted
+            self.anchor, self.gap = self.anchor + secant, self.gap - secant
             self.trial = max(self.trial / 8, _TRIAL * self.spread)
-            self._move(seen, self.trial)
+            self._move(seen, 0.0)
         elif abs(better) > _CLEAR * self.spread and not 0 < better < _FLAT * push:
             followed = 0 < better < 2 * push
             wider = self.radius if followed else min(2 * abs(better), 2 * self.trial) * self.outside
@@ -130,10 +131,13 @@ class Stall:
     """How far above what was expected the outcome is stuck."""
     trial: float
     spread: float
+    pushed: float
+    """How much of the gap had been acted on. A steep ramp can hold the outcome still as well."""
     at_ceiling: bool
     """Whether it is pinned at the highest ever seen, so that the truth lies beyond."""
     first: Reading
     last: Reading
+    worst: Reading
     squares: float = 0.0
     against: tuple[float, float] = (0.0, 0.0)
     """The evidence of a response, against a stuck outcome and against a stuck setting."""
@@ -150,7 +154,7 @@ class Stall:
         if self.at_ceiling:
             return self.trial * rounds
         if self.gap > 0:
-            return min(self.trial, self.gap) * math.sqrt(rounds)
+            return self.pushed + min(self.trial, self.gap) * (math.sqrt(rounds) - 1)
         tests = (math.sqrt(1 + 8 * self.steps / _PAUSE) - 1) / 2
         return max(-tests * self.trial, self.gap) if tests.is_integer() else 0.0
 
@@ -171,7 +175,7 @@ class Stall:
         change, push = seen.change(last), seen.push(last)
         self.furthest = max(self.furthest, abs(self.test(delay)))
         noise = math.sqrt((self.squares + self.spread**2) / (self.steps + 1))
-        self.squares, self.steps = self.squares + change**2, self.steps + 1
+        self.squares, self.steps = self.squares + min(change**2, (2 * noise) ** 2), self.steps + 1
         moved = seen.outcome - last.outcome
         stuck, misfit = (moved, moved - seen.shape + last.shape), (moved - push) ** 2
         first, second = (
@@ -186,27 +190,38 @@ class Stall:
             return "stalled"
         if side * error < 2 * self.spread:
             return "back"
-        clear = abs(change) > _CLEAR * noise
-        followed = clear and _FLAT * push**2 < change * push < 3 * push**2
-        if self.at_ceiling or followed or min(self.against) > _RESPONSE:
+        if side * seen.change(self.worst) > 0:
+            self.worst = seen
+        # A slow push shows only over many steps.
+        spans = ((change, push), (seen.change(self.worst), seen.push(self.worst)))
+        followed = any(
+            abs(change) > _CLEAR * noise and _FLAT * push**2 < change * push < 3 * push**2
+            for change, push in spans[: 1 + (side > 0)]
+        )
+        drift, far = -side * seen.change(self.first), max(self.trial, 4 * noise)
+        climbing = side > 0 and -drift > far
+        if self.at_ceiling or followed or climbing or min(self.against) > _RESPONSE:
             return "responding"
         # It is not stuck if it has come half the way back, or gone as far again.
-        drift, far = -side * seen.change(self.first), max(self.trial, 4 * noise)
         moving = max(drift - abs(self.gap) / 2, -drift - abs(self.gap)) > 0 and abs(drift) > far
         return "back" if moving else "stalled"
 
 
 def new_plant(
-    window: Floats, acting: Floats, plant: Plant, first: int, spread: float
+    window: Floats, acting: Floats, plant: Plant, first: int, spread: float, stalled: bool
 ) -> Plant | None:
     """Return another gain or delay, if it explains the outcomes far better.
 
     `window` holds outcomes, shape and errors, and `acting` a line for each delay from `first` on.
     The disturbance is taken for a random walk plus a multiple of its cycle, as on a holiday.
+    Moves mirror the cycle, so that hides a weak response: if `stalled`, the multiple is one.
     """
     cycle = np.diff(window[1])
     changes = np.vstack((np.diff(window[0]), np.diff(acting)))
-    changes -= np.outer(changes @ cycle / (cycle @ cycle + spread**2), cycle)
+    if stalled:
+        changes[0] -= cycle
+    else:
+        changes -= np.outer(changes @ cycle / (cycle @ cycle + spread**2), cycle)
     outcomes, moves = changes[0], changes[1:]
     power = (moves**2).sum(1) + 1e-200
     gains, floor = moves @ outcomes / power, len(outcomes) * spread**2
