@@ -80,10 +80,13 @@ def test_moves_before_the_peak_and_forecasts_it():
 
 
 def test_chances_match_those_of_a_random_walk():
-    tracker = make(tolerance=1)
-    run(tracker, walk, range(600))
-    for ahead, step in enumerate(tracker.forecast(16), 1):
-        assert step.chance == pytest.approx(math.erf(1 / 0.7 / math.sqrt(2 * ahead)), abs=0.1)
+    chances = []
+    for first in range(0, 2400, 600):  # One walk holds too few long stretches to judge by.
+        tracker = make(tolerance=1, max_period=10)
+        run(tracker, walk, range(first, first + 600))
+        chances.append([step.chance for step in tracker.forecast(16)])
+    for ahead, chance in enumerate(np.mean(chances, axis=0), 1):
+        assert chance == pytest.approx(math.erf(1 / 0.7 / math.sqrt(2 * ahead)), abs=0.1)
 
 
 def test_recovers_from_a_jump_and_passes_over_a_wild_reading():

@@ -111,7 +111,7 @@ class Belief:
         contrary = estimate.plant.gain * self.direction < 0
         known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if contrary else 1)
         self.ready = self.ready or (known and age >= _FEWEST_OUTCOMES)
-        if self.ready and _distance(self.plant, self._cycles_plant) > _MOVED:
+        if self.ready and not self.upset and _distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
         wait = min(age // _REFIT_SHARE, _LONGEST_WAIT) if self.ready else age // 10
         self._due = self._outcomes + 1 + wait
@@ -141,11 +141,11 @@ class Belief:
         self.disturbance.run(min(self._done, row), row + steps)
         return self.trace[FORECAST, row : row + steps]
 
-    def trusted(self, row: int, steps: int) -> Floats:
+    def trusted(self, row: int, steps: int, *, testing: bool) -> Floats:
         """Return as much of that forecast as the evidence supports acting on."""
         expected = self.expected(row, steps)
         if self.stall:
-            return expected + self.stall.test(self.plant.delay)
+            return expected + testing * self.stall.test(self.plant.delay)
         if self.upset and self.upset.serious:
             periodic = self.trace[SHAPE, row : row + steps]
             return periodic + self.upset.trusted(expected - periodic)

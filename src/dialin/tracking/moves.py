@@ -37,10 +37,6 @@ class Moves:
 
     def nearest(self, wanted: float, previous: float | None = None) -> float:
         """Return the allowed setting nearest to `wanted`, within one step of `previous`."""
-        low, high = self.knob.low, self.knob.high
-        if previous is not None:
-            low, high = max(low, previous - self.down), min(high, previous + self.up)
-        setting = min(max(wanted, low), high)
-        if self.knob.integer:
-            return min(max(round(setting), math.ceil(low)), math.floor(high))
-        return float(setting)
+        if previous is None:
+            return self.knob.nearest(wanted)
+        return self.knob.nearest(wanted, previous - self.down, previous + self.up)

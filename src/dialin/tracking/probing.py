@@ -43,7 +43,7 @@ def first_probe(knob: Knob, scale: Scale, start: float | None, vain: int, way: i
         places = [min(max(p, 0.0), 1.0) for p in (position, *others) if -share < p < 1 + share]
         position = places[turn % len(places)]
     low, centre, high = (knob.setting(position + side * share) for side in (-1, 0, 1))
-    if decades and turn < 0:  # The knob may act by ratios, so be as modest in those.
+    if decades and turn <= 0:  # The knob may act by ratios, so be as modest in those.
         low, high = max(low, centre / math.exp(ratio)), min(high, centre * math.exp(ratio))
     return _whole(low, high) if knob.integer else Probe(low, high)
 

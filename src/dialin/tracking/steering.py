@@ -52,7 +52,8 @@ class Steering:
         """Return what should be acting after the settings of some rows."""
         belief, goal = self.belief, self.goal
         (form, gain, delay, _), first = belief.plant, belief.history.origin + row
-        expected = belief.trusted(row + delay, steps).tolist()
+        testing = bool(belief.stall) and not all(self.record(1))  # Stuck on the goal needs no push.
+        expected = belief.trusted(row + delay, steps, testing=testing).tolist()
         spread, ideals, rooms = belief.spread(), [], []
         for step, disturbance in enumerate(expected, first + delay):
             level = goal.at(step)
@@ -153,9 +154,12 @@ class Steering:
         settings, outcomes = history.settings[rows], history.outcomes[rows]
         if len(rows) < 3:
             return False
+        level = self.goal.at(history.now)
+        if outcomes.min() > 0:
+            outcomes, level = map(self.belief.plant.form.outcome.forward, (outcomes, level))
         width = self.moves.knob.position(settings.max()) - self.moves.knob.position(settings.min())
         hidden = _HIDDEN * np.abs(np.diff(outcomes)).mean() / math.sqrt(len(rows))
-        return bool(hidden <= width * abs(np.median(outcomes) - self.goal.at(history.now)))
+        return bool(hidden <= width * abs(np.median(outcomes) - level))
 
     def record(self, outcomes: int) -> list[bool]:
         """Return whether each of the last few outcomes met the goal."""
