@@ -14,6 +14,7 @@ from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Status
 
 _CAUTION = 1.0
+_UNTRIED = 2.0  # A ratio of settings.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 _HOLD, _HOLD_WITHIN = 0.25, 1.0  # In spreads: what a whole setting must gain by moving.
 
@@ -103,7 +104,7 @@ class Steering:
     def _under_limit(self, aims: Aims, wanted: float, previous: float) -> float:
         """Return the leanest setting that will do now, and from which later ones can be had."""
         moves, side, scale = self.moves, self.side, self.belief.plant.form.setting
-        pace = moves.up if side > 0 else moves.down
+        history, pace = self.belief.history, moves.up if side > 0 else moves.down
         needs = [side * scale.back(ideal) for ideal in aims.ideals]
         # Inertia is never hurried on the lean side: what is slow to start is often quick to stop.
         needs[0] = max(side * wanted, needs[0]) if self.belief.plant.inertia else side * wanted
@@ -116,6 +117,10 @@ class Steering:
             # Keep what will be wanted again before keeping it has cost as much as two moves.
             wait = int(2 * moves.cost * noise / (1 - self.confidence))
             need = max(need, min(max(needs[: wait + 1]), side * previous))
+        if scale.log and need < (used := side * previous) * _UNTRIED**-side:
+            # A response may steepen, so go only so far past the leanest setting ever used.
+            used = min(used, (side * history.settings[: history.size]).min())
+            need = max(need, used * _UNTRIED**-side) if used else need
         if moves.knob.integer:
             # Only a clear surplus is given up, or a need near a whole number would flap.
             surplus = min(_HOLD_WITHIN * noise, 0.5)

@@ -14,17 +14,16 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.ground.clock import DAY, WEEK, Clock, Moment, Period, check_period, plain_period
+from dialin.ground.clock import DAY, HOUR, WEEK, Clock, Moment, Period, check_period, plain_period
 from dialin.validate import finite, positive
 
 _GAPS_TO_AGREE, _GAPS_TO_SETTLE = 7, 64
 _OTHER_PACE = 1.8
-_HOUR = 3600.0
-_LONG_STEP = 2 * _HOUR  # Such steps never repeat in autumn, and keep to the wall clock.
+_LONG_STEP = 2 * HOUR  # Such steps never repeat in autumn, and keep to the wall clock.
 _SHIFTS_KEPT = 32
 _USUAL_STEPS = (
     *(count * unit for unit in (1.0, 60.0) for count in (1, 2, 5, 10, 15, 20, 30)),
-    *(count * _HOUR for count in (1, 2, 3, 4, 6, 8, 12)),
+    *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12)),
     DAY,
     WEEK,
 )
@@ -111,7 +110,7 @@ class Timeline:
 
     def may_repeat(self, time: Time) -> bool:
         """Whether an earlier time may be a wall clock of no known zone going back in autumn."""
-        return bool(self.clock.dated) and time.offset is None and self._latest - time.wall <= _HOUR
+        return bool(self.clock.dated) and time.offset is None and self._latest - time.wall <= HOUR
 
     def longest(self) -> float:
         """Return the longest cycle to look for, in steps."""
