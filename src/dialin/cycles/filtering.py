@@ -5,6 +5,9 @@ last filter holds what the series share. Within a filter, level, drifts and wave
 covariance; cells are independent of them and of each other, so a step costs the same for any
 period. Own and shared filters are kept independent too, as in assumed density filtering.
 
+Where series are `chosen`, one that looks poor is not seen again, so its doubts must outlast a bad
+day: errors have heavier tails, a far one leaves its cell in doubt, and a restart keeps its shape.
+
 Variances are multiples of the noise variance, whose estimate runs along. A filter stores the prior
 covariance less the posterior one, which is zero at first and only decays as time passes.
 """
@@ -22,7 +25,6 @@ from dialin.ground.clock import DAY, WEEK
 Table = NDArray[Any]
 SURPRISE, CHANGE = 1, 2
 RESTARTS = 2
-WEEK_PARTS = 12  # Six of a workday, and six of a day of the weekend.
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("period", "shift", "rate", "fleeting")),
@@ -40,13 +42,16 @@ TOTALS = np.dtype(
         *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
         *((name, "f8") for name in ("origin", "changes", "swell_period", "outliers")),
         *((name, "f8") for name in ("failure", "success", "departures", "alarm", "changed")),
-        ("slots", "i8"),
+        *((name, "f8") for name in ("visit_period", "values", "tries")),
+        *((name, "i8") for name in ("weekends", "seasonal", "chosen", "slots")),
     ]
 )
 _LEAST_WEIGHT, _NEGLIGIBLE = 1e-7, 1e-6
+_FAR = 3.0  # Deviations
+_DEPARTURE = 3.0  # A few precise means say little of how far apart means can be.
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
 _MEAN, EXPLAINED, _STAMP = range(3)
-_DECAY, _GAIN, _RESULT = range(3)
+_DECAY, _GAIN, _RESULT, _CELL = range(4)
 
 
 class Bank(NamedTuple):
@@ -58,12 +63,12 @@ class Bank(NamedTuple):
     means: Floats  # (filter, state)
     explained: Floats  # (filter, state, state)
     cells: Floats  # (filter, cell, 3)
-    visits: Floats  # (series or shared, part of the week)
+    visits: Floats  # (series or shared, part of `visit_period` on workdays and then weekends)
     tally: Floats  # (series or shared, state, 3): sums from which sizes are tuned.
     features: Floats  # Scratch from here on.
     decays: Floats  # (own or shared, state)
     places: Ints
-    work: Floats  # (slot or shared, 3, state)
+    work: Floats  # (slot or shared, 4, state)
 
 
 @rule
@@ -80,7 +85,8 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> i
         swell = _set_features(bank, time)
         _set_decays(bank, head, time)
         _restart(bank, head, time)
-        bank.visits[entry["series"], _week_part(time)] += entry["count"]
+        bank.visits[entry["series"], _visit_part(bank, time)] += entry["count"]
+        totals["values"] += entry["count"]
         for slot in range(slots + 1):
             _project(bank, head, slot, time)
         white = filters[head]["noise"] * swell**2 / entry["count"]
@@ -103,7 +109,8 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> i
             if binary:
                 likelihood = _chance(miss * toward, scale * (variance - white) * toward**2)
             else:
-                likelihood = _density(miss**2 / (scale * variance)) / math.sqrt(variance) + outlier
+                likelihood = _density(miss**2 / (scale * variance), totals["chosen"])
+                likelihood = likelihood / math.sqrt(variance) + outlier
             own["weight"] *= likelihood
             density += own["weight"]
         spread = scale * spread + max(square - error**2, 0.0)
@@ -133,7 +140,8 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> i
                     totals["changed"], alarmed = own["risen"], alarmed | CHANGE
             else:
                 weight, step, inverse = 1.0, pull, precision
-            _update(bank, head, slot, time, step, inverse, weight)
+            far = totals["chosen"] and not binary and step**2 > _FAR**2 * scale * inverse
+            _update(bank, head, slot, time, step, inverse, weight, far * step**2 / scale)
         filters[head]["time"] = max(filters[head]["time"], time)
         filters[shared]["time"] = max(filters[shared]["time"], time)
     return alarmed
@@ -144,36 +152,44 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
     """Fill `beliefs` by time, series and slot with a weight, a mean and a variance.
 
     After the filters comes a departure that none can know of: a change since the series was last
-    seen, or a part of the week in which it has hardly been. Last is the shared part, whose mean is
+    seen, or a part of a cycle in which it has hardly been. Last is the shared part, whose mean is
     in the others too but whose variance is not. With `lasting`, doubt is left out in so
     far as it would be back soon after a look. Return the score.
     """
     totals, filters, work = bank.totals[0], bank.filters, bank.work
     slots, scale = totals["slots"], totals["squares"] / totals["freedom"]
+    seasonal = totals["seasonal"]
     for row in range(len(times)):
         time = times[row]
         swell = _set_features(bank, time)
         for series in range(beliefs.shape[1]):
             head, belief = series * slots, beliefs[row, series]
-            size, noise = bank.sizes[0, filters[0]["first"]], filters[head]["noise"] * swell**2
-            telling, visits = size / (size + noise), bank.visits[series, _week_part(time)]
+            size, noise = bank.sizes[0, filters[0]["first"]], filters[head]["noise"]
+            telling, visits = size / (size + noise), bank.visits[series, _visit_part(bank, time)]
             changed = _hazard(bank, head, time)
             changed += (1 - changed) * totals["departures"] * telling**2 * (1 - telling) ** visits
             _set_decays(bank, head, time)
+            passing = course = 0.0
             for slot in range(slots, -1, -1):
                 if slot < slots and filters[head + slot]["weight"] < _NEGLIGIBLE:
                     belief[slot, 0] = belief[slot, 1] = belief[slot, 2] = 0.0
                 elif slot < slots or series == 0:
                     fleeting = _project(bank, head, slot, time)
                     if slot < slots:
-                        belief[slot, 0] = (1 - changed) * filters[head + slot]["weight"]
+                        weight = filters[head + slot]["weight"]
+                        passing += weight * lasting * fleeting
+                        course += weight * work[slot, _RESULT, 0]
+                        belief[slot, 0] = (1 - changed) * weight
                         belief[slot, 1] = work[slot, _RESULT, 0] + work[slots, _RESULT, 0]
                         belief[slot, 1] += totals["centre"]
                         belief[slot, 2] = scale * (work[slot, _RESULT, 1] - lasting * fleeting)
             belief[slots, 0] = changed
             belief[slots, 1] = totals["centre"] + work[slots, _RESULT, 0]
             belief[slots, 2] = scale * size
-            belief[-1, 0], belief[-1, 1] = 0.0, scale * noise
+            if totals["chosen"]:
+                belief[slots, 1] += course if seasonal else 0.0
+                belief[slots, 2] *= swell**2 * (1 + _DEPARTURE * telling)
+            belief[-1, 0], belief[-1, 1] = 0.0, scale * (noise * swell**2 + passing)
             belief[-1, 2] = scale * work[slots, _RESULT, 1]
     return totals["score"]  # type: ignore[no-any-return]
 
@@ -181,7 +197,7 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
 @rule
 def _set_features(bank: Bank, time: float) -> float:
     """Find how each state bears on a value at this time, and return the swell."""
-    weekend = _week_part(time) >= WEEK_PARTS // 2
+    weekend = _weekend(time)
     swell = bank.swell[int(_phase(time, bank.totals[0]["swell_period"]) * len(bank.swell))]
     for index in range(len(bank.states)):
         state, feature = bank.states[index], 1.0
@@ -209,8 +225,10 @@ def _set_decays(bank: Bank, head: int, time: float) -> None:
 
 
 @inline_rule
-def _density(square: float) -> float:
-    """Return Student's density with 31 degrees of freedom, but for a constant."""
+def _density(square: float, heavy: bool) -> float:
+    """Return Student's density with 31 degrees of freedom, or 7, but for a constant."""
+    if heavy:
+        return ((7 / (7 + square)) ** 2) ** 2
     return ((((31 / (31 + square)) ** 2) ** 2) ** 2) ** 2
 
 
@@ -225,9 +243,15 @@ def _chance(miss: float, variance: float) -> float:
 
 
 @inline_rule
-def _week_part(time: float) -> int:
-    parts = WEEK_PARTS // 2
-    return int(_phase(time, DAY) * parts) + parts * (_phase(time, WEEK) * WEEK >= 5 * DAY)
+def _weekend(time: float) -> bool:
+    return _phase(time, WEEK) * WEEK >= 5 * DAY
+
+
+@inline_rule
+def _visit_part(bank: Bank, time: float) -> int:
+    totals, parts = bank.totals[0], bank.visits.shape[1] // 2
+    weekend = totals["weekends"] != 0 and _weekend(time)
+    return int(_phase(time, totals["visit_period"]) * parts) + int(parts * weekend)
 
 
 @inline_rule
@@ -270,7 +294,8 @@ def _restart(bank: Bank, head: int, time: float) -> None:
     new["weight"] = chance
     new["born"] = new["risen"] = max(time, filters[head]["time"])
     for i in range(new["first"], new["last"]):
-        bank.means[spare, i] = 0.0
+        kept = bank.totals[0]["chosen"] and bank.states[i]["period"] + bank.states[i]["weekend"]
+        bank.means[spare, i] = bank.means[head + new["variant"], i] if kept else 0.0
         for j in range(new["first"], new["last"]):
             bank.explained[spare, i, j] = 0.0
 
@@ -303,19 +328,35 @@ def _project(bank: Bank, head: int, slot: int, time: float) -> float:
         if sizes[i]:
             cell, rate = bank.cells[index, bank.places[i]], bank.states[i]["rate"]
             decay = math.exp(-rate * abs(time - cell[_STAMP])) if rate else 1.0
-            decay = work[_DECAY, i] = decay if cell[_STAMP] >= own["born"] else 0.0
+            work[_CELL, i] = decay * cell[_MEAN]
+            if cell[_STAMP] < own["born"]:
+                old = bank.cells[head + own["variant"], bank.places[i], _MEAN]
+                work[_CELL, i], decay = old if bank.totals[0]["chosen"] and not rate else 0.0, 0.0
             work[_GAIN, i] = max(sizes[i] - decay**2 * cell[EXPLAINED], 0.0)
-            mean += decay * cell[_MEAN]
+            mean += work[_CELL, i]
             variance += work[_GAIN, i]
+            # A cell comes round seldom, so a doubt that is small against the noise stays unsettled.
+            tries = bank.totals[0]["tries"] * bank.totals[0]["values"] / bank.states[i]["cells"]
+            fleeting += work[_GAIN, i] / (1 + tries * work[_GAIN, i] / bank.filters[head]["noise"])
     work[_RESULT, 0], work[_RESULT, 1] = mean, variance
     return fleeting
 
 
 @inline_rule
 def _update(
-    bank: Bank, head: int, slot: int, time: float, step: float, inverse: float, weight: float
+    bank: Bank,
+    head: int,
+    slot: int,
+    time: float,
+    step: float,
+    inverse: float,
+    weight: float,
+    doubt: float,
 ) -> None:
-    """Move a projected filter by its gain times `step`, the innovation over its variance."""
+    """Move a projected filter by its gain times `step`, the innovation over its variance.
+
+    A cell's variance gains `doubt` times the square of its gain.
+    """
     slots = bank.totals[0]["slots"]
     index = head + slot if slot < slots else len(bank.filters) - 1
     own, work = bank.filters[index], bank.work[slot]
@@ -333,8 +374,9 @@ def _update(
             explained = row[i]
         else:
             cell = bank.cells[index, bank.places[i]]
-            mean = cell[_MEAN] = decay * cell[_MEAN] + gain * step
-            explained = cell[EXPLAINED] = sizes[i] - gain + gain**2 * inverse
+            mean = cell[_MEAN] = work[_CELL, i] + gain * step
+            explained = sizes[i] - gain + gain**2 * inverse
+            cell[EXPLAINED] = max(explained - gain**2 * doubt, 0.0)
             cell[_STAMP] = max(time, own["born"])
         if weight > 1e-3:
             share = 1 / sizes[i]

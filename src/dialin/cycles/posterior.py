@@ -34,6 +34,19 @@ class Conditions(NamedTuple):
     noise: Noise
     start: float
 
+    @property
+    def chosen(self) -> bool:
+        """Whether there are several series, of which a chooser decides which one is seen."""
+        return len(self.noise.series) > 1
+
+    @property
+    def shares_trend(self) -> bool:
+        """Whether a common trend is taken for granted, as it is of amounts.
+
+        A record that keeps to one series cannot tell that series' drift from a drift of all.
+        """
+        return self.chosen and math.isnan(self.scale.success)
+
     def dump(self) -> Plain:
         noise = self.noise
         numbers = [
@@ -94,6 +107,10 @@ class Posterior:
         self.ratios = np.clip(sizes / structure.noise, _LEAST_SIZE, _MOST_SIZE)
         self.ratios[SHARED] *= [parts[state.part].shared for state in self.states]
         self.ratios[SHARED, self.level] = 0
+        if conditions.chosen:
+            ticks = np.array([s.term.lifetime for s in self.states]) / conditions.resolution.tick
+            least = prior.PRIOR.least_own * self.ratios[SHARED] * np.isinf(ticks)
+            self.ratios[OWN] = np.maximum(self.ratios[OWN], least) * (ticks > _WORTH_A_LOOK)
         self.bank = self._new_bank()
         self.anchored = self._anchor() if any(s.shared for s in structure.seasons) else []
 
@@ -204,14 +221,21 @@ class Posterior:
         squares = 2 * self.structure.noise + scale.freedom * scale.within
         origin, count = start - _YOUTH * resolution.tick, len(filters)
         totals = (0, squares, 2 + scale.freedom, scale.centre, scale.low, scale.high, origin)
+        visit_period, parts = prior.visited_parts(self.structure, resolution)
         rest = (
-            prior.PRIOR.changes / max(series, 2),
+            prior.PRIOR.changes / (max(series, 3) if series > 1 else 2),
             noise.period,
             noise.outliers,
             *scale[-2:],
-            prior.PRIOR.departures / max(series, 3) * (bool(resolution.calendar) and series > 1),
+            prior.PRIOR.departures / max(series, 3) * (parts > 1 and series > 1),
             math.inf,
             start,
+            visit_period,
+            _YOUTH,
+            prior.PRIOR.tries,
+            bool(resolution.calendar),
+            bool(self.structure.seasons),
+            self.conditions.chosen,
             slots,
         )
         return Bank(
@@ -223,12 +247,12 @@ class Posterior:
             means=np.zeros((count, dense)),
             explained=np.zeros((count, dense, dense)),
             cells=np.zeros((count, cells, 3)),
-            visits=np.zeros((series + 1, filtering.WEEK_PARTS)),
+            visits=np.zeros((series + 1, 2 * parts)),
             tally=np.zeros((series + 1, len(states), 3)),
             features=np.zeros(len(states)),
             decays=np.zeros((2, dense)),
             places=np.zeros(len(states), np.int64),
-            work=np.zeros((slots + 1, 3, len(states))),
+            work=np.zeros((slots + 1, 4, len(states))),
         )
 
 
@@ -288,7 +312,8 @@ class Fit(Posterior):
         sizes = (self.ratios * self.noise * self.tuning[0] ** stride).T.tolist()
         named: list[dict[str, tuple[float, float]]] = [{} for _ in self.structure.parts]
         for state, (own, shared) in zip(self.states, sizes, strict=True):
-            named[state.part][state.term.name] = own, shared or own
+            if own or shared:
+                named[state.part][state.term.name] = own or shared, shared or own
         pairs = zip(self.structure.parts, named, strict=True)
         trend, *seasons = (replace(part, sizes=sizes) for part, sizes in pairs)
         # Noise cannot be told from the fastest drift, so it is kept from vanishing into that.

@@ -45,8 +45,12 @@ class Prior:
     changes: float = 0.33
     """Abrupt changes among all series while their age grows by a factor of e."""
     departures: float = 0.6
-    """With datetimes, how many of the series depart from their usual course in any one part of the
-    week. A series that is flat wherever it was seen may yet differ in the office hours."""
+    """How many of the series depart from their usual course in any one part of the week or of a
+    rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
+    tries: float = 0.3
+    least_own: float = 0.1
+    """The least own size of a lasting term, over its shared size. Where each phase is always given
+    to the same series, the record cannot show that the others would have differed."""
     drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
@@ -217,6 +221,14 @@ def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]
         if not resolution.calendar and day.shape == "rough"
         if day.period / resolution.tick in _STEPS_A_DAY and 7 * day.period <= resolution.longest
     ]
+
+
+def visited_parts(structure: Structure, resolution: Resolution) -> tuple[float, int]:
+    """Return a period, and the number of its parts in which a series may depart from its course."""
+    if rough := [season.period for season in structure.seasons if season.shape == "rough"]:
+        period = 7 * rough[0] if 7 * rough[0] in rough else rough[0]
+        return period, min(_cell_counts(period, resolution)[0], 168)
+    return DAY, 6 if resolution.calendar else 1
 
 
 def size_prior(logs: Floats) -> tuple[Floats, Floats]:

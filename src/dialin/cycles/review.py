@@ -122,6 +122,8 @@ class Review:
         return Conditions(self.resolution, measure(self.record, entries), noise, entries["time"][0])
 
     def _fit(self, structure: Structure, conditions: Conditions, entries: Entries) -> Fit:
+        if conditions.shares_trend:
+            structure = replace(structure, trend=replace(structure.trend, shared=True))
         fit = Fit(structure, conditions, entries)
         self.work += fit.work
         return fit

@@ -147,6 +147,8 @@ class Search:
             yield structure.swapping(smooth[0], rough)
         if len(self.conditions.noise.series) > 1:
             for place, part in enumerate(structure.parts):
+                if part.shape == "trend" and self.conditions.shares_trend:
+                    continue
                 young = place and not part.shared and len(self.entries) < _YOUNG
                 if young or place == turn % len(structure.parts):
                     yield structure.swapping(part, _flipped(part))
