@@ -46,7 +46,7 @@ class Search:
             turn += 1
             for season in best.structure.seasons:
                 if season.period not in self.proven:
-                    self.rival(best, season.period)
+                    self._retry_period(season, self.rival(best, season.period))
             if self.best.score < best.score + 1:
                 break
 
@@ -128,6 +128,15 @@ class Search:
             else (period,)
         )
         return structure.without(*(s for s in structure.seasons if s.period in periods))
+
+    def _retry_period(self, season: Part, rival: Fit) -> None:
+        """Tuning leaves a rough season's whole period alone, so look for a wave near it afresh."""
+        resolution = self.conditions.resolution
+        whole = season.shape == "rough" and divides(resolution.tick, season.period)
+        for lead, promise in find_leads(rival) if whole and resolution.is_free(season.period) else ():
+            turns = season.period / lead.period
+            if promise > 0 and lead.shape == "smooth" and 1e-4 < abs(turns - round(turns)) < 0.05:
+                self.fit(rival.structure.adding(lead))
 
     def _neighbours(self, fit: Fit, turn: int) -> Iterator[Structure]:
         structure = fit.structure
