@@ -82,7 +82,9 @@ def weigh(
                 if belief[0]:
                     variance = belief[2] + effects[1, option]
                     gap = best - belief[1] + effects[0, leader] - effects[0, option]
-                    gap -= optimism * (math.sqrt(variance) - math.sqrt(doubt))
+                    # A look at an option that is noisier than the leader buys less.
+                    worth = math.sqrt(math.sqrt(own[-1, 1] / beliefs[structure, option, -1, 1]))
+                    gap -= optimism * min(worth, 1.0) * (math.sqrt(variance) - math.sqrt(doubt))
                     noise = beliefs[structure, option, -1, 1] / max(looks[option], 1)
                     width = narrowing + widening * (variance / (variance + noise + 1e-300)) ** 2
                     better = math.erfc(gap / width / math.sqrt(2 * (variance + doubt))) / 2

@@ -11,9 +11,9 @@ from dialin.choosing.contexts import Key
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
 from dialin.cycles import SeasonalModel
-from dialin.cycles.resolution import HOUR, divides
+from dialin.cycles.resolution import divides
 from dialin.ground.arrays import Bools, Floats
-from dialin.ground.clock import DAY, Length
+from dialin.ground.clock import DAY, HOUR, Length
 
 _MOST_PHASES, _MOST_BELIEFS = 336, 20_000
 _DRAWS = 400

@@ -28,7 +28,7 @@ RESTARTS = 2
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("period", "shift", "rate", "fleeting")),
-        *((name, "i8") for name in ("cells", "offset", "weekend", "swells")),
+        *((name, "i8") for name in ("cells", "offset", "weekend", "scaled")),
     ]
 )
 FILTER = np.dtype(
@@ -40,7 +40,7 @@ FILTER = np.dtype(
 TOTALS = np.dtype(
     [
         *((name, "f8") for name in ("score", "squares", "freedom", "centre", "low", "high")),
-        *((name, "f8") for name in ("origin", "changes", "swell_period", "outliers")),
+        *((name, "f8") for name in ("origin", "changes", "noise_period", "outliers")),
         *((name, "f8") for name in ("failure", "success", "departures", "alarm", "changed")),
         *((name, "f8") for name in ("visit_period", "values", "tries")),
         *((name, "i8") for name in ("weekends", "seasonal", "chosen", "slots")),
@@ -58,7 +58,7 @@ class Bank(NamedTuple):
     totals: Table
     states: Table  # Those with a full covariance, then one for each table of cells.
     sizes: Floats  # (variant, state); the last variant is the shared filter's.
-    swell: Floats  # How the noise and the drifts scale over one period.
+    profile: Floats  # How the noise and the drifts scale over one period.
     filters: Table  # `slots` for each series, whose first holds the series' time and noise.
     means: Floats  # (filter, state)
     explained: Floats  # (filter, state, state)
@@ -82,14 +82,14 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats) -> i
     for row in range(start, stop):
         entry = entries[row]
         time, head = entry["time"], entry["series"] * slots
-        swell = _set_features(bank, time)
+        profile = _set_features(bank, time)
         _set_decays(bank, head, time)
         _restart(bank, head, time)
         bank.visits[entry["series"], _visit_part(bank, time)] += entry["count"]
         totals["values"] += entry["count"]
         for slot in range(slots + 1):
             _project(bank, head, slot, time)
-        white = filters[head]["noise"] * swell**2 / entry["count"]
+        white = filters[head]["noise"] * profile**2 / entry["count"]
         noise = white + work[slots, _RESULT, 1]
         won = entry["mean"] == totals["success"]
         binary = entry["count"] == 1 and (won or entry["mean"] == totals["failure"])
@@ -161,7 +161,7 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
     seasonal = totals["seasonal"]
     for row in range(len(times)):
         time = times[row]
-        swell = _set_features(bank, time)
+        profile = _set_features(bank, time)
         for series in range(beliefs.shape[1]):
             head, belief = series * slots, beliefs[row, series]
             size, noise = bank.sizes[0, filters[0]["first"]], filters[head]["noise"]
@@ -188,17 +188,17 @@ def foresee(bank: Bank, times: Floats, lasting: bool, beliefs: Floats) -> float:
             belief[slots, 2] = scale * size
             if totals["chosen"]:
                 belief[slots, 1] += course if seasonal else 0.0
-                belief[slots, 2] *= swell**2 * (1 + _DEPARTURE * telling)
-            belief[-1, 0], belief[-1, 1] = 0.0, scale * (noise * swell**2 + passing)
+                belief[slots, 2] *= profile**2 * (1 + _DEPARTURE * telling)
+            belief[-1, 0], belief[-1, 1] = 0.0, scale * (noise * profile**2 + passing)
             belief[-1, 2] = scale * work[slots, _RESULT, 1]
     return totals["score"]  # type: ignore[no-any-return]
 
 
 @rule
 def _set_features(bank: Bank, time: float) -> float:
-    """Find how each state bears on a value at this time, and return the swell."""
+    """Find how each state bears on a value at this time, and return the noise profile there."""
     weekend = _weekend(time)
-    swell = bank.swell[int(_phase(time, bank.totals[0]["swell_period"]) * len(bank.swell))]
+    profile = bank.profile[int(_phase(time, bank.totals[0]["noise_period"]) * len(bank.profile))]
     for index in range(len(bank.states)):
         state, feature = bank.states[index], 1.0
         if state["cells"]:
@@ -211,8 +211,8 @@ def _set_features(bank: Bank, time: float) -> float:
                 feature = math.cos(2 * math.pi * _phase(time, state["period"]) + state["shift"])
             if state["weekend"] and not weekend:
                 feature *= _WORKDAY
-        bank.features[index] = feature * swell if state["swells"] else feature
-    return swell  # type: ignore[no-any-return]
+        bank.features[index] = feature * profile if state["scaled"] else feature
+    return profile  # type: ignore[no-any-return]
 
 
 @rule

@@ -55,7 +55,7 @@ class Conditions(NamedTuple):
             noise.outliers,
             *self.scale,
             *noise.series,
-            *noise.swell,
+            *noise.profile,
         ]
         fields = [list(field) if isinstance(field, tuple) else field for field in self.resolution]
         return {"resolution": fields, "numbers": pack(np.array(numbers))}
@@ -74,11 +74,11 @@ class Conditions(NamedTuple):
         ends = np.cumsum([3, len(Scale._fields), series])
         numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], ends[-1] + 1, 10**4))
         unpack_into(numbers, saved["numbers"])
-        first, scale, factors, swell = np.split(numbers, ends)
+        first, scale, factors, profile = np.split(numbers, ends)
         start, period, outliers = first.tolist()
         resolution = Resolution(tick, bool(pooled), longest, named, calendar, cells)
         return Conditions(
-            resolution, Scale(*scale.tolist()), Noise(factors, swell, period, outliers), start
+            resolution, Scale(*scale.tolist()), Noise(factors, profile, period, outliers), start
         )
 
 
@@ -242,7 +242,7 @@ class Posterior:
             np.array([totals + rest], TOTALS),
             states,
             sizes,
-            noise.swell,
+            noise.profile,
             filters,
             means=np.zeros((count, dense)),
             explained=np.zeros((count, dense, dense)),
@@ -380,7 +380,7 @@ def _describe(states: list[State], tick: float) -> tuple[filtering.Table, int]:
     rows, cells = [], 0
     for part, term, shift in states:
         fleeting = 1 / (1 + term.lifetime / (_WORTH_A_LOOK * tick))
-        swells = part == 0 and term.lifetime < math.inf
+        scaled = part == 0 and term.lifetime < math.inf
         rows.append(
             (
                 term.period,
@@ -390,7 +390,7 @@ def _describe(states: list[State], tick: float) -> tuple[filtering.Table, int]:
                 term.cells,
                 cells,
                 term.weekend,
-                swells,
+                scaled,
             )
         )
         cells += term.cells * (1 + term.weekend)

@@ -15,9 +15,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.cycles.resolution import HOUR, Resolution, divides
+from dialin.cycles.resolution import Resolution, divides
 from dialin.ground.arrays import Floats
-from dialin.ground.clock import DAY, WEEK
+from dialin.ground.clock import DAY, HOUR, WEEK
 from dialin.validate import positive
 
 Shape = Literal["trend", "smooth", "rough", "workweek"]
@@ -47,10 +47,11 @@ class Prior:
     departures: float = 0.6
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
-    tries: float = 0.3
     least_own: float = 0.1
     """The least own size of a lasting term, over its shared size. Where each phase is always given
     to the same series, the record cannot show that the others would have differed."""
+    tries: float = 0.3
+    """The share of a phase's values, as many again as so far, that could go to settling a doubt."""
     drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)

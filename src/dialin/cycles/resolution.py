@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.ground.arrays import Floats
-from dialin.ground.clock import DAY, Clock, usual_gap
+from dialin.ground.clock import DAY, HOUR, Clock, usual_gap
 
-HOUR = 3600.0
 _RUNGS = (1e-6, 1e-3, 0.01, 0.1, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, HOUR, 6 * HOUR, DAY)
 _FEWEST_SLOTS, _FIRST_LOOK = 128, 512
 _SLOTS_A_PERIOD = 24

@@ -40,18 +40,18 @@ class Scale(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """The noise variance of series k at a phase goes as series[k] * swell[phase] ** 2."""
+    """The noise variance of series k at a phase goes as series[k] * profile[phase] ** 2."""
 
     series: Floats
-    swell: Floats = np.ones(1)
+    profile: Floats = np.ones(1)
     period: float = 1.0
     outliers: float = 0.0
     """The density of a lone far error against that of none. It says nothing for any filter."""
 
     def resembles(self, other: "Noise") -> bool:
-        if (self.period, len(self.swell)) != (other.period, len(other.swell)):
+        if (self.period, len(self.profile)) != (other.period, len(other.profile)):
             return False
-        ratios = np.append(self.series / other.series, (self.swell / other.swell) ** 2)
+        ratios = np.append(self.series / other.series, (self.profile / other.profile) ** 2)
         return bool(abs(np.log(ratios)).max() < 0.3 and self.outliers <= 3 * other.outliers)
 
 
@@ -123,17 +123,19 @@ def estimate_noise(
     plain = Noise(factors, outliers=float(outliers))
     if not periods:
         return plain
-    squares *= before.swell[cell_of(times, before.period, len(before.swell))] ** 2 / factors[series]
+    squares *= (
+        before.profile[cell_of(times, before.period, len(before.profile))] ** 2 / factors[series]
+    )
     longest = max(period for period in periods if divides(periods[0], period))
     phases = min(max(round(longest / tick), 1), _MOST_PHASES)
-    cells, swell = cell_of(times, longest, phases), np.ones(phases)
+    cells, profile = cell_of(times, longest, phases), np.ones(phases)
     for period in sorted(period for period in periods if divides(period, longest)):
         if phases % (turns := round(longest / period)) == 0:
             group = phases // turns
-            swell *= np.tile(_shrunk(squares / swell[cells], cells % group, group), turns)
-    if np.ptp(swell) == 0:
+            profile *= np.tile(_shrunk(squares / profile[cells], cells % group, group), turns)
+    if np.ptp(profile) == 0:
         return plain
-    return plain._replace(swell=np.sqrt(swell / swell[cells].mean()), period=longest)
+    return plain._replace(profile=np.sqrt(profile / profile[cells].mean()), period=longest)
 
 
 def cell_of(times: Floats, period: float, cells: int) -> Ints:

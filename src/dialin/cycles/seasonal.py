@@ -80,19 +80,10 @@ class SeasonalModel:
         record = self.record
         return float(record.entries["time"][record.timely()].max()) if record.size else None
 
-    def observe(self, time: float, value: float, weight: float = 1.0) -> None:
-        """Learn a value of the first series."""
-        self.note_range([value])
-        self.learn((time, 0, value, weight, 0.0, 0.0))
-
-    def observe_many(self, times: Floats, values: Floats, weights: Floats | None = None) -> None:
+    def observe_many(self, times: Floats, values: Floats) -> None:
+        """Learn values of the first series."""
         self.note_range(outer(values))
-        self.learn_many(make_entries(times, 0, values, 1.0 if weights is None else weights))
-
-    def replace(self, times: Floats, values: Floats, weights: Floats | None = None) -> None:
-        """Swap all the evidence, and search on from the structures found so far."""
-        self.record, self._pace = Record(), Pace(reviews=self._pace.reviews)
-        self.observe_many(times, values, weights)
+        self.learn_many(make_entries(times, 0, values, 1.0))
 
     def note_range(self, values: list[float]) -> None:
         """Hear of values that may be extreme, before the entries that hold them."""
