@@ -176,3 +176,13 @@ def test_a_hopeless_search_says_so(searches):
     [result] = searches(latency, 1, precision=1e-6, **LATENCY)
     assert (result.verdict, result.more_tries) == (Verdict.NEEDS_MORE, None)
     assert "precision" in result.message
+
+
+def test_a_range_that_never_fails_answers_its_end(searches):
+    results = searches(lambda *_: True, runs=2, low=10, high=100, integer=True, limits=">= 100%")
+    assert [result.setting for result in results] == [100, 100]
+
+
+def test_clean_runs_rule_out_slow_ones(searches):
+    results = searches(lambda x, rng: x / 10 * rng.lognormal(0, 0.02), low=1, limits="<= 200")
+    assert within(results, 1800, 2000) >= 3

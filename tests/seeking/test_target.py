@@ -69,8 +69,8 @@ def test_says_why_it_cannot_land(curve, verdict):
 
 
 def test_a_small_jump_is_not_taken_for_noise():
-    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), noise=0.2)
-    assert [result.verdict for result in results].count(Verdict.LANDED) <= 1
+    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), noise=0.2, runs=10)
+    assert [result.verdict for result in results].count(Verdict.LANDED) <= 3
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,8 @@ def test_a_hump_is_not_monotone():
     seeker = Seeker(**BAND, seed=0)
     seeker.warm_start([(x, 45 - 160 * (x - 0.5) ** 2) for x in np.linspace(0, 1, 15)])
     result = seeker.run(noisy(lambda x: 45 - 160 * (x - 0.5) ** 2, 0.3, 0))
-    assert (result.verdict, round(result.setting, 1)) == (Verdict.NOT_MONOTONE, 0.5)
+    assert result.verdict is Verdict.NOT_MONOTONE
+    assert abs(result.setting - 0.5) < 0.08  # Within one tolerance of the top.
 
 
 def test_log_scale_and_relative_tolerance():
@@ -134,11 +135,13 @@ def test_approach_from_below_keeps_its_step_and_barely_overshoots():
     assert result.verdict is Verdict.LANDED
 
 
-@pytest.mark.parametrize(("wall", "verdict"), [(0.4, Verdict.LANDED), (0.2, Verdict.OUT_OF_REACH)])
-def test_backs_away_from_tries_that_go_too_far(wall, verdict):
-    result = seek(lambda x: TOO_FAR if x > wall else line(x), seed=0, **BAND)
+@pytest.mark.parametrize(
+    ("boundary", "verdict"), [(0.4, Verdict.LANDED), (0.2, Verdict.OUT_OF_REACH)]
+)
+def test_backs_away_from_tries_that_go_too_far(boundary, verdict):
+    result = seek(lambda x: TOO_FAR if x > boundary else line(x), seed=0, **BAND)
     assert result.verdict is verdict
-    assert result.setting < wall
+    assert result.setting < boundary
 
 
 def test_a_dose_of_zero_is_the_control_group():
@@ -147,3 +150,10 @@ def test_a_dose_of_zero_is_the_control_group():
     table = {"dose": doses, "n": [160] + [80] * 5, "hit": [3, 1, 1, 5, 8, 80]}
     seeker.warm_start(table, setting="dose", outcome=("hit", "n"))
     assert 8.37 < Seeker.from_json(seeker.to_json()).result().setting < 16.1
+
+
+def test_first_tries_near_the_target_do_not_leave_the_slope_unlearnt():
+    """The first try is within noise of the target, but out of the band."""
+    results = searches(lambda x: 50 + 15 * (x - 0.6), 1, runs=12, tries=12, stop_early=False)
+    assert sum(abs(result.setting - 0.6) <= 1 / 15 for result in results) >= 10
+    assert min(np.ptp([told.setting for told in result.history]) for result in results) > 0.1

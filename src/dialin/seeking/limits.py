@@ -145,6 +145,8 @@ class LimitsGoal(Goal):
         else:
             reached = (side * self.evidence.places).max(initial=belief.depths[0])
             best = np.where(belief.depths <= reached, belief.worth.mean(axis=1), -np.inf).argmax()
+            if self._passes_throughout(belief) and reached == self._deepest:
+                best = -1
             verdict, (more, message) = Verdict.NEEDS_MORE, self._ask_for_more(belief)
         setting, safe = axis.setting(side * belief.depths[best]), float(belief.safe[best])
         return Result(setting, interval, safe, verdict, message, more, binding)
@@ -170,6 +172,8 @@ class LimitsGoal(Goal):
         """Return the place of a full try that a verdict is waiting for, or that is now or never."""
         if self._seems_infeasible(belief):
             return self._second_look()
+        if self._passes_throughout(belief):
+            return float(self._side * self._deepest)
         confirmed = self._confirmed(belief.depths)
         if belief.sure.any() and not (belief.sure & confirmed).any():
             return float(self._side * belief.depths[(belief.safe * belief.sure).argmax()])
@@ -183,6 +187,11 @@ class LimitsGoal(Goal):
         )
         best = belief.worth.mean(axis=1).argmax()
         return float(self._side * belief.depths[best]) if last and not confirmed[best] else None
+
+    def _passes_throughout(self, belief: _Belief) -> bool:
+        """Whether no try has failed and the end likely holds, so that only the end is in doubt."""
+        likely = np.mean(belief.edges == self._deepest) > 0.5
+        return bool(likely and self._constraints.passed().all())
 
     def _owes_repeat(self) -> bool:
         """Whether a quick landing should wait for a repeat: with no noise, the very edge is due."""

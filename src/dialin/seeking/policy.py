@@ -48,6 +48,11 @@ def quantiles(samples: Floats, shares: Floats | Sequence[float]) -> Floats:
     )
 
 
+def central(samples: Floats, share: float) -> Floats:
+    """Return the ends of the middle `share` of the samples."""
+    return quantiles(samples, [(1 - share) / 2, (1 + share) / 2])
+
+
 def candidate_places(brief: Brief, situation: Situation, answers: Floats, shares: Floats) -> Floats:
     """Return places at these quantiles of the answer, which is NaN in a world that has none."""
     if situation.in_flight:

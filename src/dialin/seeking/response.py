@@ -170,8 +170,8 @@ def _scale(aim: Aim, readings: Readings) -> tuple[float, float | None, bool, Law
 def _gain(aim: Aim, height: float, clipped: bool) -> Law:
     if not aim.breaks:
         # A fine tolerance makes the response steep, in tolerances.
-        fine = max(height / (2 * TOLERANCES_IN_A_UNIT * aim.tolerance), 1.0)
-        return Law({1e-4: 0.01, 0.03: 1, 0.5: 1, 0.85: fine, 0.95: 1.5 * fine, 0.9999: 1e9 * fine})
+        fine = max(height / (TOLERANCES_IN_A_UNIT * aim.tolerance), 1.0)
+        return Law({1e-4: 0.01, 0.03: 1, 0.5: 1, 0.85: fine, 0.95: 2 * fine, 0.9999: 1e9 * fine})
     if clipped:
         # What lies flat at 0 and then takes off soon dwarfs a limit set just above 0.
         steep = 1 / height if height < 0.1 else 10.0

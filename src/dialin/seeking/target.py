@@ -103,7 +103,7 @@ class TargetGoal(Goal):
             return Verdict.LANDED
         if self._seems_beyond(reachable) and self._second_look(answers) is None:
             return Verdict.NOT_MONOTONE if self._turns() else Verdict.OUT_OF_REACH
-        low, high = quantiles(answers, [(1 - sure) / 2, (1 + sure) / 2])
+        low, high = policy.central(answers, sure)
         pinned = high - low <= max(_SHEER * min(abs(high), axis.high - axis.low), axis.gap(high))
         jumps = self._response.worlds.curves.jump_over(1 / TOLERANCES_IN_A_UNIT)
         if pinned and reachable.mean() >= sure and (axis.gap(high) or jumps.mean() >= 0.5):

@@ -8,7 +8,7 @@ import numpy as np
 from dialin.ground.arrays import Floats
 from dialin.ground.spelling import count, listing, number
 from dialin.seeking.axis import Axis, Setting
-from dialin.seeking.policy import quantiles
+from dialin.seeking.policy import central
 from dialin.seeking.response import Response
 from dialin.seeking.result import Result, Verdict
 
@@ -21,7 +21,7 @@ def spell(setting: Setting) -> str:
 
 def interval(axis: Axis, crossings: Floats, confidence: float) -> tuple[Setting, Setting]:
     """Return the central interval, with None for an end that lies outside the range."""
-    ends = quantiles(crossings, [(1 - confidence) / 2, (1 + confidence) / 2])
+    ends = central(crossings, confidence)
     return _end(axis, ends[0], -1), _end(axis, ends[1], 1)
 
 
