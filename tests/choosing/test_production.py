@@ -58,6 +58,18 @@ def test_an_option_that_is_poor_on_average_is_not_written_off(rng):
     assert np.median(np.mean(np.array(runs)[:, -168:] == means[-168:].argmax(axis=1), axis=1)) > 0.8
 
 
+@pytest.mark.parametrize("noise", [0.02, 0.1])
+def test_office_hours_are_found_among_three_options(rng, noise):
+    hours = np.arange(672)
+    means = np.where(office(hours)[:, None], [0.9, 0.5, 0.3], [0.2, 0.5, 0.3])
+    found = 0
+    for seed in rng.integers(1000, size=6).tolist():
+        chooser = Chooser(range(3), seed=seed)
+        chooser.play(rng.normal(means, noise), moments(hours))
+        found += any(stretch.option == 0 for stretch in chooser.schedule().stretches)
+    assert found >= 5
+
+
 def test_a_loser_that_improves_is_taken_up(rng):
     means = np.column_stack([np.full(3000, 0.5), np.where(np.arange(3000) < 1000, 0.3, 0.7)])
     shares = [

@@ -42,12 +42,13 @@ class Prior:
         Variant(3, 0, 0.25),
         Variant(1, 1, 0.05),
     )
-    changes: float = 0.33
-    """Abrupt changes among all series while their age grows by a factor of e."""
+    changes: float = 0.165
+    """Abrupt changes of a lone series while its age grows by a factor of e. Each of a few series
+    has half as many, and more than three have no more in all."""
     departures: float = 0.6
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
-    least_own: float = 0.1
+    least_own: float = 0.35
     """The least own size of a lasting term, over its shared size. Where each phase is always given
     to the same series, the record cannot show that the others would have differed."""
     tries: float = 0.3

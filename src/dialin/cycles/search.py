@@ -133,9 +133,9 @@ class Search:
         """Tuning leaves a rough season's whole period alone, so look for a wave near it afresh."""
         resolution = self.conditions.resolution
         whole = season.shape == "rough" and divides(resolution.tick, season.period)
-        for lead, promise in (
-            find_leads(rival) if whole and resolution.is_free(season.period) else ()
-        ):
+        if not (whole and resolution.is_free(season.period)):
+            return
+        for lead, promise in find_leads(rival):
             turns = season.period / lead.period
             if promise > 0 and lead.shape == "smooth" and 1e-4 < abs(turns - round(turns)) < 0.05:
                 self.fit(rival.structure.adding(lead))
