@@ -62,7 +62,7 @@ def cycles():
 
 
 def random_walks():
-    walks = RANDOM.normal(size=(6, 4000)).cumsum(axis=1)
+    walks = RANDOM.normal(size=(4, 3000)).cumsum(axis=1)
     for tolerance in (1, 2):
         trials = [try_on({"walk": walk}, tolerance=tolerance, seed=0).misses for walk in walks]
         ours, pi = (np.mean([trial[name] for trial in trials]) for name in ("tracker", "pi_loop"))
@@ -133,7 +133,7 @@ def autoscaling():
 
 def command():
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (5_000, 50_000):
+        for rows in (5_000, 20_000):
             write_table(file := Path(folder, "series.csv"), {"load": daily(rows)})
             start = time.perf_counter()
             words = [sys.executable, "-m", "dialin", "track", file]
@@ -146,6 +146,6 @@ if __name__ == "__main__":
     random_walks()
     autoscaling()
     upsets()
-    speed(int(sys.argv[1]) if len(sys.argv) > 1 else 200_000)
+    speed(int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)
     command()
     finish()

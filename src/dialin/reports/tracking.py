@@ -179,10 +179,8 @@ def _answer(tracker: Tracker, summary: Plain, coming: list[Forecast]) -> Answer:
     if len(steps) > 1 and _is_old(steps):
         status, coming = Status.STALE, []
     text, advice = _ADVICE[status]
-    text = (
-        text.format(goal=_goal(tracker, summary), outcome=tracker.goals[0].metric or "the outcome")
-        + "."
-    )
+    outcome = tracker.goals[0].metric or "the outcome"
+    text = text.format(goal=_goal(tracker, summary), outcome=outcome) + "."
     if summary["setting"] is not None:
         text += f" The setting is {_setting(tracker, summary['setting'])}."
     sure = ""
@@ -192,6 +190,8 @@ def _answer(tracker: Tracker, summary: Plain, coming: list[Forecast]) -> Answer:
         sure = f"{met} of the last {len(steps)} outcomes met the goal, up to {at}."
         if len(steps) == 1:
             sure = f"The only outcome, at {at}, {'met' if met else 'missed'} the goal."
+    if status != tracker.status:
+        sure += f" The status was then: {tracker.status.value}."
     if coming:
         sure += f" The next has a chance of {chance(coming[0].chance)}."
     return Answer(text, sure, advice, _TONES.get(status, "warn"))
