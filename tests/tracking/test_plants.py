@@ -132,7 +132,7 @@ def test_walks_down_to_where_a_limit_begins_to_matter(day, salt):
     tracker = Tracker(**POOL | {"start": 60}, limits="<= 80", seed=salt)
     settings, _, _ = run(tracker, lambda t, u: max(640 / u, 30) * day[t] ** 0.05, range(300))
     assert settings[250:].mean() < 11
-    assert settings.min() >= 4
+    assert (settings[1:] >= np.minimum.accumulate(settings)[:-1] // 2).all()
 
 
 @pytest.mark.parametrize("length", [7, 13, 16])

@@ -37,7 +37,7 @@ _TRIAL_STEPS, _RETURNED = 200, 0.6  # For so long, a return of this share of the
 _CLEARLY_BETTER, _FEWEST_TO_COMPARE, _SMOOTH = 0.7, 100, 0.8
 _PERSISTENCE = 0.6  # The first weight's prior mean.
 _RECENT_WEIGHT, _IDLE_WEIGHT = 0.06, 0.02
-_BLEND_SPREAD = 1.0
+_BLEND_SPREAD, _NAIVE_TURNS = 1.0, 4
 _NEAR, _MOST_NEAR = 0.15, 32  # How far off a young period may be: as a share, and in lags.
 _BOUNDLESS = 1e120
 
@@ -319,7 +319,9 @@ def sweep(
         for place in range(len(terms.periods)):
             turn = terms.periods[place]
             usual = trace[_USUAL + place, step - turn] if step >= turn else 0.0
-            change = max(1 / (1 + step // turn), _USUAL_RATE) * (shape + rest - usual)
+            # Until a cycle has been seen a few times, its own edges pass for jumps.
+            seen = shape + rest + trace[_ON_TRIAL, step] * (step < _NAIVE_TURNS * terms.periods[0])
+            change = max(1 / (1 + step // turn), _USUAL_RATE) * (seen - usual)
             trace[_USUAL + place, step] = usual + change
             trace[_TURN_SUM + place, step] = change + (
                 trace[_TURN_SUM + place, step - 1] if step else 0.0

@@ -20,6 +20,7 @@ from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
 
 # Student's t weights overstate the information by this factor.
 _OVERSTATED = (TAIL + 3) / (TAIL + 1)
+_STEEP_TAIL = 2.0
 _FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
 
 
@@ -111,6 +112,12 @@ def identify(
     rising = ndtr(gains / np.sqrt(variances))
     log_odds = -count / 2 / _OVERSTATED * np.log(left) - math.log1p(PRIOR.effect_size) / 2
     log_odds += grid.log_prior + np.log([[form.odds] for form in forms])
+    # A huge gain behind a long inertia can mimic a trend, and would then hide its own error.
+    unitless = np.array([[form.setting.log and form.outcome.log] for form in forms])
+    steep = (
+        _STEEP_TAIL * np.log1p(np.minimum(np.abs(gains) / PRIOR.elasticity, 1e6) ** 4) * unitless
+    )
+    log_odds -= steep - steep.min(axis=1, keepdims=True)
     if direction:
         agrees = rising if direction > 0 else 1 - rising
         log_odds += np.log(2 * (agrees + PRIOR.wrong_direction * (1 - agrees)))

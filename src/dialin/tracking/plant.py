@@ -35,6 +35,8 @@ class Prior:
     """The chance that `increasing`, where given, is wrong."""
     effect_size: float = 30.0
     """Zellner's g: the variance of the gain, in units of that of its estimate."""
+    elasticity: float = 4.0
+    """Between two logarithms a gain has no unit, and is seldom over this."""
     other_form: float = 0.2
     mixed_form: float = 0.02
     """The odds of a form with one logarithm, and above of one with none or two, to the first."""
