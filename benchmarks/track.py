@@ -112,6 +112,7 @@ def speed(steps):
     figures = f"{tenths[0]:.0f} µs in the first tenth, {tenths[-1]:.0f} µs in the last"
     row(f"Ask and tell, {steps:,} steps", figures, "at most 200 µs", tenths.max() <= 200)
     limited = daily(5000)
+    run(limited[:100], itertools.repeat(1), max_step=5)  # Compiles the look-ahead.
     cost = seconds(lambda: run(limited, itertools.repeat(1), max_step=5), repeats=1) / len(limited)
     row("Ask and tell with look-ahead, first 5,000 steps", f"{cost * 1e6:.0f} µs")
 

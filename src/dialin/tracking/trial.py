@@ -134,7 +134,12 @@ def _complete(
     if "limits" in given:
         level = parse_limits(given["limits"])[0].level
     else:
-        usual = {"target": float(np.median(readings)), "tolerance": float(readings.std()) / 4}
+        tolerance = float(readings.std()) / 4
+        places = 2 - math.floor(math.log10(tolerance or 1))  # The tolerance keeps three digits.
+        usual = {
+            "target": round(float(np.median(readings)), places),
+            "tolerance": round(tolerance, places),
+        }
         target = check_quantity("target", given.get("target", usual["target"]))
         level = target.to(target.unit)
     if plant.gain == 0:
