@@ -72,8 +72,8 @@ class Prior:
     """The chance that a distant reading agrees with the curve only in its side of the level."""
     slow: float = 0.6
     """The chance that some share of all runs is slow."""
-    slow_share: Law = Law({1e-4: 0.02, 0.03: 0.08, 0.12: 0.13, 0.5: 0.21, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.3, 0.5: 0.62, 0.9: 1.1, 0.9999: 4})
+    slow_share: Law = Law({1e-4: 0.02, 0.03: 0.07, 0.2: 0.125, 0.5: 0.2, 0.9999: 0.5})
+    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.3, 0.5: 0.62, 0.9: 1.25, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
     stalls: float = 0.12
