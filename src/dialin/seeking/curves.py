@@ -20,7 +20,7 @@ from dialin.seeking.prior import Prior, threshold
 PARAMETERS = 16
 FEATURES = (1, 2, 3, 5, 10, 13, 14, 15)
 """The parameters of a turn and of a jump."""
-CURVATURE = (6, 7, 11, 12)
+CURVATURE, STEEPNESS = (6, 7, 11, 12), (9, 7, 11, 12)
 FARTHEST = 1e9
 _FLATTERY_STEP = 0.03
 _SIDES = np.array([[-1], [1]], np.float32)

@@ -20,6 +20,7 @@ from dialin.seeking.evidence import Readings
 from dialin.seeking.prior import Law, Prior, threshold
 
 _SLOW_RUNS = tuple(curves.PARAMETERS + row for row in (2, 5, 6, 7))
+_ONSET = (*curves.STEEPNESS, curves.PARAMETERS, curves.PARAMETERS + 1)
 _ROWS_AT_ONCE = 32
 """Keeps the arrays of one pass in the processor's cache."""
 _LOGISTIC = 1.7
@@ -248,6 +249,11 @@ class RateModel(CurveModel):
     """Whether the rate, the level and the two ends are those of failing, not of passing."""
     least: float = 0.0
     most: float = 1.0
+
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """Where no failure is allowed, the answer hangs on how gently failures start."""
+        return super().groups if self.level else (curves.FEATURES, _ONSET)
 
     def worlds(self, normals: Floats) -> Worlds:
         curved, fields = self._scatter(normals)

@@ -137,8 +137,9 @@ def ask_for_more(factor: float, useful: int, remedy: str) -> tuple[int | None, s
 
 def tries_among(evidence: Evidence, answers: Floats) -> int:
     """Count the tries, beyond the first two, that were too near the answer to show its side."""
-    low, high = quantiles(answers, [0.02, 0.98])
-    return max(int(np.sum((evidence.places >= low) & (evidence.places <= high))) - 2, 0)
+    # One try blurs more than all together, so look twice as wide as the answer is uncertain.
+    low, high = central(answers, 0.96)
+    return max(int(np.sum(np.abs(evidence.places - (low + high) / 2) <= high - low)) - 2, 0)
 
 
 def _efforts(brief: Brief, situation: Situation) -> Floats:
