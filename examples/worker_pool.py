@@ -5,7 +5,7 @@
 An hour of real footfall becomes a tenth of a second of jobs. Four pools get the same jobs: one is
 sized by a tracker, and three by the usual autoscaler's rule. A worker takes an hour to start, and
 one that is told to stop finishes its hour. A breach is an hour in which the workers were busy for
-over 80% of the time. The default, four weeks, takes about 80 seconds.
+over 80% of the time. The default, four weeks, takes under two minutes.
 
 So that a busy machine cannot change the result, an hour ends only when its jobs are done and its
 new workers are up, and a job counts for the time that it needs, without waits for a processor.
