@@ -223,7 +223,7 @@ class Posterior:
         totals = (0, squares, 2 + scale.freedom, scale.centre, scale.low, scale.high, origin)
         visit_period, parts = prior.visited_parts(self.structure, resolution)
         rest = (
-            prior.PRIOR.changes * (min(1, 3 / series) / 2 if series > 1 else 1),
+            prior.PRIOR.changes * (2 / max(series, 3) if series > 1 else 1),
             noise.period,
             noise.outliers,
             *scale[-2:],

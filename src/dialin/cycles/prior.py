@@ -44,7 +44,7 @@ class Prior:
     )
     changes: float = 0.165
     """Abrupt changes of a lone series while its age grows by a factor of e. Each of a few series
-    has half as many, and more than three have no more in all."""
+    has two thirds as many, and more than three have no more in all."""
     departures: float = 0.6
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
