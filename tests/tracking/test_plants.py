@@ -19,11 +19,15 @@ POOL = {"low": 1, "high": 200, "integer": True, "start": 20, "find": "lowest", "
 MONDAY = datetime(2024, 3, 4)
 
 
+def daily_demand(seed):
+    """Demand with a cycle of 24 steps, about a mean of one."""
+    noise = np.random.default_rng(seed).normal(0, 0.04, 1000)
+    return np.exp(0.4 * np.sin(np.arange(1000) * np.pi / 12) + noise)
+
+
 @pytest.fixture
 def day(salt):
-    """Demand with a cycle of 24 steps, about a mean of one."""
-    noise = np.random.default_rng(salt).normal(0, 0.04, 1000)
-    return np.exp(0.4 * np.sin(np.arange(1000) * np.pi / 12) + noise)
+    return daily_demand(salt)
 
 
 def run(tracker, plant, steps):
@@ -73,6 +77,15 @@ def test_rides_out_an_outage(stuck, day, salt):
     assert outcomes.max() < (130 if stuck == 0 else 230)
     assert missed(outcomes[3:]) < 0.15
     assert statuses[-1] == Status.TRACKING
+
+
+def test_a_frozen_reading_is_not_taken_for_a_reversed_gain_half_a_cycle_late(salt):
+    for seed in range(5 * salt, 5 * salt + 5):
+        tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
+        run(tracker, lambda t, u, day=day: 100 * u * day[t], range(150))
+        statuses = run(tracker, lambda t, u: 30, range(150, 190))[2]
+        assert (statuses[5:] == Status.NOT_RESPONDING).all()
+        assert tracker.summary()["gain"] == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.01])

@@ -233,6 +233,9 @@ def new_plant(
     support = (len(outcomes) - 1) / 2 * np.log(usual / left)
     support -= np.where(same, _NEW_GAIN, _NEW_DELAY + _NEW_GAIN * (ratios < 0))
     flat = (np.abs(ratios) < _FLAT) | (gains**2 * power < _CLEAR**2 * left / len(outcomes))
+    if stalled:
+        # Moves of half a period ago mirror the cycle too, so a plant must beat being stuck.
+        flat |= left >= (np.diff(window[0]) ** 2).sum() + floor
     support[flat | (same & (np.abs(ratios - 1) < 0.45))] = 0.0
     if support[best := int(support.argmax())] <= 0:
         return None
