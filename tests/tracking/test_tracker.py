@@ -5,6 +5,7 @@ import math
 import os
 import pickle
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -40,8 +41,15 @@ def walk(step, setting):
     return WALK[step] + setting
 
 
-def rush_hour(step, setting):
-    return 30 * (step % 12 >= 8) + 0.5 * NOISE[step] + setting
+def rush_hour(step, setting, noise=NOISE):
+    return 30 * (step % 12 >= 8) + 0.5 * noise[step] + setting
+
+
+def rush_hours(runs):
+    """Yield new trackers, each with a plant that has noise of its own."""
+    for seed in range(runs * SALT, runs * (SALT + 1)):
+        noise = np.random.default_rng(seed).normal(size=300)
+        yield make(seed=seed), partial(rush_hour, noise=noise)
 
 
 def misses(outcomes):
@@ -70,13 +78,17 @@ def test_finds_the_form(multiplicative):
 
 
 def test_moves_before_the_peak_and_forecasts_it():
-    tracker = make()
-    _, outcomes = run(tracker, rush_hour, range(300))
-    assert misses(outcomes[200:]) <= 2
-    assert tracker.cycles()[0].period == pytest.approx(12, abs=0.1)
-    for step in tracker.forecast(12):
-        assert step.setting == pytest.approx(-30 * (step.at % 12 >= 8), abs=2)
-        assert 1 > step.chance > 0.95
+    missed, errors, chances = [], [], []
+    for tracker, plant in rush_hours(9):
+        missed.append(misses(run(tracker, plant, range(300))[1][200:]))
+        assert tracker.cycles()[0].period == pytest.approx(12, abs=0.1)
+        plan = tracker.forecast(12)
+        errors.append(max(abs(step.setting + 30 * (step.at % 12 >= 8)) for step in plan))
+        chances.append([step.chance for step in plan])
+    assert np.median(missed) <= 2
+    assert np.median(errors) <= 2
+    assert np.median(np.min(chances, axis=1)) > 0.95
+    assert np.max(chances) < 1
 
 
 def test_chances_match_those_of_a_random_walk():
@@ -150,11 +162,13 @@ def test_probes_overrule_a_wrong_direction():
     ids=["epoch seconds", "fractions", "by hand and then hourly"],
 )
 def test_learns_the_length_of_a_step(times):
-    tracker = make()
-    for step, at in enumerate(times):
-        setting = tracker.ask(at=at)
-        tracker.tell(setting, rush_hour(step, setting), at=at)
-    assert all(step.in_band for step in tracker.history()[-36:])
+    flawless = 0
+    for tracker, plant in rush_hours(9):
+        for step, at in enumerate(times):
+            setting = tracker.ask(at=at)
+            tracker.tell(setting, plant(step, setting), at=at)
+        flawless += all(step.in_band for step in tracker.history()[-36:])
+    assert flawless >= 4  # About three runs in four are. Without the cycle, none can be.
 
 
 def test_does_not_wind_up_out_of_reach():
