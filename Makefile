@@ -21,8 +21,7 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/mypy & $(BIN)/pytest -n 2 --dist loadfile; failed=$$?; wait $$! && exit $$failed
 
 # For example: make quality ARGS="limits --salt 7 --without slow_runs"
 quality: .venv/installed
@@ -41,7 +40,8 @@ bench: .venv-bench/installed
 .venv-bench/installed: requirements/bench.txt pyproject.toml
 .venv/installed .venv-bench/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --no-deps -r $(filter %.txt,$^) -e .
+	$(@D)/bin/pip install --quiet --no-deps --no-compile -r $(filter %.txt,$^) -e .
+	$(@D)/bin/python -m compileall -qq -j 0 $(@D)/lib || true  # pip would use one core.
 	@touch $@
 
 # Needs uv.

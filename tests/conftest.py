@@ -3,6 +3,7 @@ import os
 import secrets
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -19,6 +20,8 @@ def pytest_configure(config):
     """The salt goes through the environment, so that modules and subprocesses see it too."""
     if config.option.reseed is not None:
         os.environ["DIALIN_TEST_SALT"] = str(config.option.reseed)
+    # An example that runs `python3` means the environment's, as it does for a user.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     salt = os.environ.setdefault("DIALIN_TEST_SALT", "0")
     config.option.hypothesis_seed = None if salt == "0" else salt
     settings.register_profile(
