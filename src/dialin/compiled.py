@@ -31,7 +31,7 @@ from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -59,6 +59,12 @@ def rule(function: F) -> F:
 def inline_rule(function: F) -> F:
     """Compile a small `rule` into its callers, which spares copying a large state at each call."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def inner_rule(function: F) -> F:
+    """Mark a `rule` that only other rules call. With no entry from Python, it compiles sooner."""
+    options = {"error_model": "numpy", "_nrt": False, "forceinline": True}
+    return cast(F, register_jitable(**options)(function))
 
 
 def vector_rule(function: F) -> F:
