@@ -19,7 +19,7 @@ import numpy as np
 
 import dialin
 from dialin.cycles import short_term
-from dialin.tracking import belief
+from dialin.tracking import upsets
 from quality.bars import WRONG, at_most, means
 from quality.recordings import footfall
 
@@ -193,7 +193,7 @@ def lasting_fall(rng: Rng) -> Plant:
 OWN_ROWS = {row.__name__: row for row in (long_delay, sluggish, lasting_fall)}
 RUNS = 10
 PARTS = {
-    "stalls": lambda: mock.patch.object(belief.Belief, "_watch", return_value=None),
+    "stalls": lambda: mock.patch.object(upsets.Watch, "see", return_value=None),
     "phase means": lambda: mock.patch.object(short_term, "MAX_PERIODS", 0),
 }
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.compiled import bind, rule, vector_rule
+from dialin.compiled import bind, inner_rule, rule, vector_rule
 from dialin.contract import Plain
 from dialin.ground.arrays import Floats, Ints
 from dialin.validate import between, finite
@@ -23,10 +23,10 @@ from dialin.validate import between, finite
 TAIL = 4.0  # The errors' degrees of freedom.
 MAX_PERIODS = 4
 
-# The rows of a trace, which has one column a step. The first three are given.
-VALUE, PERIODIC, BREAK, SHAPE, FORECAST, ERROR, KEPT, JUMP, SPREAD = range(9)
-_FAST, _SLOW, _OFFSET, _ALARM_SUM, _RUN_SUM, _RUN_LENGTH, _CALM = range(9, 16)
-_ON_TRIAL, _JUMPED_AT, _REST, _USUAL = range(16, 20)
+# The rows of a trace, which has one column a step. The first four are given.
+VALUE, PERIODIC, BREAK, BOUND, SHAPE, FORECAST, ERROR, KEPT, JUMP, SPREAD = range(10)
+_FAST, _SLOW, _OFFSET, _ALARM_SUM, _RUN_SUM, _RUN_LENGTH, _CALM = range(10, 17)
+_ON_TRIAL, _JUMPED_AT, _REST, _USUAL = range(17, 21)
 _TURN_SUM = _USUAL + MAX_PERIODS  # Each period has a mean at this phase, and a turn's sum of those.
 _ROWS = _TURN_SUM + MAX_PERIODS
 
@@ -66,7 +66,8 @@ class Bounds(NamedTuple):
 class ShortTerm:
     """The regression, and its trace over `size` even steps. NaN is a missing value.
 
-    Fill in `values` and `periodic`, set `breaks` where the level is known to be new, and `run`.
+    Fill in `VALUE` and `PERIODIC`, and `run`. `BREAK` is 1 where the level is known to be new, and
+    `BOUND` is 1 or -1 where the truth may lie anywhere below or above the value.
     """
 
     def __init__(self, size: int, spread: float) -> None:
@@ -312,6 +313,8 @@ def sweep(
         rest = level + min(max(change, -bounds.reach), bounds.reach)
         trace[FORECAST, step] = trace[_OFFSET, step] + shape + rest
         trace[ERROR, step] = trace[VALUE, step] - trace[FORECAST, step]
+        if trace[BOUND, step] * trace[ERROR, step] > 0 and not trace[BREAK, step]:
+            trace[ERROR, step] = 0.0
         _absorb(bounds, trace, step, rest - level)
         trace[_REST, step] = rest = rest + trace[KEPT, step]
         trace[_FAST, step] += _FAST_RATE * (rest - trace[_FAST, step])
@@ -328,7 +331,7 @@ def sweep(
             )
 
 
-@rule
+@inner_rule
 def _absorb(bounds: Bounds, trace: Floats, step: int, expected: float) -> None:
     """Split an error into a jump of the level, a part to build on, and what is merely wild.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import SeasonalModel
-from dialin.cycles.short_term import BREAK, ERROR, PERIODIC, VALUE, ShortTerm
+from dialin.cycles.short_term import BREAK, ERROR, FORECAST, PERIODIC, VALUE, ShortTerm
 from dialin.tracking.history import FULL, MEMORY, History
 from dialin.tracking.timeline import Timeline
 from dialin.validate import finite, whole
@@ -58,7 +58,8 @@ class Disturbance:
             low, high = recent[trimmed], recent[-1 - trimmed]
             # The model is spared wild values, and the changes of level that are known to be such.
             breaks = self._breaks + np.cumsum(trace[BREAK, rows] * trace[ERROR, rows])
-            values = trace[VALUE, rows].clip(2 * low - high, 2 * high - low) - breaks
+            values = trace[FORECAST, rows] + trace[ERROR, rows]  # Which differ from mere bounds.
+            values = values.clip(2 * low - high, 2 * high - low) - breaks
             self.seasons.observe_many(self._timeline.walls(self._history.origin + rows), values)
             self._breaks = breaks.item(-1)
         self._steps += max(stop - self._learnt, 0)

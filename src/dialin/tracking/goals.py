@@ -23,6 +23,8 @@ class Goal:
     def __init__(self, given: Band | Limit) -> None:
         self.given = given
         self.limit = given if isinstance(given, Limit) else None
+        self.side = 0 if self.limit is None else 1 if self.limit.at_most else -1
+        """1 if the outcome must stay below its level, and -1 if above."""
         self.metric = self.limit.metric if self.limit else ""
         level = between("target", given.level, -LARGEST, LARGEST)
         if isinstance(given, Band):
@@ -50,7 +52,8 @@ class Goal:
         self._first, self._levels = step, levels
 
     def at(self, step: int) -> float:
-        return self._levels[min(max(step - self._first, 0), len(self._levels) - 1)]
+        levels, place = self._levels, step - self._first
+        return levels[-1] if place >= len(levels) else levels[max(place, 0)]
 
     def tolerance(self, level: float) -> float | None:
         """Return half the band's width. A percentage follows the target, but never to zero."""

@@ -9,6 +9,8 @@ from dialin.validate import whole
 MEMORY = 2048
 FULL = MEMORY + MEMORY // 8
 COLUMNS = ("settings", "outcomes", "targets", "heads", "tails")
+SETTINGS, OUTCOMES, TARGETS, HEADS, TAILS = range(len(COLUMNS))
+_NO_DRAW = np.nan, np.nan
 
 
 def slide(table: Floats, rows: int, fill: float) -> None:
@@ -27,29 +29,26 @@ class History:
 
     def __init__(self) -> None:
         self.origin = self.size = 0
-        self._table = np.full((len(COLUMNS), FULL), np.nan)
+        self.now = -1
+        """The latest step."""
+        self.table = np.full((len(COLUMNS), FULL), np.nan)
 
     @property
     def settings(self) -> Floats:
-        return self._table[0]  # type: ignore[no-any-return]
+        return self.table[SETTINGS]  # type: ignore[no-any-return]
 
     @property
     def outcomes(self) -> Floats:
-        return self._table[1]  # type: ignore[no-any-return]
+        return self.table[OUTCOMES]  # type: ignore[no-any-return]
 
     @property
     def targets(self) -> Floats:
-        return self._table[2]  # type: ignore[no-any-return]
+        return self.table[TARGETS]  # type: ignore[no-any-return]
 
     @property
     def draws(self) -> Floats:
         """Heads and tails."""
-        return self._table[3:]
-
-    @property
-    def now(self) -> int:
-        """The latest step."""
-        return self.origin + self.size - 1
+        return self.table[HEADS:]
 
     def overflow(self, step: int) -> int:
         """Return how many of the oldest rows must make way for `step`."""
@@ -60,29 +59,36 @@ class History:
     def extend(self, step: int, setting: float) -> None:
         """Make `step` the last row. `setting` has been in use since the last."""
         if dropped := self.overflow(step):
-            slide(self._table, dropped, np.nan)
-        first = max(self.size - dropped, 0) if self.size else 0
+            slide(self.table, dropped, np.nan)
+        first = max(self.size - dropped, 0)
         self.origin += dropped
-        self.size = step - self.origin + 1
-        self._table[0, first : self.size] = setting
+        self.size, self.now = step - self.origin + 1, step
+        self.table[SETTINGS, first : self.size] = setting
+
+    def draw(self, heads: float, tails: float, target: float) -> None:
+        """Record what was asked for in the latest step."""
+        table, row = self.table, self.size - 1
+        table[SETTINGS, row], table[TARGETS, row] = heads, target
+        table[HEADS, row], table[TAILS, row] = (heads, tails) if heads != tails else _NO_DRAW
 
     def use(self, row: int, setting: float) -> None:
         """Record the setting of a step, which holds until the next that has its own."""
-        self._table[0, row] = setting
+        self.table[SETTINGS, row] = setting
         for later in range(row + 1, self.size):
-            if not np.isnan(self._table[2, later]):
+            if not np.isnan(self.table[TARGETS, later]):
                 break
-            self._table[0, later] = setting
+            self.table[SETTINGS, later] = setting
 
     def measured(self) -> Ints:
         """Return the rows that have an outcome."""
         return np.flatnonzero(~np.isnan(self.outcomes[: self.size]))
 
     def dump(self) -> Plain:
-        columns = zip(COLUMNS, self._table[:, : self.size], strict=True)
+        columns = zip(COLUMNS, self.table[:, : self.size], strict=True)
         return {"origin": self.origin, "size": self.size} | {n: pack(c) for n, c in columns}
 
     def load(self, state: Plain) -> None:
         self.origin, self.size = int(state["origin"]), whole("size", state["size"], 0, FULL)
-        for name, column in zip(COLUMNS, self._table[:, : self.size], strict=True):
+        self.now = self.origin + self.size - 1
+        for name, column in zip(COLUMNS, self.table[:, : self.size], strict=True):
             unpack_into(column, state[name])

@@ -14,8 +14,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from dialin.contract import Plain, pack, unpack_into
-from dialin.cycles.short_term import TAIL, cross_products
+from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, TAIL, VALUE, cross_products
 from dialin.ground.arrays import Floats, Ints
+from dialin.ground.scales import Scale
+from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
 
 # Student's t weights overstate the information by this factor.
@@ -60,6 +62,8 @@ class Estimate(NamedTuple):
     gain_error: float = math.inf
     effect: float = 0.0
     """The chance that the knob moves the outcome in the plant's direction."""
+    probed: bool = True
+    """Whether it rests on probes, and not on the moves made in an upset."""
 
 
 class Candidates(NamedTuple):
@@ -79,18 +83,54 @@ def candidates(delays: int) -> Candidates:
     return Candidates(delay, inertia, responses(delay, inertia), np.log(prior / prior.sum()))
 
 
+def measure(
+    parts: Decomposition, forms: list[Form], lag: int, stop: int, *, settled: bool
+) -> Moments:
+    """Return what the probes before row `stop` showed, from `lag` steps later on."""
+    short, trace, probes = parts.disturbance.short, parts.trace, parts.probes[:stop]
+    near = np.convolve(probes != 0, np.arange(lag + LAGS) >= lag)[:stop] if stop else probes
+    near[: parts.since] = False
+    rows = np.flatnonzero(
+        near & ~np.isnan(trace[VALUE, :stop]) & ~trace[[BREAK, BOUND], :stop].any(0)
+    )
+    if not len(rows):
+        return Moments.none(len(forms))
+    present, response = parts.plant.form, parts.plant.response(lag)
+    whitened = {
+        scale: lagged(short.whiten(parts.probe_sizes(scale, rows[-1] + 1)), rows, lag)
+        for scale in {form.setting for form in forms}
+    }
+    errors = trace[ERROR, rows] + np.einsum("k,kt->t", response, whitened[present.setting])
+    # Another form's effects are converted at the outcome that was expected without the probes.
+    usual = trace[FORECAST, rows] + parts.effects[rows]
+    level = present.outcome.back(usual - np.einsum("k,kt->t", response, lagged(probes, rows, lag)))
+    columns = [
+        np.vstack((whitened[form.setting] * _conversion(form, present, level), errors))
+        for form in forms
+    ]
+    # Until the probes' effects are known, they would pass for a spell of noise.
+    spread = np.sort(np.abs(errors)).item(3 * len(rows) // 4) + short.bounds.least_spread
+    return Moments.of(columns, short.precisions(rows, None if settled else spread))
+
+
 def lagged(series: Floats, rows: Ints, first: int) -> Floats:
     """Return the series `first`, `first + 1`, ... steps before each row; a line for each lag."""
     padded = np.concatenate((np.zeros(first + LAGS), series))
     return np.asarray(padded[rows + np.arange(LAGS, 0, -1)[:, None]])
 
 
-def assumed(response: Floats, slopes: list[float], doubt: float) -> Moments:
-    """Return evidence that gives a response to within `doubt`. `slopes` convert it to each form."""
-    count, products = 20.0, []
+def assumed(
+    plant: Plant, doubt: float, forms: list[Form], lag: int, point: tuple[float, float]
+) -> Moments:
+    """Return evidence that gives a plant to within `doubt`, near a setting and an outcome."""
+    count, products, response = 20.0, [], plant.response(lag)
     information = _OVERSTATED / (doubt**2 * response @ response)
-    for slope in slopes:
-        columns = np.vstack((slope * np.eye(LAGS), response))
+    setting, outcome = np.array(point)[:, None]
+    for form in forms:
+        slope = _slope(form.setting, setting) / _slope(plant.form.setting, setting)
+        columns = np.vstack(
+            (slope * _conversion(form, plant.form, outcome) * np.eye(LAGS), response)
+        )
         products.append(information * columns @ columns.T)
         products[-1][-1, -1] += count
     return Moments(np.array(products), count)
@@ -149,3 +189,12 @@ def _typical(form: Form, grid: Candidates, weights: Floats, gains: Floats) -> Pl
     shares = weights[among].cumsum()
     pick = among[np.searchsorted(shares, shares[-1] / 2)]
     return Plant(form, gains.item(pick), delay, grid.inertias.item(pick))
+
+
+def _slope(scale: Scale, values: Floats) -> Floats:
+    return 1 / (np.maximum(values, 0) + scale.shift) if scale.log else np.ones(len(values))
+
+
+def _conversion(form: Form, present: Form, outcomes: Floats) -> Floats:
+    """Return what a small effect on `form`'s scale comes to on the present one."""
+    return _slope(present.outcome, outcomes) / _slope(form.outcome, outcomes)

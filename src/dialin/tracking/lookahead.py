@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.compiled import rule
+from dialin.compiled import inner_rule, rule
 from dialin.ground.arrays import Floats
 from dialin.ground.scales import Scale
 from dialin.tracking.moves import Moves
@@ -130,7 +130,7 @@ def _add_chances(scaled: Floats, goals: Goals, step: int, room: float, values: F
         values[state] += chance * weight
 
 
-@rule
+@inner_rule
 def _student(score: float) -> float:
     """Return the distribution function of Student's t with four degrees of freedom, less 1/2."""
     ratio = score / math.sqrt(4 + score * score)

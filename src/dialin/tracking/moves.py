@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from dialin.errors import refusal
@@ -27,11 +28,11 @@ class Moves:
             steps.append(size // 1 if knob.integer and size < math.inf else size)
         return cls(knob, steps[0], steps[1], between("move_cost", cost, 0))
 
-    @property
+    @cached_property
     def smaller(self) -> float:
         return min(self.up, self.down)
 
-    @property
+    @cached_property
     def are_free(self) -> bool:
         return self.smaller == math.inf and not self.cost
 

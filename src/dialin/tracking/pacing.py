@@ -41,9 +41,11 @@ class Pacing:
         rows = np.arange(row - length, row + steps + length)
         windows, active = self._windows(history.origin + rows), self._active(belief, rows)
         active[length] |= row < history.size
-        belief.expected(row, steps + length)
+        belief.parts.expected(row, steps + length)
         cycle = (
-            belief.trace[SHAPE if belief.disturbance.short.terms.shaped else PERIODIC, rows.clip(0)]
+            belief.parts.trace[
+                SHAPE if belief.parts.disturbance.short.terms.shaped else PERIODIC, rows.clip(0)
+            ]
             * belief.ready
         )
         # What was asked for and has not been told is taken to have met its target.

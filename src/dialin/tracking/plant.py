@@ -6,12 +6,12 @@
 Settings and outcomes are each taken as they are or as logarithms, which gives four forms.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from dialin.compiled import rule
 from dialin.contract import Plain
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.knob import Knob
@@ -79,6 +79,15 @@ class Plant(NamedTuple):
         return float(abs(self.gain) * ((1 - self.inertia) / (1 + self.inertia)) ** 0.5)
 
 
+def distance(plant: Plant, other: Plant) -> float:
+    """Return how far two responses differ, as a share of the first."""
+    if plant.form != other.form:
+        return math.inf
+    first = min(plant.delay, other.delay)
+    response = plant.response(first)
+    return float(np.linalg.norm(response - other.response(first)) / np.linalg.norm(response))
+
+
 def read_plant(forms: list[Form], saved: Plain) -> Plant:
     form = {form.name: form for form in forms}[saved["form"]]
     delay, inertia = whole("delay", saved["delay"], 0, MAX_DELAY), saved["inertia"]
@@ -89,23 +98,6 @@ def responses(delays: Ints, inertias: Floats) -> Floats:
     """Return the impulse response of each plant of gain one, along a new last axis."""
     since, inertia = np.arange(LAGS) - delays[..., None], inertias[..., None]
     return np.where(since < 0, 0.0, (1 - inertia) * inertia ** np.maximum(since, 0))
-
-
-@rule
-def respond(
-    settings: Floats,
-    acting: Floats,
-    effects: Floats,
-    gain: float,
-    delay: int,
-    inertia: float,
-    first: int,
-) -> None:
-    """Fill in what is acting, and its effects, from step `first` on."""
-    for step in range(first, len(settings)):
-        before = acting[step - 1] if step else settings[0]
-        acting[step] = inertia * before + (1 - inertia) * settings[step]
-        effects[step] = gain * acting[max(step - delay, 0)]
 
 
 def possible_forms(knob: Knob, level: float, tolerance: float) -> list[Form]:

@@ -1,11 +1,15 @@
 """One setting for all the goals, the probe around it, and how things stand."""
 
 import math
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from dialin.contract import Plain
+from dialin.randomness import Streams, uniform
 from dialin.tracking.chances import chances
+from dialin.tracking.history import OUTCOMES, TARGETS
 from dialin.tracking.lookahead import Aims
 from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Status
@@ -16,7 +20,15 @@ from dialin.validate import finite, whole
 _STALE = 10
 _RECENT, _RUN = 20, 3
 _LIKELY_EFFECT = 0.8
-_LONGEST_HOLD = 16
+_LONGEST_HOLD, _STAY = 16, 10
+
+
+class Wish(NamedTuple):
+    """What one goal asks of the coming settings, and what is acting before them."""
+
+    loop: Steering
+    aims: Aims
+    acting: float
 
 
 class Policy:
@@ -29,53 +41,54 @@ class Policy:
         self._centre = start  # The last setting, probes apart.
         self._vain = 0  # Outcomes in which first probes have shown nothing.
         self._hold = 0  # For how many more steps the coin stands.
+        self._stay = 0  # Outcomes since the first probes last moved.
         self._standing = Status.TRACKING
 
     @property
     def is_learning(self) -> bool:
         """Whether nothing is known, or nothing of a limit that is being broken."""
+        if len(self.loops) == 1:
+            return not self.lead.belief.ready
         unknown = [loop for loop in self.loops if not loop.belief.ready]
         if len(unknown) in (0, len(self.loops)):
             return bool(unknown)
         return not all(any(loop.record(_RUN) or [True]) for loop in unknown)
 
-    def draw(self, previous: float | None, luck: float) -> tuple[float, float]:
+    def draw(self, previous: float | None, streams: Streams) -> tuple[float, float]:
         """Return the setting for the latest step, and the one that the coin passed over."""
         if self.is_learning:
-            return self._first_draw(previous, luck)
-        row, moves = self.lead.belief.history.size - 1, self._moves
-        loops = [loop for loop in self.loops if loop.belief.ready]
-        aims = [loop.aims(row, loop.lookahead()) for loop in loops]
-        acting = [loop.belief.acting(row - 1, probes=False) for loop in loops]
-        setting, binding = self._settle(loops, aims, acting, previous)
-        self.lead, self._centre, self._vain = loops[binding], setting, 0
-        standings = (loop.standing(aim, setting) for loop, aim in zip(loops, aims, strict=True))
-        self._standing = (
-            max(standings, key=list(Status).index) if len(loops) > 1 else next(standings)
-        )
-        if (pair := probe(moves, self.lead.belief, aims[binding], setting, self.lead.side)) is None:
+            return self._first_draw(previous, streams)
+        row, wishes = self.lead.belief.history.size - 1, []
+        for loop in self.loops:
+            if loop.belief.ready:
+                aims = loop.aims(row, loop.lookahead)
+                wishes.append(Wish(loop, aims, loop.belief.parts.acting(row - 1, probes=False)))
+        setting, (lead, aims, _) = self._settle(wishes, previous)
+        self.lead, self._centre, self._vain = lead, setting, 0
+        self._standing = Status.TRACKING
+        for loop, own, acting in wishes:
+            if (standing := loop.standing(own, acting, setting)) is not Status.TRACKING:
+                self._standing = max(self._standing, standing, key=list(Status).index)
+        if (pair := probe(self._moves, lead.belief, aims, setting, lead.side)) is None:
             return setting, setting
-        low, high = (moves.nearest(side, previous) for side in pair)
-        return (high, low) if luck < 0.5 else (low, high)
+        return self._toss(pair, previous, streams)
 
     def record(self, heads: float, tails: float) -> None:
         """Write the latest step's draw into the histories."""
         for loop in self.loops:
             history = loop.belief.history
-            row = history.size - 1
-            history.settings[row], history.targets[row] = heads, loop.goal.at(history.now)
-            history.draws[:, row] = (heads, tails) if heads != tails else math.nan
-            loop.belief.revise(row)
+            history.draw(heads, tails, loop.goal.at(history.now))
+            loop.belief.parts.revise(history.size - 1)
 
     def tell(self, row: int, setting: float, outcomes: list[float | None]) -> None:
         for loop, outcome in zip(self.loops, outcomes, strict=True):
             belief, history = loop.belief, loop.belief.history
             history.use(row, setting)
-            if math.isnan(history.targets[row]):
+            if math.isnan(history.table.item(TARGETS, row)):
                 history.targets[row] = loop.goal.at(history.origin + row)
-            belief.revise(row)
+            belief.parts.revise(row)
             if outcome is not None:
-                history.outcomes[row], fits = outcome, belief.fits
+                history.table[OUTCOMES, row], fits = outcome, belief.fits
                 belief.learn(row)
                 if belief.fits > fits:
                     loop.review()
@@ -84,16 +97,17 @@ class Policy:
             probed = not math.isnan(self.lead.belief.history.draws.item(0, row))
             if probed and not self._hold and max(effects) < _LIKELY_EFFECT:
                 self._count_vain()
+            self._approach()
 
     def plan(self, previous: float, steps: int) -> tuple[list[float], list[float], list[float]]:
         """Return the coming settings, the first goal's outcomes, and the chances of all goals."""
         loops, settings = [loop for loop in self.loops if loop.belief.ready], [previous]
-        row, reach = self.lead.belief.history.size, self.lead.lookahead()
+        row, reach = self.lead.belief.history.size, self.lead.lookahead
         aims = [loop.aims(row, steps + reach - 1) for loop in loops]
-        acting = [loop.belief.acting(row - 1, probes=False) for loop in loops]
+        acting = [loop.belief.parts.acting(row - 1, probes=False) for loop in loops]
         for step in range(steps):
             ahead = [aim.after(step, reach) for aim in aims]
-            settings.append(self._settle(loops, ahead, acting, settings[-1])[0])
+            settings.append(self._settle(list(map(Wish, loops, ahead, acting)), settings[-1])[0])
             acting = [
                 loop.belief.plant.follow(now, settings[-1])
                 for loop, now in zip(loops, acting, strict=True)
@@ -118,7 +132,7 @@ class Policy:
             return Status.LEARNING
         if history.size <= _STALE and not len(history.measured()):  # After a gap past all memory.
             return Status.STALE
-        if any(loop.belief.stall for loop in self.loops):
+        if any(loop.belief.watch.stall for loop in self.loops):
             return Status.NOT_RESPONDING
         if self._standing == Status.TRACKING and any(map(_is_missing, self.loops)):
             return Status.OFF_TARGET
@@ -133,7 +147,7 @@ class Policy:
         return {
             "beliefs": [loop.belief.dump() for loop in self.loops],
             "headrooms": [loop.headroom for loop in self.loops],
-            "counts": [self.loops.index(self.lead), self._vain, self._hold],
+            "counts": [self.loops.index(self.lead), self._vain, self._hold, self._stay],
             "centre": self._centre,
             "standing": self._standing.value,
         }
@@ -144,7 +158,9 @@ class Policy:
         ):
             loop.belief.load(belief)
             loop.headroom = finite("headroom", headroom)
-        lead, self._vain, self._hold = (whole("a count", count) for count in state["counts"])
+        lead, self._vain, self._hold, self._stay = (
+            whole("a count", count) for count in state["counts"]
+        )
         self.lead, self._standing = self.loops[lead], Status(state["standing"])
         self._centre = None if state["centre"] is None else finite("centre", state["centre"])
 
@@ -156,31 +172,53 @@ class Policy:
                 return
             for loop in unknown:
                 loop.belief.restart()
-            if (sides := self._sides()) and all(self.loops[0].record(_RECENT)):
-                self._centre = sides[0]
         self._vain += 1
 
-    def _settle(
-        self, loops: list[Steering], aims: list[Aims], acting: list[float], previous: float | None
-    ) -> tuple[float, int]:
-        """Return the setting, and which loop calls for it."""
-        parts = zip(loops, aims, acting, strict=True)
-        needs = [loop.choose(aim, now, previous) for loop, aim, now in parts]
-        if not loops[0].side:
-            return needs[0], 0
-        floors = [index for index, loop in enumerate(loops) if loop.side > 0]
-        ceilings = [index for index, loop in enumerate(loops) if loop.side < 0]
-        if floors and self._find != "highest":
-            binding = max(floors, key=needs.__getitem__)
-        elif ceilings and self._find != "lowest":
-            binding = min(ceilings, key=needs.__getitem__)
-        else:  # No limit stands in the way.
-            return self._moves.nearest(
-                -math.inf if self._find == "lowest" else math.inf, previous
-            ), 0
-        return needs[binding], binding
+    def _approach(self) -> None:
+        """Move the first probes toward the goal, if its side is clear and they all fall short."""
+        loop, knob = self.loops[0], self._moves.knob
+        belief, estimate, self._stay = loop.belief, loop.belief.estimate, self._stay + 1
+        seen = estimate.effect > _LIKELY_EFFECT
+        direction = math.copysign(1, estimate.plant.gain) if seen else belief.direction
+        wait = _STAY if seen or loop.goal.limit else PATIENCE
+        if not direction or self._stay < wait + (belief.delay or 0) or len(self.loops) > 1:
+            return
+        gaps = (
+            loop.goal.at(belief.history.now)
+            - belief.history.outcomes[belief.history.measured()[-wait:]]
+        )
+        record = loop.record(wait)
+        if loop.goal.limit:
+            clear = all(record) and np.abs(gaps).min() > np.ptp(gaps)
+        else:
+            clear = not any(record) and gaps.min() * gaps.max() > 0
+        vain = min(self._vain, 2 * PATIENCE - 1)
+        pair = self._first_probe(0 if loop.goal.limit else vain)
+        centre = knob.nearest(pair.high if direction * gaps[0] > 0 else pair.low)
+        if clear and centre != self._centre:
+            self._centre, self._stay, self._vain = centre, 0, min(vain, PATIENCE)
+            if estimate.effect < 0.5 and len(belief.parts.measured()) > PATIENCE:
+                belief.restart()
 
-    def _first_draw(self, previous: float | None, luck: float) -> tuple[float, float]:
+    def _settle(self, wishes: list[Wish], previous: float | None) -> tuple[float, Wish]:
+        """Return the setting, and the wish that calls for it."""
+        needs = [(wish.loop.choose(wish.aims, wish.acting, previous), wish) for wish in wishes]
+        if not wishes[0].loop.goal.limit:
+            return needs[0]
+        floors = [need for need in needs if need[1].loop.side > 0]
+        ceilings = [need for need in needs if need[1].loop.side < 0]
+        if floors and self._find != "highest":
+            return max(floors, key=itemgetter(0))
+        if ceilings and self._find != "lowest":
+            return min(ceilings, key=itemgetter(0))
+        end = -math.inf if self._find == "lowest" else math.inf  # No limit stands in the way.
+        return self._moves.nearest(end, previous), wishes[0]
+
+    def _toss(self, pair: Probe, previous: float | None, streams: Streams) -> tuple[float, float]:
+        low, high = (self._moves.nearest(side, previous) for side in pair)
+        return (high, low) if uniform(streams, 0) < 0.5 else (low, high)
+
+    def _first_draw(self, previous: float | None, streams: Streams) -> tuple[float, float]:
         moves, history = self._moves, self.lead.belief.history
         pair = self._safe_probe() or self._first_probe(self._vain)
         heads, tails = history.draws[:, max(history.size - 2, 0)].tolist()
@@ -192,8 +230,7 @@ class Policy:
         self._hold = min(
             int((pair.high - pair.low) / 2 / moves.smaller), _LONGEST_HOLD, 2 * self._vain
         )
-        low, high = Probe(*(moves.nearest(side, previous) for side in pair))
-        return (high, low) if luck < 0.5 else (low, high)
+        return self._toss(pair, previous, streams)
 
     def _first_probe(self, vain: int) -> Probe:
         scale = self.lead.belief.forms[0].setting

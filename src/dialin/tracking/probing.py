@@ -54,12 +54,13 @@ def probe(moves: Moves, belief: Belief, aims: Aims, setting: float, side: int) -
     In units of the errors' variance, information I costs I, and leaves a loss of M / I a step,
     where M is the mean square move. So the doubt worth reaching is (horizon * M) ** -1/4.
     """
-    doubt, knob, plant = belief.estimate.doubt, moves.knob, belief.plant
+    doubt = belief.estimate.doubt if belief.estimate.probed else _MOST_DOUBT
     least = _FIRST_DOUBT if belief.history.size < _YOUNG else _LEAST_DOUBT
-    if doubt < least or belief.stall or (belief.upset and belief.upset.outside):
+    if doubt < least or belief.watch.stall or belief.watch.suspicion:
         return None
+    knob, plant = moves.knob, belief.plant
     scale, spread = plant.form.setting, aims.spread * abs(plant.gain)
-    activity = belief.activity() / spread**2
+    activity = belief.parts.activity() / spread**2
     if doubt**4 * _HORIZON * activity < 1 and (doubt < _MOST_DOUBT or knob.integer):
         return None
     # What the band has to spare costs nothing.

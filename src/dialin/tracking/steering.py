@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from dialin.cycles.short_term import SHAPE
+from dialin.ground.arrays import Floats
 from dialin.ground.scales import Scale
 from dialin.tracking.belief import Belief
 from dialin.tracking.chances import headroom, past_errors
@@ -12,9 +14,12 @@ from dialin.tracking.goals import Goal
 from dialin.tracking.lookahead import Aims, best_move, horizon
 from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Status
+from dialin.tracking.upsets import Stall, Suspicion
 
 _CAUTION = 1.0
-_UNTRIED = 2.0  # A ratio of settings.
+_TRIAL, _LARGEST_TRIAL = 6.0, math.log(2)  # In spreads at least, and as a logarithm at most.
+_PAUSE = 6  # Steps between tests of a stall grow by this many.
+_UNTRIED, _LEANER = math.log(2), math.log(1.5)  # How far past the settings tried one may go.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 _HOLD, _HOLD_WITHIN = 0.25, 1.0  # In spreads: what a whole setting must gain by moving.
 
@@ -32,40 +37,106 @@ def middle(scale: Scale, low: float, high: float) -> tuple[float, float]:
 class Steering:
     def __init__(self, goal: Goal, belief: Belief, moves: Moves, confidence: float) -> None:
         self.goal, self.belief, self.moves, self.confidence = goal, belief, moves, confidence
+        self.lookahead = 1 if moves.are_free else horizon(moves)
         self.headroom = 2.0
         """Under a limit, the room to leave, in spreads."""
 
     @property
     def side(self) -> int:
-        if not self.goal.limit:
-            return 0
-        return 1 if self.goal.limit.at_most == (self.belief.plant.gain < 0) else -1
+        """Under a limit, 1 if higher settings are safer and -1 if lower ones are."""
+        return self.goal.side if self.belief.parts.plant.gain < 0 else -self.goal.side
+
+    def within_trust(self, wanted: float, previous: float) -> float:
+        """A response may steepen, so go only so far past the settings that have been tried."""
+        (low, high), side = self.belief.watch.tried, self.side
+        if low <= wanted <= high or not low < high:
+            return wanted
+        scale = self.belief.forms[0].setting  # Where the form is in doubt, ratios are safer.
+        low, high, way = scale.forward(low), scale.forward(high), 1 if wanted > high else -1
+        if way == side:
+            return wanted
+        reach = (
+            (_LEANER if side else min(max(_UNTRIED, (high - low) / 2), 2 * _UNTRIED))
+            if scale.log
+            else high - low
+        )
+        edge = scale.back((high if way > 0 else low) + way * reach)
+        edge = way * (math.ceil(way * edge) if self.moves.knob.integer else way * edge)
+        return way * min(way * wanted, max(way * edge, way * previous))
 
     def review(self) -> None:
         """Set the headroom from the errors that the delay has led to."""
         if self.goal.limit and self.belief.ready:
             errors = past_errors(self.belief, self.belief.plant.delay, 1)[0]
-            self.headroom = headroom(
-                errors if self.goal.limit.at_most else -errors, self.confidence
-            )
+            self.headroom = headroom(self.goal.side * errors, self.confidence)
 
     def aims(self, row: int, steps: int) -> Aims:
         """Return what should be acting after the settings of some rows."""
         belief, goal = self.belief, self.goal
-        (form, gain, delay, _), first = belief.plant, belief.history.origin + row
-        testing = bool(belief.stall) and not all(self.record(1))  # Stuck on the goal needs no push.
-        expected = belief.trusted(row + delay, steps, testing=testing).tolist()
-        spread, ideals, rooms = belief.spread(), [], []
+        (_, gain, delay, _), first = belief.plant, belief.history.origin + row
+        expected = belief.parts.expected(row + delay, steps).tolist()
+        spread, effects, rooms = belief.parts.spread(), [], []
         for step, disturbance in enumerate(expected, first + delay):
-            level = goal.at(step)
-            if goal.limit:
-                room = self.headroom * spread
-                aim = form.outcome.forward(level) + (-room if goal.limit.at_most else room)
-            else:
-                aim, room = middle(form.outcome, *goal.edges(level))
-            ideals.append((aim - disturbance) / gain)
+            aim, room = self._aim(goal.at(step), spread)
+            effects.append(aim - disturbance)
             rooms.append(room / abs(gain))
-        return Aims(ideals, rooms, spread / abs(gain))
+        if stall := belief.watch.stall:
+            effects = self._tested(effects, stall, row)
+        elif suspicion := belief.watch.suspicion:
+            effects = self._held(effects, suspicion, row)
+        return Aims([effect / gain for effect in effects], rooms, spread / abs(gain))
+
+    def _aim(self, level: float, spread: float) -> tuple[float, float]:
+        """Return the outcome to aim for and the room around it, on the outcome's scale."""
+        goal, scale = self.goal, self.belief.plant.form.outcome
+        if not goal.limit:
+            return middle(scale, *goal.edges(level))
+        room = self.headroom * spread
+        return scale.forward(level) - goal.side * room, room
+
+    def _trial(self, need: float, spread: float) -> float:
+        """Return a push that will show through the noise, and risks little if the need is false."""
+        most = _LARGEST_TRIAL if self.belief.plant.form.outcome.log else math.inf
+        return max(_TRIAL * spread, min(abs(need) / 2, most))
+
+    def _held(self, effects: list[float], suspicion: Suspicion, row: int) -> list[float]:
+        """Go no further than a trial, until the outcome is seen to follow or to be stuck."""
+        parts, plant, now = self.belief.parts, self.belief.plant, self.belief.history.size - 1
+        last = min(row - 1, now)
+        courses = suspicion.push - self._cycle(row, len(effects))
+        gone = plant.gain * parts.acting(last) + self._cycle(last, 1).item()
+        trials = 1 + suspicion.steps // (plant.delay + 4)
+        radius = trials * self._trial(effects[0] - courses[0], suspicion.spread)
+        radius = max(radius, abs(gone - suspicion.push))
+        return list(np.clip(effects, courses - radius, courses + radius).tolist())
+
+    def _tested(self, effects: list[float], stall: Stall, row: int) -> list[float]:
+        """Push toward the goal, to learn whether the plant responds.
+
+        A push that risks an overshoot or a breach if it does is made from the usual course, for
+        single steps, ever further and more seldom. Any other is kept up, and grows.
+        """
+        goal, plant = self.goal, self.belief.plant
+        level, scale = goal.at(self.belief.history.now), plant.form.outcome
+        need = self._aim(level, 0.0)[0] - stall.outcome
+        way, trial = math.copysign(1, need), self._trial(need, stall.spread)
+        rounds = stall.steps / (plant.delay + 1)
+        if goal.is_met(level, scale.back(stall.outcome)):
+            return effects
+        if (need < 0) == (goal.side >= 0):
+            hurried = goal.limit or (stall.frozen and stall.saturated)
+            push = trial * (1 + rounds if hurried else math.sqrt(1 + rounds) - 1)
+        else:
+            tests = (math.sqrt(1 + 8 * stall.steps / _PAUSE) - 1) / 2
+            push = min(tests * trial, math.inf if stall.saturated else abs(need))
+            return [effect + way * push * tests.is_integer() for effect in effects]
+        pushed = way * (stall.push - self._cycle(row, len(effects))) + push
+        return list((way * np.maximum(pushed, way * np.array(effects))).tolist())
+
+    def _cycle(self, row: int, steps: int) -> Floats:
+        """Return the cycle that the settings of some rows will meet."""
+        first = row + self.belief.plant.delay
+        return self.belief.parts.trace[SHAPE, first : first + steps]
 
     def choose(self, aims: Aims, acting: float, previous: float | None) -> float:
         """Return the setting that serves the first of some aims, with the later ones in mind."""
@@ -82,11 +153,12 @@ class Steering:
         if not moves.are_free:
             later = (np.array(aims.ideals[1:]) - keep * np.array(aims.ideals[:-1])) / (1 - keep)
             growth = np.sqrt(
-                np.cumsum(self.belief.disturbance.short.impulse(len(aims.ideals)) ** 2)
+                np.cumsum(self.belief.parts.disturbance.short.impulse(len(aims.ideals)) ** 2)
             )
             wanted = best_move(
                 moves, scale, aims._replace(ideals=[ideal, *later]), growth, previous
             )
+        wanted = self.within_trust(wanted, previous)
         if not moves.knob.integer:
             return moves.nearest(wanted, previous)
         pair = (
@@ -104,7 +176,7 @@ class Steering:
     def _under_limit(self, aims: Aims, wanted: float, previous: float) -> float:
         """Return the leanest setting that will do now, and from which later ones can be had."""
         moves, side, scale = self.moves, self.side, self.belief.plant.form.setting
-        history, pace = self.belief.history, moves.up if side > 0 else moves.down
+        pace = moves.up if side > 0 else moves.down
         needs = [side * scale.back(ideal) for ideal in aims.ideals]
         # Inertia is never hurried on the lean side: what is slow to start is often quick to stop.
         needs[0] = max(side * wanted, needs[0]) if self.belief.plant.inertia else side * wanted
@@ -117,10 +189,7 @@ class Steering:
             # Keep what will be wanted again before keeping it has cost as much as two moves.
             wait = int(2 * moves.cost * noise / (1 - self.confidence))
             need = max(need, min(max(needs[: wait + 1]), side * previous))
-        if scale.log and need < (used := side * previous) * _UNTRIED**-side:
-            # A response may steepen, so go only so far past the leanest setting ever used.
-            used = min(used, (side * history.settings[: history.size]).min())
-            need = max(need, used * _UNTRIED**-side) if used else need
+        need = side * self.within_trust(side * need, previous)
         if moves.knob.integer:
             # Only a clear surplus is given up, or a need near a whole number would flap.
             surplus = min(_HOLD_WITHIN * noise, 0.5)
@@ -128,34 +197,26 @@ class Steering:
             need = math.ceil(max(need, min(need + surplus, side * previous)))
         return moves.nearest(side * need, previous)
 
-    def lookahead(self) -> int:
-        return 1 if self.moves.are_free else horizon(self.moves)
-
-    def standing(self, aims: Aims, setting: float) -> Status:
-        """Say whether a setting, if kept, would meet the first aim; or any in the range would."""
-        scale, knob, ideal, side = (
-            self.belief.plant.form.setting,
-            self.moves.knob,
-            aims.ideals[0],
-            self.side,
-        )
-
-        def will_do(setting: float) -> bool:
-            distance = ideal - scale.forward(setting)
-            return bool(
-                side * distance <= max(aims.rooms[0] / 2, aims.spread)
-                if side
-                else abs(distance) <= aims.rooms[0]
-            )
-
-        if not will_do(min(max(scale.back(ideal), knob.low), knob.high)):
+    def standing(self, aims: Aims, acting: float, setting: float) -> Status:
+        """Say whether a setting will meet the first aim, or failing that any in the range would."""
+        plant, knob, free = self.belief.plant, self.moves.knob, self.moves.are_free
+        scale, smooth = plant.form.setting, free and not knob.integer
+        if self._will_do(aims, plant.follow(acting, setting) if smooth else scale.forward(setting)):
+            return Status.TRACKING
+        best = min(max(scale.back(aims.ideals[0]), knob.low), knob.high)
+        if not self._will_do(aims, scale.forward(best)):
             return Status.OUT_OF_REACH
-        free = self.moves.are_free and not knob.integer
-        return Status.TRACKING if free or will_do(setting) else Status.HELD_BACK
+        return Status.OFF_TARGET if smooth else Status.HELD_BACK
+
+    def _will_do(self, aims: Aims, acting: float) -> bool:
+        distance, room = aims.ideals[0] - acting, aims.rooms[0]
+        if self.goal.limit:
+            return self.side * distance <= max(room / 2, aims.spread)
+        return abs(distance) <= room
 
     def is_idle(self) -> bool:
         """Whether a slope that noise could still hide is too slight to reach the goal."""
-        history, rows = self.belief.history, self.belief.probed_rows()
+        history, rows = self.belief.history, self.belief.parts.measured()
         settings, outcomes = history.settings[rows], history.outcomes[rows]
         if len(rows) < 3:
             return False

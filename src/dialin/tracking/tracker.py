@@ -16,10 +16,10 @@ from dialin.ground.goals import parse_band, parse_limits
 from dialin.ground.knob import Knob
 from dialin.ground.quantities import Quantity, check_quantity
 from dialin.ground.seeds import resolve_seed
-from dialin.randomness import make_streams, uniform
+from dialin.randomness import make_streams
 from dialin.tracking.belief import Belief
 from dialin.tracking.goals import LARGEST, Goal
-from dialin.tracking.history import History
+from dialin.tracking.history import SETTINGS
 from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Forecast, Status, Step
 from dialin.tracking.pacing import Pacing
@@ -64,6 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
+    fit_version = 2
     timed = True
     clock: Clock
     _asked: int | None
@@ -146,9 +147,9 @@ class Tracker(Learner[float]):
             goal.change(history.now, targets)
         if self._setting is None or self._asked is None or step > self._asked:
             self._pace(history.size - 1, 1)
-            self.restore_draw(self._policy.draw(self._setting, uniform(self._streams, 0)))
+            self.restore_draw(self._policy.draw(self._setting, self._streams))
             self._asked = history.now
-        return self.knob.nearest(self._history.settings.item(self._history.size - 1))
+        return self.knob.nearest(history.table.item(SETTINGS, history.size - 1))
 
     def tell(self, setting: float, outcome: Outcome, /, at: Moment | None = None) -> None:
         """Learn from the setting that was really made at `at`, and the outcome measured then.
@@ -185,7 +186,7 @@ class Tracker(Learner[float]):
 
     def cycles(self) -> list[Cycle]:
         """Return the cycles found in the disturbance, the likeliest first."""
-        return self._policy.lead.belief.disturbance.seasons.cycles()
+        return self._policy.lead.belief.parts.disturbance.seasons.cycles()
 
     def history(self, limit: int = 0) -> list[Step]:
         """Return the measured steps that are still remembered: those of the last 2,048 at least.
@@ -287,10 +288,6 @@ class Tracker(Learner[float]):
 
         return from_version_1(state)
 
-    @property
-    def _history(self) -> History:
-        return self._policy.loops[0].belief.history
-
     def _begin(self) -> None:
         given, loops = self._given, []
         for goal in self.goals:
@@ -301,12 +298,10 @@ class Tracker(Learner[float]):
                 increasing = goal.limit.at_most == (given["find"] == "highest")
             direction = 0 if increasing is None else 1 if increasing else -1
             forms = possible_forms(self.knob, level, goal.resolution)
-            belief = Belief(
-                forms, self._timeline, (level, goal.resolution), given["delay"], direction
-            )
+            belief = Belief(forms, self._timeline, goal, given["delay"], direction)
             loops.append(Steering(goal, belief, self.moves, given["confidence"]))
         self._policy = Policy(loops, self.moves, given["start"], given["find"])
-        self._asked = None
+        self._history, self._asked = loops[0].belief.history, None
 
     def _read_delay(self, delay: Period) -> int:
         if delay == 0:
@@ -337,7 +332,7 @@ class Tracker(Learner[float]):
         """With a total, share what is left of it among the rows that the policy will look at."""
         if self._pacing:
             loop = self._policy.lead
-            steps += loop.belief.plant.delay + loop.lookahead()
+            steps += loop.belief.plant.delay + loop.lookahead
             self.goals[0].change(
                 self._history.origin + row, self._pacing.targets(loop.belief, row, steps)
             )

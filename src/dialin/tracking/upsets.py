@@ -1,242 +1,301 @@
-"""What a run of surprises means: a real change, a plant that has stopped responding, or a new one.
-
-All three look alike until the setting has moved. So the disturbance is believed only within a
-trust region, which widens as outcomes are seen to move, and what they do meanwhile is diagnosed.
-"""
+"""The watch for upsets: when surprises mount, it asks which regime has begun, and acts on that."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dialin.ground.arrays import Floats
-from dialin.tracking.plant import Plant
+from dialin.contract import Plain
+from dialin.cycles.short_term import BOUND, ERROR, FORECAST, SHAPE, SPREAD
+from dialin.ground.arrays import Floats, Ints
+from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.history import SETTINGS
+from dialin.tracking.plant import PRIOR, Plant
+from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
+from dialin.validate import finite, whole
 
-SURPRISE, LOUD = 1.5, 4.0  # In spreads: an error, and the sum of their excesses over that.
-LONGEST = 32  # Steps after which a run of surprises has become the usual.
-_TRIAL = 6.0  # The trust region's least radius, in spreads.
-_LARGEST_RATIO = math.log(2)  # And its first radius at most, where outcomes are logarithms.
-_FLAT = 0.15  # The share of the expected response below which there is none.
-_CLEAR = 3.5  # In spreads: a change of the outcome that is not noise.
-_PAUSE = 6  # Steps between tests grow by this many.
-_RESPONSE, _NEW_GAIN, _NEW_DELAY = 4.0, 6.0, 10.0  # The log likelihood ratios needed.
-
-
-class Reading(NamedTuple):
-    """One step, on the plant's scales. `shape` is the cycle's part of the disturbance."""
-
-    outcome: float
-    effect: float
-    shape: float
-
-    def change(self, since: "Reading") -> float:
-        """Return how far the outcome has moved. A stuck one may or may not go on with its cycle."""
-        change = self.outcome - since.outcome
-        return min(change, change - (self.shape - since.shape), key=abs)
-
-    def push(self, since: "Reading") -> float:
-        """Return how far the setting should have moved it."""
-        return self.effect + self.shape - since.effect - since.shape
+_SURPRISE, _LOUD, _LOUDEST = 1.5, 3.0, 10.0  # In spreads: an error, and sums of excesses over it.
+_ROUTINE = 8
+_SUSPECT, _SURE, _RESUMED = 0.02, 0.9, 0.7  # Chances: of being stuck, of a regime, of an end.
+_APART, _BACK = 3.0, 2.0  # In spreads from its usual course: an outcome may be stuck, or is back.
+_STUCK_ANEW = -2.0  # In a stall, the log odds of sticking at another level are lower by this.
+_EDGE = 4  # The age that a gain counts for in a stall.
+_PLUNGE = 4.0  # In spreads.
+_COLLAPSE = 0.05  # An outcome below this share of its forecast is taken for an outage.
+_RAREST = 0.005
+_FAR = 1.15  # A setting that widens the range tried by this factor is new ground.
 
 
 @dataclass
-class Upset:
-    onset: int
-    """The step of the first surprise."""
+class Suspicion:
+    """The outcome may have been stuck for some steps, so the setting should not go far."""
+
+    push: float
+    """The setting's effect at the onset, plus the cycle."""
     spread: float
-    """That of the errors before it."""
-    anchor: float
-    """The disturbance that was expected then, less its cycle."""
-    trial: float
-    """The trust region's first radius."""
-    mark: Reading
-    """The step at which the outcome last moved."""
-    radius: float
-    gap: float = 0.0
-    """How far from the anchor the disturbance now seems."""
-    alarm: float = 0.0
-    serious: bool = False
-    """Whether the alarm has been loud. Until then, the disturbance is believed in full."""
-    vain: int = 0
-    """Steps for which the setting has pushed at the region's edge, and nothing has happened."""
-    idle: int = 0
-    """Steps for which the region has held it back, pushing or not."""
-
-    @classmethod
-    def begin(cls, step: int, seen: Reading, error: float, spread: float, log: bool) -> "Upset":
-        trial = _trial(error, spread, log)
-        return cls(
-            step, spread, seen.outcome - seen.effect - seen.shape - error, trial, seen, trial
-        )
-
-    @property
-    def outside(self) -> bool:
-        return self.serious and abs(self.gap) > self.radius + 2 * self.spread
-
-    @property
-    def is_stalled(self) -> bool:
-        return self.vain >= 2
-
-    def see(self, step: int, seen: Reading, error: float, plant: Plant) -> bool:
-        """Take in a step. Return whether the upset goes on."""
-        score = min(abs(error) / self.spread, _TRIAL) - SURPRISE
-        self.alarm = min(max(self.alarm + score, 0.0), 2 * _TRIAL)
-        self.serious = self.serious or self.alarm > LOUD
-        before, self.gap = self.gap, seen.outcome - seen.effect - seen.shape - self.anchor
-        side = math.copysign(1, self.gap)
-        better, push = -side * seen.change(self.mark), -side * seen.push(self.mark)
-        if -better > max(self.trial, 12 * abs(push)):  # A fresh shock, not of the setting's making.
-            self.onset, self.trial = step, _trial(better, self.spread, plant.form.outcome.log)
-            self._move(seen, min(abs(before), self.radius) + self.trial)
-        elif before * side < -self.trial and self.gap * side > max(
-            self.trial / 8, _TRIAL * self.spread
-        ):
-            # A swing to the other side: the gain may have grown, and the truth lies between.
-            acted = -side * min(abs(before), self.radius)
-            secant = acted + (self.gap - acted) * min(abs(push / better), 1.0) if better else acted
-            self.anchor, self.gap = self.anchor + secant, self.gap - secant
-            self.trial = max(self.trial / 8, _TRIAL * self.spread)
-            self._move(seen, 0.0)
-        elif abs(better) > _CLEAR * self.spread and not 0 < better < _FLAT * push:
-            followed = 0 < better < 2 * push
-            wider = self.radius if followed else min(2 * abs(better), 2 * self.trial) * self.outside
-            self._move(seen, self.radius + wider)
-        else:
-            self.vain = (self.vain + 1) * (self.outside and push > self.trial / 2)
-            self.idle = (self.idle + 1) * self.outside
-            if self.idle > plant.delay + 3:
-                self.radius, self.idle = self.radius + self.trial, 0
-        return bool(self.alarm or self.outside)
-
-    def _move(self, seen: Reading, radius: float) -> None:
-        self.mark, self.radius, self.vain, self.idle = seen, radius, 0, 0
-
-    def trusted(self, rest: Floats) -> Floats:
-        """Hold a disturbance within the region, and within what the latest step bears out."""
-        radius = min(self.radius, abs(self.gap) + 2 * self.spread)
-        return np.minimum(np.maximum(rest, self.anchor - radius), self.anchor + radius)
-
-
-def _trial(surprise: float, spread: float, log: bool) -> float:
-    return max(_TRIAL * spread, min(abs(surprise) / 2, _LARGEST_RATIO if log else math.inf))
+    steps: float
 
 
 @dataclass
 class Stall:
     """Outcomes do not follow the setting. They say nothing of the disturbance, and are left out."""
 
-    onset: int
-    gap: float
-    """How far above what was expected the outcome is stuck."""
-    trial: float
+    side: float
+    """Whether they are stuck above what was expected, or below."""
     spread: float
-    pushed: float
-    """How much of the gap had been acted on. A steep ramp can hold the outcome still as well."""
-    at_ceiling: bool
-    """Whether it is pinned at the highest ever seen, so that the truth lies beyond."""
-    first: Reading
-    last: Reading
-    worst: Reading
-    squares: float = 0.0
-    against: tuple[float, float] = (0.0, 0.0)
-    """The evidence of a response, against a stuck outcome and against a stuck setting."""
-    furthest: float = 0.0
+    push: float
+    """The setting's effect, plus the cycle, when the stall was found."""
+    outcome: float
+    """Their mean."""
+    frozen: bool
+    """Whether they have all been the same."""
+    saturated: bool
+    """Whether that may be a floor or a ceiling, so that the truth lies beyond it."""
     steps: int = 0
 
-    def test(self, delay: int) -> float:
-        """Return how much of the surprise to act on, so as to learn whether the plant is back.
 
-        To push the outcome up risks an overshoot when it returns, so that is done for single
-        steps, ever further and more seldom. To push it down risks none, and is kept up.
-        """
-        rounds = 1 + self.steps / (delay + 1)
-        if self.at_ceiling:
-            return self.trial * rounds
-        if self.gap > 0:
-            return self.pushed + min(self.trial, self.gap) * (math.sqrt(rounds) - 1)
-        tests = (math.sqrt(1 + 8 * self.steps / _PAUSE) - 1) / 2
-        return max(-tests * self.trial, self.gap) if tests.is_integer() else 0.0
+class Change(NamedTuple):
+    plant: Plant
+    row: int
+    doubt: float
 
-    def as_upset(self, step: int, error: float) -> Upset:
-        """Return the upset that it has turned out to be, trusted twice as far as was tested."""
-        last = self.last
-        anchor = last.outcome - last.effect - last.shape - error
-        radius = abs(error) if self.at_ceiling else 2 * self.furthest
-        return Upset(
-            step, self.spread, anchor, self.trial, last, radius + self.trial, error, serious=True
-        )
 
-    def see(
-        self, seen: Reading, error: float, delay: int
-    ) -> Literal["stalled", "back", "responding"]:
-        """Take in a step. The plant may be back as it was, or be responding from a new level."""
-        last, self.last, side = self.last, seen, math.copysign(1, self.gap)
-        change, push = seen.change(last), seen.push(last)
-        self.furthest = max(self.furthest, abs(self.test(delay)))
-        noise = math.sqrt((self.squares + self.spread**2) / (self.steps + 1))
-        self.squares, self.steps = self.squares + min(change**2, (2 * noise) ** 2), self.steps + 1
-        moved = seen.outcome - last.outcome
-        stuck, misfit = (moved, moved - seen.shape + last.shape), (moved - push) ** 2
-        first, second = (
-            max(
-                total + (error**2 - misfit) / (2 * self.spread**2 + 2 * noise**2 + misfit) - 0.1,
-                0.0,
+class Watch:
+    """A stated `delay` is not questioned."""
+
+    def __init__(self, parts: Decomposition, delay: int | None) -> None:
+        self._parts = parts
+        self._free = delay is None
+        self.suspicion: Suspicion | None = None
+        self.stall: Stall | None = None
+        self._alarm = 0.0  # Page's cumulative sum of the errors' sizes.
+        self.tried = math.inf, -math.inf
+        """The lowest and the highest setting whose outcome has been seen."""
+        self._age = 0  # Outcomes since the plant changed, or the setting went far past those.
+        self._first = self._calm = 0  # Rows: the present regime's first, the last with no alarm.
+
+    def settled(self) -> int:
+        """Return the row before which no outcome is likely to be explained anew."""
+        size = self._parts.history.size
+        return max(self._calm + 1, size - WINDOW) if self._alarm or self.suspicion else size
+
+    def restart(self, row: int) -> None:
+        self._first, self.stall, self.suspicion = row, None, None
+
+    def note(self, row: int) -> None:
+        """Note that the setting behind a row's outcome has been tried."""
+        parts, (low, high) = self._parts, self.tried
+        setting = parts.history.table.item(SETTINGS, max(row - parts.plant.delay, 0))
+        self._age += 1
+        if not low <= setting <= high:
+            self.tried = min(low, setting), max(high, setting)
+            scale = parts.plant.form.setting
+            before, after = (
+                np.ptp(scale.forward(np.array(ends))) for ends in ((low, high), self.tried)
             )
-            for total, error in zip(self.against, stuck, strict=True)
-        )
-        self.against = first, second
-        if not moved:
-            return "stalled"
-        if side * error < 2 * self.spread:
-            return "back"
-        if side * seen.change(self.worst) > 0:
-            self.worst = seen
-        # A slow push shows only over many steps.
-        spans = ((change, push), (seen.change(self.worst), seen.push(self.worst)))
-        followed = any(
-            abs(change) > _CLEAR * noise and _FLAT * push**2 < change * push < 3 * push**2
-            for change, push in spans[: 1 + (side > 0)]
-        )
-        drift, far = -side * seen.change(self.first), max(self.trial, 4 * noise)
-        climbing = side > 0 and -drift > far
-        if self.at_ceiling or followed or climbing or min(self.against) > _RESPONSE:
-            return "responding"
-        # It is not stuck if it has come half the way back, or gone as far again.
-        moving = max(drift - abs(self.gap) / 2, -drift - abs(self.gap)) > 0 and abs(drift) > far
-        return "back" if moving else "stalled"
+            self._age *= not after > _FAR * before
 
-
-def new_plant(
-    window: Floats, acting: Floats, plant: Plant, first: int, spread: float, stalled: bool
-) -> Plant | None:
-    """Return another gain or delay, if it explains the outcomes far better.
-
-    `window` holds outcomes, shape and errors, and `acting` a line for each delay from `first` on.
-    The disturbance is taken for a random walk plus a multiple of its cycle, as on a holiday.
-    Moves mirror the cycle, so that hides a weak response: if `stalled`, the multiple is one.
-    """
-    cycle = np.diff(window[1])
-    changes = np.vstack((np.diff(window[0]), np.diff(acting)))
-    if stalled:
-        changes[0] -= cycle
-    else:
-        changes -= np.outer(changes @ cycle / (cycle @ cycle + spread**2), cycle)
-    outcomes, moves = changes[0], changes[1:]
-    power = (moves**2).sum(1) + 1e-200
-    gains, floor = moves @ outcomes / power, len(outcomes) * spread**2
-    left = ((outcomes - gains[:, None] * moves) ** 2).sum(1) + floor
-    # One coincidence must not do, so the present plant is excused its worst step.
-    present = (outcomes - plant.gain * moves[plant.delay - first], window[2, 1:])
-    usual = min((errors**2).sum() - (errors**2).max() for errors in present) + floor
-    ratios, same = gains / plant.gain, first + np.arange(len(gains)) == plant.delay
-    support = (len(outcomes) - 1) / 2 * np.log(usual / left)
-    support -= np.where(same, _NEW_GAIN, _NEW_DELAY + _NEW_GAIN * (ratios < 0))
-    flat = (np.abs(ratios) < _FLAT) | (gains**2 * power < _CLEAR**2 * left / len(outcomes))
-    if stalled:
-        # Moves of half a period ago mirror the cycle too, so a plant must beat being stuck.
-        flat |= left >= (np.diff(window[0]) ** 2).sum() + floor
-    support[flat | (same & (np.abs(ratios - 1) < 0.45))] = 0.0
-    if support[best := int(support.argmax())] <= 0:
+    def see(self, row: int) -> Change | None:
+        """Take in the latest outcome. Return the plant, if it has changed."""
+        parts, trace = self._parts, self._parts.trace
+        outcome, effect = parts.reading(row)
+        error = outcome - effect - trace.item(FORECAST, row)
+        if self.stall:
+            return self._follow(self.stall, row, error)
+        spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
+        if (bound := trace.item(BOUND, row)) and bound * error > -_PLUNGE * spread:
+            self._alarm, self._calm = 0.0, row  # On a known floor, it says little of the plant.
+            self.restart(row)
+            return None
+        if (alarm := self._alarm + abs(error) / spread - _SURPRISE) > 0:
+            self._alarm = min(alarm, _LOUDEST)
+        else:
+            self._alarm, self._calm = 0.0, row
+        last_outcome, last_effect = parts.reading(max(row - 1, 0))
+        if (
+            alarm > _LOUD
+            or self.suspicion
+            or (outcome == last_outcome and effect != last_effect)
+            or (row % _ROUTINE == 0 and self._is_lagging(row, spread))
+        ):
+            return self._diagnose(row)
         return None
-    return plant._replace(gain=gains.item(best), delay=first + best)
+
+    def _is_lagging(self, row: int, spread: float) -> bool:
+        """Whether the recent errors lie to one side. A slow wind-up raises no other alarm."""
+        errors = self._parts.trace[ERROR, max(row + 1 - _ROUTINE, 0) : row + 1].tolist()
+        return (
+            abs(sum(error for error in errors if not math.isnan(error))) > 0.8 * _ROUTINE * spread
+        )
+
+    def _diagnose(self, row: int) -> Change | None:
+        parts, rows = self._parts, self._rows(row)
+        spreads = np.maximum(parts.trace[SPREAD, np.maximum(rows - 1, 0)], parts.resolution / 4)
+        window = self._window(rows, spread := float(spreads.min()))
+        forecasts = parts.trace[FORECAST, rows]
+        errors = window.outcomes - window.effects[0] - forecasts
+        # How far the latest outcome is from the course that was expected at each onset.
+        levels = forecasts - window.cycle
+        gaps, repeats = errors[0] + levels[0] - levels, self._repeats(rows, window)
+        favours = np.where((np.abs(gaps) > _APART * spreads) | (repeats > 0), repeats, -math.inf)
+        collapsed = self._has_collapsed(rows, window, errors.item(0))
+        regimes = weigh(window, usual_account(errors, spreads), favours, self._age)
+        stuck, changed = regimes.stuck.sum(), regimes.changed.sum()
+        self.suspicion, onset = None, 0 if collapsed else int(regimes.stuck.argmax())
+        if changed > _SURE:
+            change = self._change(regimes, rows)
+            weaker = 0 < change.plant.gain / parts.plant.gain < 1
+            if weaker and self._find_floor(rows[rows > change.row], spread):
+                return None
+            self._age = 0
+            return change
+        push = window.effects[0] + window.cycle
+        if stuck > _SURE or collapsed:
+            outcomes, record = window.outcomes[: onset + 1], self._record(rows.item(onset))
+            frozen, last = bool(np.ptp(outcomes) == 0), outcomes.item(0)
+            beyond = not frozen or not record.min(initial=last) < last < record.max(initial=last)
+            if beyond and not collapsed and self._find_floor(rows[: onset + 1], spread):
+                return None
+            if not (frozen or collapsed) and self._is_met(float(outcomes.mean())):
+                return None
+            side = math.copysign(1, gaps[onset])
+            self.restart(rows.item(onset))
+            self.stall = Stall(
+                side,
+                spread,
+                push.item(0),
+                last,
+                frozen,
+                beyond and not collapsed,
+            )
+            parts.leave_out(rows[: onset + 1], stuck=True)
+        elif stuck > _SUSPECT:
+            self.suspicion = Suspicion(push.item(onset), spread, row - rows.item(onset))
+        return None
+
+    def _find_floor(self, rows: Ints, spread: float) -> bool:
+        """Take outcomes that hardly respond for a floor, if they lie well within a limit."""
+        parts, goal, scale = self._parts, self._parts.goal, self._parts.plant.form.outcome
+        rooms = goal.side * (scale.forward(goal.at(parts.history.now)) - parts.outcomes[rows])
+        room, noise = float(np.median(rooms)), min(float(rooms.std()), spread)
+        if not room > _BACK * noise or rooms[0] <= 0:
+            return False
+        margin = min(3 * noise + parts.resolution / 4, room / 2)
+        floor = scale.back(np.median(parts.outcomes[rows]).item() + goal.side * margin)
+        if parts.floor is None or goal.side * (floor - parts.floor) > 0:
+            parts.floor = floor
+            parts.revise(0)
+        self.restart(rows.item(0))
+        return True
+
+    def _follow(self, stall: Stall, row: int, error: float) -> Change | None:
+        """Follow a stall. The plant may be back as it was, or be responding from a new level."""
+        parts, outcome = self._parts, self._parts.outcomes.item(row)
+        repeated, thawed = outcome == stall.outcome, stall.frozen and stall.steps > 0
+        stall.frozen, stall.steps = stall.frozen and repeated, stall.steps + 1
+        stall.outcome += (outcome - stall.outcome) / min(stall.steps + 1, WINDOW)
+        if repeated:
+            return None
+        rows, onset = self._rows(row), 0
+        back = stall.side * error < _BACK * stall.spread
+        back = back or (self._is_met(stall.outcome) and stall.saturated)
+        if not (back or thawed):
+            # At the edge of a floor or a ceiling only part of a move shows, as a new gain would.
+            window = self._window(rows, stall.spread)
+            regimes = weigh(window, stuck_account(window), _STUCK_ANEW, _EDGE)
+            resumed = regimes.responding + regimes.changed.sum((0, 2))
+            if resumed.sum() < _RESUMED:
+                return None
+            onset = int(resumed.argmax())
+        parts.leave_out(rows[: onset + 1], stuck=False)
+        if abs(error) > _APART * stall.spread:
+            parts.mark_break(rows.item(onset))
+        self.restart(rows.item(onset))
+        self._calm = self._first
+        parts.update(parts.history.size)
+        return self._diagnose(row)
+
+    def _is_met(self, outcome: float) -> bool:
+        parts = self._parts
+        level = parts.goal.at(parts.history.now)
+        return parts.goal.is_met(level, parts.plant.form.outcome.back(outcome))
+
+    def _rows(self, last: int) -> Ints:
+        """Return the present regime's last few measured rows, the latest first."""
+        measured = ~np.isnan(self._parts.history.outcomes[self._first : last + 1])
+        return self._first + np.flatnonzero(measured)[: -WINDOW - 1 : -1]
+
+    def _window(self, rows: Ints, spread: float) -> Window:
+        """Return some rows, with their effects at each of the delays, and with no inertia."""
+        parts, plant = self._parts, self._parts.plant
+        acting = parts.actings.take(rows - self._delays()[:, None], mode="clip")
+        if plant.inertia:
+            acting = np.vstack((acting, parts.settings.take(rows - plant.delay, mode="clip")))
+        return Window(parts.outcomes[rows], parts.trace[SHAPE, rows], plant.gain * acting, spread)
+
+    def _delays(self) -> Ints:
+        count = PRIOR.longest_delay + 1
+        return (
+            (self._parts.plant.delay + np.arange(count)) % count
+            if self._free
+            else np.array([self._parts.plant.delay])
+        )
+
+    def _change(self, regimes: Posterior, rows: Ints) -> Change:
+        _, onset, line = best = np.unravel_index(regimes.changed.argmax(), regimes.changed.shape)
+        plant, ratio, delays = self._parts.plant, float(regimes.gains[best]), self._delays()
+        other = {"delay": delays.item(line)} if line < len(delays) else {"inertia": 0.0}
+        doubt = float(regimes.gain_errors[best]) / abs(ratio)
+        return Change(plant._replace(gain=ratio * plant.gain, **other), rows.item(onset), doubt)
+
+    def _record(self, stop: int) -> Floats:
+        """Return the outcomes before row `stop` that were not stuck."""
+        outcomes = self._parts.outcomes[:stop] + self._parts.left_out[:stop]
+        return np.asarray(outcomes[~np.isnan(outcomes)])
+
+    def _repeats(self, rows: Ints, window: Window) -> Floats:
+        """Return the log odds for a frozen reading since each onset, as repeats are rare or not."""
+        if len(rows) < 2 or window.outcomes[0] != window.outcomes[1]:
+            return np.zeros(len(rows))
+        same = np.minimum.accumulate(window.outcomes == window.outcomes[0])
+        record = self._record(rows.item(same.sum() - 1))
+        rate = max((np.count_nonzero(np.diff(record) == 0) + 1) / (len(record) + 1), _RAREST)
+        moves = np.diff(window.effects[0], prepend=window.effects[0, 0]) != 0
+        return np.asarray(-math.log(rate) * moves.cumsum() * same)
+
+    def _has_collapsed(self, rows: Ints, window: Window, error: float) -> bool:
+        """Whether the outcome has fallen to next to nothing, as hardly ever and by no move."""
+        outcome, scale = window.outcomes.item(0), self._parts.plant.form.outcome
+        own = window.effects.item(0, min(1, len(rows) - 1)) - window.effects.item(0, 0)
+        if -error < max(_PLUNGE * window.spread, 2 * own):
+            return False
+        least = _COLLAPSE * scale.back(outcome - error)
+        if not abs(scale.back(outcome)) < least:
+            return False
+        low = scale.back(self._record(rows.item(0))) < least
+        return not low[-1:].any() and low.sum() <= _COLLAPSE * len(low)
+
+    def slide(self, dropped: int) -> None:
+        self._first, self._calm = max(self._first - dropped, 0), max(self._calm - dropped, 0)
+
+    def dump(self) -> Plain:
+        return {
+            "stall": self.stall and asdict(self.stall),
+            "suspicion": self.suspicion and asdict(self.suspicion),
+            "alarm": self._alarm,
+            "rows": [self._first, self._calm],
+            "tried": [end for end in self.tried if math.isfinite(end)],
+            "age": self._age,
+        }
+
+    def load(self, state: Plain) -> None:
+        stall, suspicion = state["stall"], state["suspicion"]
+        for value in (*(stall or {}).values(), *(suspicion or {}).values()):
+            finite("an upset", float(value))
+        self.stall, self.suspicion = stall and Stall(**stall), suspicion and Suspicion(**suspicion)
+        self._alarm, size = finite("alarm", state["alarm"]), self._parts.history.size
+        self._first, self._calm = (whole("a row", row, 0, size) for row in state["rows"])
+        self._age, tried = whole("age", state["age"]), state["tried"]
+        if tried:
+            self.tried = finite("a setting", tried[0]), finite("a setting", tried[1])

@@ -1,0 +1,194 @@
+"""Splits each outcome into the effect of the settings, under one plant, and the disturbance."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from dialin.compiled import bind, inner_rule, rule
+from dialin.contract import Plain, pack, unpack_into
+from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SPREAD, VALUE
+from dialin.ground.arrays import Floats, Ints
+from dialin.ground.scales import Scale
+from dialin.tracking.disturbance import Disturbance
+from dialin.tracking.goals import Goal
+from dialin.tracking.history import FULL, HEADS, OUTCOMES, SETTINGS, TAILS, History, slide
+from dialin.tracking.plant import Plant
+from dialin.tracking.timeline import Timeline
+from dialin.validate import finite, whole
+
+_SETTING, _PROBE, _ACTING, _UNPROBED, _OUTCOME, _EFFECT, _LEFT_OUT = range(7)
+_ACTIVE = 128  # Steps over which the size of the usual move is taken.
+
+
+class Decomposition:
+    """Its columns have a row for each of the history's, on the plant's scales.
+
+    `since` is the row at which the plant last changed. Earlier effects are fixed.
+    """
+
+    def __init__(self, plant: Plant, timeline: Timeline, goal: Goal) -> None:
+        self.history, self.goal = History(), goal
+        self.floor: float | None = None
+        """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
+        self._table = np.zeros((_LEFT_OUT + 1, FULL))
+        self.since = self._done = 0
+        self.use(plant)
+        self.disturbance = Disturbance(self.history, timeline, self.resolution)
+        self.trace = self.disturbance.short.trace
+
+    @property
+    def settings(self) -> Floats:
+        return self._table[_SETTING]  # type: ignore[no-any-return]
+
+    @property
+    def actings(self) -> Floats:
+        return self._table[_ACTING]  # type: ignore[no-any-return]
+
+    @property
+    def probes(self) -> Floats:
+        return self._table[_PROBE]  # type: ignore[no-any-return]
+
+    @property
+    def outcomes(self) -> Floats:
+        return self._table[_OUTCOME]  # type: ignore[no-any-return]
+
+    @property
+    def effects(self) -> Floats:
+        return self._table[_EFFECT]  # type: ignore[no-any-return]
+
+    @property
+    def left_out(self) -> Floats:
+        """NaN where the outcome was stuck, and so says nothing of the disturbance."""
+        return self._table[_LEFT_OUT]  # type: ignore[no-any-return]
+
+    def use(self, plant: Plant, first: int = 0) -> None:
+        """Explain the outcomes from row `first` on by another plant."""
+        level, distance, scale = self.goal.given.level, self.goal.resolution, plant.form.outcome
+        self.plant, self._done = plant, min(first, self._done)
+        self.resolution = float(scale.forward(level + distance) - scale.forward(level))
+
+    def revise(self, row: int) -> None:
+        """Note that something has changed at `row`."""
+        if row < self._done:
+            self._done = row
+
+    def mark_break(self, row: int) -> None:
+        """Take the disturbance's level to be new at `row`."""
+        self.trace[BREAK, row] = 1.0
+        self.revise(row)
+
+    def leave_out(self, rows: Ints, *, stuck: bool) -> None:
+        self.left_out[rows] = math.nan if stuck else 0.0
+        self.revise(int(rows.min()))
+
+    def update(self, stop: int) -> None:
+        """Bring the rows before `stop` up to date."""
+        if (first := self._done) >= stop:
+            return
+        (form, gain, delay, inertia), history = self.plant, self.history
+        numbers = (*form.setting, *form.outcome, gain, delay, inertia, self.since)
+        floor = (0.0, 0) if self.floor is None else (self.floor, self.goal.side)
+        _bound_split()(history.table, self._table, self.trace, numbers, floor, first, stop)
+        self.disturbance.run(first, stop)
+        self._done = stop
+
+    def probe_sizes(self, scale: Scale, stop: int) -> Floats:
+        """Return the coin's share of each setting, on any scale."""
+        heads, tails = scale.forward(self.history.draws[:, :stop])
+        return np.where(self.probes[:stop], (heads - tails) / 2, 0.0)
+
+    def expected(self, row: int, steps: int) -> Floats:
+        """Return the disturbance forecast for some rows, which may lie past the history."""
+        self.update(min(row, self.history.size))
+        self.disturbance.run(min(self._done, row), row + steps)
+        return self.trace[FORECAST, row : row + steps]
+
+    def acting(self, row: int, *, probes: bool = True) -> float:
+        """Return what is acting after the setting of `row`, once its delay is over."""
+        self.update((row := max(row, 0)) + 1)
+        return self._table.item(_ACTING if probes else _UNPROBED, row)
+
+    def reading(self, row: int) -> tuple[float, float]:
+        """Return a row's outcome, and the settings' effect on it."""
+        return self._table.item(_OUTCOME, row), self._table.item(_EFFECT, row)
+
+    def spread(self) -> float:
+        """Return the scale of the next error."""
+        return self.trace.item(SPREAD, max(self._done - 1, 0))
+
+    def activity(self) -> float:
+        """Return the mean square effect of the recent moves, probes apart."""
+        rows = slice(max(self._done - _ACTIVE, 0), self._done)
+        centres = self.settings[rows] - self.probes[rows]
+        moves = centres[1:] - centres[:-1]
+        return float(moves @ moves) * self.plant.strength**2 / max(len(moves), 1)
+
+    def measured(self) -> Ints:
+        """Return the measured rows since the plant changed."""
+        rows = self.history.measured()
+        return rows[rows >= self.since]
+
+    def slide(self, dropped: int) -> None:
+        self.disturbance.slide(dropped, self.history.size - 1)
+        slide(self._table, dropped, 0.0)
+        self.since, self._done = max(self.since - dropped, 0), 0
+
+    def dump(self) -> Plain:
+        self.update(self.history.size)
+        return {
+            "disturbance": self.disturbance.dump(),
+            "effects": pack(self.effects[: self.since]),
+            "floor": self.floor,
+            "left_out": np.flatnonzero(self.left_out).tolist(),
+        }
+
+    def load(self, state: Plain) -> None:
+        self.disturbance.load(state["disturbance"])
+        self.since = whole("effects", state["effects"]["shape"][0], 0, self.history.size)
+        unpack_into(self.effects[: self.since], state["effects"])
+        self.floor = None if state["floor"] is None else finite("floor", state["floor"])
+        self.left_out[state["left_out"]] = math.nan
+        self.update(self.history.size)
+
+
+@cache
+def _bound_split() -> Callable[..., None]:
+    table = np.empty((0, 0))
+    return bind(_split, table, table, table, (True, 0.0, True, 0.0, 0.0, 0, 0.0, 0), (0.0, 0), 0, 0)
+
+
+@rule
+def _split(
+    history: Floats,
+    table: Floats,
+    trace: Floats,
+    numbers: tuple[bool, float, bool, float, float, int, float, int],
+    floor: tuple[float, int],
+    first: int,
+    stop: int,
+) -> None:
+    """Fill in the table and the trace's values, from row `first` up to `stop`."""
+    log_setting, setting_shift, log_outcome, outcome_shift, gain, delay, inertia, since = numbers
+    for row in range(first, stop):
+        used, heads, tails = history[SETTINGS, row], history[HEADS, row], history[TAILS, row]
+        setting, probe = _forward(used, log_setting, setting_shift), 0.0
+        if abs(used - heads) < abs(used - tails):  # The coin has no share in an override.
+            probe = _forward(heads, log_setting, setting_shift) / 2
+            probe -= _forward(tails, log_setting, setting_shift) / 2
+        table[_SETTING, row], table[_PROBE, row] = setting, probe
+        for line, wanted in ((_ACTING, setting), (_UNPROBED, setting - probe)):
+            before = table[line, row - 1] if row else wanted
+            table[line, row] = inertia * before + (1 - inertia) * wanted
+        if row >= since:
+            table[_EFFECT, row] = gain * table[_ACTING, row - delay if row > delay else 0]
+        table[_OUTCOME, row] = _forward(history[OUTCOMES, row], log_outcome, outcome_shift)
+        trace[VALUE, row] = table[_OUTCOME, row] - table[_EFFECT, row] + table[_LEFT_OUT, row]
+        trace[BOUND, row] = floor[1] * (floor[1] * (floor[0] - history[OUTCOMES, row]) >= 0)
+
+
+@inner_rule
+def _forward(value: float, log: bool, shift: float) -> float:
+    """`Scale.forward`, for compiled code."""
+    return math.log(shift if value < 0 else value + shift) if log else value
