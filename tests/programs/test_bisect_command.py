@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+import venv
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,67 @@ def test_a_mistyped_test_shows_why_it_fails(cli, repository):
     finished = cli("bisect", commits[0], "HEAD", "--exact", "--exit-status", "--", "cat", "tset")
     assert "cat: tset" in finished.err
     assert "about 0%" in finished.out
+
+
+@pytest.fixture
+def package(repository):
+    """A history whose package, in src, slows down at commit 3, and whose benchmark changes too."""
+    Path("src/costs").mkdir(parents=True)
+    bench = "import costs; print(costs.ms)  # version "
+    files = (
+        {"src/costs/__init__.py": f"ms = {1 + (n >= 3)}", "bench.py": bench + str(n)}
+        for n in range(6)
+    )
+    return [repository.commit("change", **each) for each in files]
+
+
+# The two ways in which `pip install -e` leads to a project: a folder, or a finder of its modules.
+FINDER = (
+    "import sys, types, importlib.util; sys.meta_path.append(types.SimpleNamespace("
+    "find_spec=lambda name, *_, util=importlib.util: "
+    "util.spec_from_file_location(name, '{}/costs/__init__.py') if name == 'costs' else None))"
+)
+
+
+@pytest.mark.parametrize("link", ["{}", FINDER], ids=["folder", "finder"])
+def test_an_editable_install_is_measured_at_each_commit(cli, package, link):
+    venv.create(".venv", symlinks=True)
+    [site] = Path(".venv").glob("lib/*/site-packages")
+    (site / "editable.pth").write_text(link.format(Path("src").resolve()))
+    (site / "sitecustomize.py").write_text("import builtins; builtins.customised = True")
+    python = Path(".venv/bin/python").absolute()
+    command = python, "-c", "assert customised; import bench"
+    finished = cli("bisect", package[0], "HEAD", "--exact", "--json", "--", *map(str, command))
+    assert finished.json()["setting"] == package[3][:12]
+
+
+def test_a_tracked_folder_on_the_path_is_the_checkouts(cli, repository, monkeypatch):
+    Path("bin").mkdir()
+    Path("bin/cost").touch(0o755)
+    ids = [
+        repository.commit("change", **{"bin/cost": f"#!/bin/sh\necho {n // 3}"}) for n in range(6)
+    ]
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
+    finished = cli("bisect", ids[0], "HEAD", "--exact", "--json", "--", "cost")
+    assert finished.json()["setting"] == ids[3][:12]
+
+
+def test_a_build_that_installs_elsewhere_is_not_reused(cli, plant, line):
+    ids = plant([100] * 5 + [120] * 7)
+    Path("bench.sh").write_text(Path("bench.sh").read_text().replace("./program", "$LOGS/program"))
+    finished = cli(*line(ids, "--build", 'cp source "$LOGS/program"'))
+    assert finished.json()["setting"] == ids[5][:12]
+    assert "run again whenever the commit changes" in finished.err
+
+
+def test_no_change_is_refused_if_the_command_reads_another_copy(cli, package):
+    own = "cat", str(Path("src/costs/__init__.py").resolve())
+    finished = cli("bisect", package[0], "HEAD", "--exact", "--", *own)
+    assert (finished.status, finished.out) == (2, "")
+    assert "has read no file of the checkout" in " ".join(finished.err.split())
+
+
+def test_no_change_names_the_files_that_were_not_read(cli, package):
+    finished = cli("bisect", package[0], "HEAD", "--exact", "--", "wc", "-l", "bench.py")
+    assert finished.status == 4
+    assert "did not read them: src/costs/__init__.py." in finished.err

@@ -9,6 +9,7 @@ from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
 
 
 def bisect(
+    context: typer.Context,
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A commit before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A commit after it.")],
     command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="After --.")],
@@ -57,32 +58,21 @@ def bisect(
     6 more than one change, 130 interrupted.
     """
     from dialin.programs.goal import Goal
-    from dialin.programs.history import commits_between, merged_branches
+    from dialin.programs.history import commits_between, differing, merged_branches
     from dialin.programs.identity import fingerprint, program_stamps
-    from dialin.programs.probe import Probe, Recipe
+    from dialin.programs.probe import Probe
+    from dialin.programs.reach import Reach
     from dialin.programs.resuming import open_search
     from dialin.programs.searching import Deadline
     from dialin.programs.subjects import Commits
     from dialin.programs.worktree import worktree
     from dialin.reports.changes import bisection_report
-    from dialin.seeking import SKIP, Seeker
+    from dialin.seeking import SKIP, Seeker, Verdict
 
     deadline = Deadline(measuring.seconds("--budget", budget))
-    recipe = Recipe(
-        command=command,
-        regex=regex,
-        field=field,
-        time=time,
-        exit_status=exit_status,
-        stderr=stderr,
-        out_of=out_of,
-        timeout=measuring.seconds("--timeout", timeout),
-        ignore_status=ignore_status,
-        unit=unit or (),
-        warmup=warmup,
-    )
-    probe = Probe(recipe, Goal("change", tolerance).levels())
-    commits = {commit.short: commit for commit in commits_between(good, bad)}
+    probe = Probe(measuring.recipe(context), Goal("change", tolerance).levels())
+    line = commits_between(good, bad)
+    commits = {commit.short: commit for commit in line}
     options = {"values": list(commits), "target": "change", "confidence": confidence, "seed": seed}
     options |= {"tolerance": tolerance, "exact": exact}
     seeker = Seeker.from_settings(options | {"tries": tries})
@@ -94,9 +84,12 @@ def bisect(
         open_search(store, name, seeker, fresh=fresh, extend=extend) as saved,
     ):
         proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
-        subject = Commits(probe, tree, build, skip_failed=skip_failed, proven=proven)
+        reach = Reach(tree.root, differing(line[0].id, line[-1].id))
+        subject = Commits(probe, tree, reach, build, skip_failed=skip_failed, proven=proven)
         seeker = measuring.search(saved, subject, deadline)
-    result, line = seeker.result(), list(commits.values())
+    result = seeker.result()
+    if result.verdict is Verdict.NO_CHANGE and (left_out := reach.qualify_no_change()):
+        measuring.say(left_out)
     found = [commits[str(change.setting)] for change in result.changes]
     branches = {c.short: merged_branches(c, line[line.index(c) - 1]) for c in found}
     data = result.summary() | {

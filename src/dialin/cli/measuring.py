@@ -1,12 +1,15 @@
 """What `seek` and `bisect` share: the options that say what to read, and the run of a search."""
 
+import dataclasses
 import sys
 from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
 
 from dialin.cli.output import option, progress
 
 if TYPE_CHECKING:
-    from dialin.programs.probe import Probe
+    from dialin.programs.probe import Probe, Recipe
     from dialin.programs.resuming import Saved
     from dialin.programs.searching import Deadline
     from dialin.programs.subjects import Subject
@@ -73,6 +76,16 @@ def seconds(flag: str, text: str | None) -> float | None:
     if given.number <= 0 or not same_kind(given.unit or "s", "s"):
         raise refusal(flag, text, "a time above 0, such as 90s or 10m")
     return given.to("s")
+
+
+def recipe(context: typer.Context) -> "Recipe":
+    """Gather those of a command's options that say how to measure."""
+    from dialin.programs.probe import Recipe
+
+    names = {field.name for field in dataclasses.fields(Recipe)}
+    given = {name: value for name, value in context.params.items() if name in names}
+    given |= {"timeout": seconds("--timeout", given["timeout"]), "unit": given["unit"] or ()}
+    return Recipe(**given)
 
 
 def search(saved: "Saved", subject: "Subject", deadline: "Deadline", **how: Any) -> "Seeker":

@@ -15,6 +15,7 @@ TRIES_WITH_BUDGET = 1000
 
 
 def seek(
+    context: typer.Context,
     command: Annotated[
         list[str], typer.Argument(metavar="COMMAND", help="After --, with {} for the setting.")
     ],
@@ -125,7 +126,7 @@ def seek(
     """
     from dialin.programs.goal import Goal
     from dialin.programs.identity import fingerprint
-    from dialin.programs.probe import Probe, Recipe
+    from dialin.programs.probe import Probe
     from dialin.programs.resuming import open_search
     from dialin.programs.searching import Deadline
     from dialin.programs.subjects import Settings
@@ -134,21 +135,7 @@ def seek(
     from dialin.studies.typed import efforts_from, values_from
 
     goal = Goal(target, tolerance, limit or (), metric)
-    recipe = Recipe(
-        command=command,
-        placeholder=placeholder,
-        regex=regex,
-        field=field,
-        time=time,
-        exit_status=exit_status,
-        stderr=stderr,
-        out_of=out_of,
-        timeout=measuring.seconds("--timeout", timeout),
-        too_far=too_far,
-        ignore_status=ignore_status,
-        unit=unit or (),
-        warmup=warmup,
-    )
+    recipe = measuring.recipe(context)
     recipe.require_markers(has_effort=effort is not None)
     efforts = None if effort is None else efforts_from(effort)
     total_effort, seconds = _budget(budget, has_effort=effort is not None)

@@ -40,6 +40,15 @@ def git(*arguments: str | Path, folder: Path | None = None) -> str:
     return done.stdout.removesuffix("\n")
 
 
+def files(command: str, *arguments: str, folder: Path | None = None) -> list[str]:
+    """Run a git command that lists files."""
+    return list(filter(None, git(command, "-z", *arguments, folder=folder).split("\0")))
+
+
+def differing(one: str, other: str, folder: Path | None = None) -> list[str]:
+    return files("diff-tree", "-r", "--name-only", one, other, folder=folder)
+
+
 def environment() -> dict[str, str]:
     """In a hook or an alias, GIT_DIR and its like would turn git on the user's own checkout."""
     return {name: value for name, value in os.environ.items() if name not in _local_variables()}

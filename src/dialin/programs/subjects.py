@@ -11,11 +11,17 @@ from dialin.contract import Plain
 from dialin.errors import InputError
 from dialin.programs import history
 from dialin.programs.probe import NOT_RUNNABLE, SKIP_STATUS, MeasurementError, Probe, last_words
+from dialin.programs.reach import Reach
+from dialin.programs.redirect import redirected
 from dialin.programs.running import Run, Runner
 from dialin.programs.worktree import Worktree
 from dialin.seeking import SKIP
 
 _MOST_SKIPS_AT_FIRST = 5
+_REBUILT = (
+    "The command read nothing that the build left in the checkout. In case the build installs "
+    "elsewhere, it is run again whenever the commit changes."
+)
 
 
 class Subject(ABC):
@@ -68,10 +74,19 @@ class Commits(Subject):
     """A command run in a checkout of each commit, after a `build` that is made once."""
 
     def __init__(
-        self, probe: Probe, tree: Worktree, build: str | None, *, skip_failed: bool, proven: bool
+        self,
+        probe: Probe,
+        tree: Worktree,
+        reach: Reach,
+        build: str | None,
+        *,
+        skip_failed: bool,
+        proven: bool,
     ) -> None:
         super().__init__(probe)
-        self.environment = history.environment()
+        self.environment = redirected(history.environment(), tree.root)
+        self._reach = reach
+        self._last_built: str | None = None
         self._tree, self._build, self._skip_failed = tree, build, skip_failed
         self._skips_left = None if proven else _MOST_SKIPS_AT_FIRST
         self._build_seconds: list[float] = []
@@ -84,19 +99,21 @@ class Commits(Subject):
         return {"setup": round(ratio, 1)}
 
     def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any:
-        started, folder, command = time.monotonic(), self._tree.folder, self.probe.recipe.command
-        if not self._tree.switch(setting) and self._build:
-            built = runner.run(["sh", "-c", self._build], folder=folder, awaited=None)
-            if built.status:
-                self._tree.discard()
-                return self._skip(setting, "the build", built)
-            self._tree.mark_built()
-            self._build_seconds.append(time.monotonic() - started)
+        tree, command, made = self._tree, self.probe.recipe.command, set()
+        if not self._build:
+            tree.switch(setting)
+        elif setting != self._last_built:
+            if failure := self._prepare(runner, setting, self._build):
+                return self._skip(setting, "the build", failure)
+            made = set() if self._reach.reads_builds else tree.made()
         try:
-            self._warm_up(runner, setting, command, folder)
-            run = self._run(runner, command, folder)
+            with self._reach.watch(made):
+                self._warm_up(runner, setting, command, tree.folder)
+                run = self._run(runner, command, tree.folder)
         except InputError as error:
             run = Run(NOT_RUNNABLE[1], 0, stderr=str(error), arguments=command)
+        if self._build and self._reach.reads_builds:
+            tree.mark_built()
         if run.timed_out and self.probe.recipe.exit_status:
             return False  # A hang is one way to fail a test.
         if run.status == SKIP_STATUS or (self._skip_failed and self.probe.failed(run)):
@@ -105,7 +122,23 @@ class Commits(Subject):
             raise MeasurementError(f"at {setting}, the command {run.ending}. {_advice(run)}", run)
         self._skips_left = None
         self._run_seconds.append(run.seconds)
+        if self._build and not self._reach.reads_builds:
+            self.probe.remark(_REBUILT)
+        if warning := self._reach.warning():
+            self.probe.remark(f"So far, {warning}.")
         return self.probe.outcome(run)
+
+    def _prepare(self, runner: Runner, commit: str, build: str) -> Run | None:
+        """Bring back a commit's build, or make it in a clean checkout. Return one that fails."""
+        started, self._last_built = time.monotonic(), None
+        self._tree.close()
+        if not self._tree.switch(commit):
+            built = runner.run(["sh", "-c", build], folder=self._tree.folder, awaited=None)
+            if built.status:
+                return built
+            self._build_seconds.append(time.monotonic() - started)
+        self._last_built = commit
+        return None
 
     def _skip(self, commit: str, what: str, run: Run) -> str:
         """A mistyped build would otherwise be tried on every commit there is."""

@@ -14,15 +14,15 @@ import filelock
 import platformdirs
 
 from dialin.errors import InputError
-from dialin.programs.history import git
+from dialin.programs.history import differing, files, git
 from dialin.programs.identity import SCRIPTS, words_of
 
 
 class Worktree:
     def __init__(self, home: Path, commands: Sequence[str]) -> None:
         self._repository = Path(git("rev-parse", "--absolute-git-dir"))
-        self._tree, self._builds = home / "tree", home / "builds"
-        self.folder = self._tree / git("rev-parse", "--show-prefix")
+        self.root, self._builds = home / "tree", home / "builds"
+        self.folder = self.root / git("rev-parse", "--show-prefix")
         """Where commands run: the user's folder, as it is in this checkout."""
         self._scripts = _untracked_scripts(commands)
         self._commit: str | None = None
@@ -36,12 +36,17 @@ class Worktree:
                 self._restore(commit, built)
             elif self._commit:
                 self._forget_bytecode(commit)
-                git("checkout", "--force", "--detach", commit, folder=self._tree)
+                git("checkout", "--force", "--detach", commit, folder=self.root)
             else:
                 self._add(commit)
             self._commit = commit
             self._furnish()
         return self._is_built
+
+    def made(self) -> set[str]:
+        """Return the files that are neither the commit's nor copies of the user's scripts."""
+        copies = {str((self.folder / script).relative_to(self.root)) for script in self._scripts}
+        return set(files("ls-files", "--others", "--modified", folder=self.root)) - copies
 
     def mark_built(self) -> None:
         self._is_built = True
@@ -49,8 +54,8 @@ class Worktree:
     def discard(self) -> None:
         """Remove the checkout, so that what a failed build left cannot reach the next."""
         with suppress(InputError):
-            git("worktree", "remove", "--force", "--force", self._tree, folder=self._repository)
-        shutil.rmtree(self._tree, ignore_errors=True)
+            git("worktree", "remove", "--force", "--force", self.root, folder=self._repository)
+        shutil.rmtree(self.root, ignore_errors=True)
         self._commit, self._is_built = None, False
 
     def close(self) -> None:
@@ -60,25 +65,25 @@ class Worktree:
     def _set_aside(self) -> None:
         if self._commit and self._is_built:
             self._builds.mkdir(exist_ok=True)
-            self._tree.rename(self._builds / self._commit)
+            self.root.rename(self._builds / self._commit)
             self._commit, self._is_built = None, False
 
     def _add(self, commit: str, *options: str) -> None:
         self.discard()
-        git("worktree", "add", "--detach", *options, self._tree, commit, folder=self._repository)
+        git("worktree", "add", "--detach", *options, self.root, commit, folder=self._repository)
 
     def _restore(self, commit: str, built: Path) -> None:
         self._add(commit, "--no-checkout")
-        (self._tree / ".git").replace(built / ".git")
-        self._tree.rmdir()
-        built.rename(self._tree)
+        (self.root / ".git").replace(built / ".git")
+        self.root.rmdir()
+        built.rename(self.root)
         self._commit, self._is_built = commit, True
-        git("reset", "--quiet", folder=self._tree)
+        git("reset", "--quiet", folder=self.root)
 
     def _forget_bytecode(self, commit: str) -> None:
         """Python takes a source for unchanged if it has the same size and second as before."""
-        changed = git("diff-tree", "-r", "-z", "--name-only", "HEAD", commit, folder=self._tree)
-        for source in (self._tree / name for name in changed.split("\0") if name.endswith(".py")):
+        changed = differing("HEAD", commit, self.root)
+        for source in (self.root / name for name in changed if name.endswith(".py")):
             for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
                 cached.unlink()
 
@@ -87,7 +92,7 @@ class Worktree:
         for script in self._scripts:
             copy = self.folder / script
             # A commit may hold a link here, which must not lead a write out of the checkout.
-            if copy.parent.resolve().is_relative_to(self._tree.resolve()):
+            if copy.parent.resolve().is_relative_to(self.root.resolve()):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.unlink(missing_ok=True)
                 shutil.copy2(script, copy)
@@ -120,8 +125,8 @@ def worktree(name: str, commands: Sequence[str], *, fresh: bool) -> Iterator[Wor
 def _untracked_scripts(commands: Sequence[str]) -> list[Path]:
     """A benchmark written for this search is in no commit. Ignored files may be stale builds."""
     named = {Path(word.strip("'\";")) for word in words_of(commands)}
-    untracked = git("ls-files", "-z", "--others", "--exclude-standard").split("\0")
-    return [path for path in named & set(map(Path, filter(None, untracked))) if _is_script(path)]
+    untracked = files("ls-files", "--others", "--exclude-standard")
+    return [path for path in named & set(map(Path, untracked)) if _is_script(path)]
 
 
 def _is_script(path: Path) -> bool:
