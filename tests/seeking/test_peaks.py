@@ -98,10 +98,7 @@ def test_the_knee_is_near_the_lowest_setting_that_will_do(searches):
 
 
 def test_a_second_peak_is_reported(searches):
-    def mean(n):
-        return 2 + 6 * np.exp(-(((n - 50) / 30) ** 2)) + 9 * np.exp(-(((n - 190) / 30) ** 2))
-
-    results = [result for result in searches(mean) if abs(result.setting - 190) < 10]
+    results = [result for result in searches(two_peaks) if abs(result.setting - 210) < 10]
     assert any(abs((result.second_peak or -99) - 50) < 30 for result in results)
 
 
@@ -173,3 +170,22 @@ def test_a_small_peak_on_a_high_level(rng):
 def test_says_when_the_setting_hardly_matters(searches):
     results = searches(lambda n: 100, tolerance="10%")
     assert any("hardly matters" in note for result in results for note in result.notes)
+
+
+def two_peaks(n):
+    return 2 + 6 * np.exp(-(((n - 50) / 30) ** 2)) + 9 * np.exp(-(((n - 210) / 30) ** 2))
+
+
+@pytest.mark.parametrize("care", [{"max_step": 60}, {"too_far": "high"}])
+def test_a_careful_search_still_looks_for_a_higher_peak(searches, care):
+    results = searches(two_peaks, start=40, **care)
+    assert sum(abs(result.setting - 210) < 15 for result in results) >= 2
+
+
+@pytest.mark.parametrize("care", [{"high": None}, {"approach": "below"}, {"max_step": 5}])
+def test_a_search_that_cannot_look_everywhere_says_where_it_did(searches, care):
+    results = searches(lambda n: throughput(3 * n), start=1, tolerance="10%", **care)
+    result = next(result for result in results if result.verdict == "landed")
+    searched = f"from 1 to {max(dict(result.history)):,}"
+    assert searched in result.message
+    assert searched in result.notes[-1]

@@ -28,6 +28,8 @@ _CRASHES = 0.25
 """Settings are ruled out where this share of tries go too far. Less takes many crashes to show."""
 _SEEN = 0.14
 """A try vouches for this share of the range on either side."""
+_LONGEST_WALK = 10
+"""A range that takes more of the largest steps to cross is not surveyed."""
 _PROMINENCE = 3
 """How many tolerances a second peak must rise from the dip before it."""
 
@@ -36,7 +38,8 @@ class PeakGoal(Goal):
     """A setting is good if it meets the limits, within tolerance of the best that does.
 
     With `find`, it must also be near the lowest, or highest, such setting. The search lands on a
-    setting that was tried and is surely good, once no wide stretch of the range is untried.
+    setting that was tried and is surely good, once no wide stretch of the range is untried. Where
+    it may not go everywhere, its answer names the part that it searched.
     """
 
     def __init__(
@@ -138,6 +141,8 @@ class PeakGoal(Goal):
             if not (axis.ranked or self.brief.find)
             and np.mean(belief.places[belief.answers] == end) > 0.5
         ]
+        if result.verdict is Verdict.LANDED and (seen := self._caveat()):
+            notes.append(f"Only settings {seen} were searched. A better one may lie beyond them.")
         if belief.chances.min() > 0.8 and result.verdict is Verdict.LANDED:
             notes.append("The setting hardly matters: any in the range is likely within tolerance.")
         return replace(result, notes=tuple(notes), binding=self._binding(belief))
@@ -178,21 +183,39 @@ class PeakGoal(Goal):
     def _unchecked(self, answer: float) -> float | None:
         """Return a place to try before landing, as no curve is trusted far from its data."""
         axis, tried = self.axis, np.unique(self.evidence.places)
-        if not axis.bounded:
-            if tried[-1] < min(2 * answer - axis.origin, axis.high):
-                return self._landscape.horizon
-        elif self.brief.roams:
-            shares = np.linspace(0, 1, 21)
-            places = np.append(
-                self._landscape.family.spread(shares), axis.snap(axis.spread(shares))
-            )
-            remoteness = self._landscape.family.remoteness(places, tried)
-            remoteness *= self._limits.hold(places).mean(axis=1) > 0.5
-            if remoteness.max() > _SEEN:
-                return float(places[remoteness.argmax()])
+        if not axis.bounded and tried[-1] < min(2 * answer - axis.origin, axis.high):
+            return self._landscape.horizon
+        if len(unseen := self._unseen(*self._scope())):
+            walks = axis.knob.max_step is not None
+            return float(unseen[abs(unseen - self.evidence.places[-1]).argmin() if walks else 0])
         if not self._passed(np.array(answer)):
             return float(answer)
         return self._possible_cusp() if self._exact else None
+
+    def _scope(self) -> tuple[float, float]:
+        """Return the range that an answer speaks for: what it may survey, or else what it tried."""
+        axis, side, tried = self.axis, self.brief.approach, self.evidence.places
+        if (axis.knob.max_step or np.inf) * _LONGEST_WALK < axis.high - axis.low:
+            return tried.min(), tried.max()
+        low = tried.min() if side < 0 else axis.low
+        return low, tried.max() if side > 0 or not axis.bounded else axis.high
+
+    def _unseen(self, low: float, high: float) -> Floats:
+        """Return places where the limits may hold and no try is near, the most remote first."""
+        axis, family = self.axis, self._landscape.family
+        shares = np.linspace(axis.share(low), axis.share(high), 21)
+        places = np.append(family.spread(np.linspace(0, 1, 21)), axis.snap(axis.spread(shares)))
+        places = places[(low <= places) & (places <= high) & self._measurable(places)]
+        remoteness = family.remoteness(places, np.unique(self.evidence.places))
+        remoteness *= self._limits.hold(places).mean(axis=1) > 0.5
+        order = np.argsort(-remoteness, kind="stable")
+        return np.asarray(places[order[remoteness[order] > _SEEN]])
+
+    def _caveat(self) -> str:
+        """Spell "from 1 to 80" if the answer does not speak for the whole range."""
+        low, high = (spell(self.axis.setting(end)) for end in self._scope())
+        is_whole = self.axis.bounded and not len(self._unseen(*self.axis.ends))
+        return "" if is_whole else f"from {low} to {high}"
 
     def _possible_cusp(self) -> float | None:
         """Return a place beside the best reading where a pointed top could beat it by far."""
@@ -240,6 +263,7 @@ class PeakGoal(Goal):
         knee = f"about the {'highest' if side > 0 else 'lowest'} setting " if side else ""
         best = f"{'highest' if objective.sign > 0 else 'lowest'} {objective.metric or 'outcome'}"
         best += " that the limits allow" if self._limits.limits else ""
+        best = f"{best} {self._caveat()}".strip()
         return (
             f"Landed: {spell(self.axis.setting(place))} is {knee}within "
             f"{quantity(size, '%' if relative else objective.unit)} of the {best}"
