@@ -8,7 +8,7 @@ import dialin
 from dialin import InputError, Seeker
 from dialin.seeking import SKIP, TOO_FAR
 from dialin.seeking.changes.inference import Posterior
-from dialin.seeking.changes.model import Steps
+from dialin.seeking.changes.model import PRIOR, Steps
 
 COMMITS = {"values": [f"c{number}" for number in range(64)], "target": "change"}
 
@@ -133,7 +133,18 @@ def test_a_verdict_of_change_leaves_little_chance_of_none():
         if seeker.done:
             break
     assert seeker.result().setting == "new"
-    assert seeker.result().details["number_of_changes"][0] <= 0.015
+    none, prior = seeker.result().details["number_of_changes"][0], PRIOR.changes[0]
+    assert (1 - none) / none >= 10 * (1 - prior) / prior
+
+
+def test_a_few_lucky_readings_do_not_place_a_step():
+    """A search of a step of one standard deviation, at 112, that drew two tidy clusters."""
+    seeker = Seeker(values=range(135), target="change")
+    values = [134, 0, 68, 101, 119, 110, 105, 104, 107, 106, 107, 106]
+    readings = [1.088, 0.973, 0.964, 0.942, 1.102, 1.095, 0.864, 1.008, 1.08, 0.952, 1.128, 0.961]
+    for value, reading in zip(values, readings, strict=True):
+        seeker.tell(value, reading)
+    assert not seeker.done
 
 
 def test_an_exact_ramp_is_not_no_change():

@@ -25,10 +25,6 @@ _PATIENCE = 60
 """After this many, stop placing three changes or more, as a gradual one has no place."""
 _NAMED = 3
 """Of more changes than this, only the largest are placed and named."""
-_FALSE_ALARM = 0.3
-"""The share of the doubt allowed that may be on there being no change. The prior favours one, so
-with all of it a search of unchanged values would blame one about every twentieth time.
-Less would cost tries where there is a change."""
 _COINCIDENCE = 1e-5
 """How unlikely ties must be under noise before they show that there is none. Timers are coarse."""
 _WORLDS = (np.arange(200) + 0.5) / 200
@@ -96,7 +92,7 @@ class ChangeGoal(Goal):
         subject = self._metric or ("The pass rate" if rates else "The outcome")
         often = "more than once: " if several >= sure else ""
         message = f"{subject} changes {often}{wording.steps(changes)}."
-        enough = enough and counts[0] <= _FALSE_ALARM * (1 - sure)
+        enough = enough and _rules_out_none(counts[0], sure)
         if enough and counts[-1] >= sure and (placed or len(fit.readings) >= _PATIENCE):
             verdict = Verdict.SEVERAL_CHANGES
             message += " It may change elsewhere too, or by degrees. Search each part alone."
@@ -215,6 +211,17 @@ class ChangeGoal(Goal):
 
     def _setting(self, rank: int) -> Setting:
         return self.axis.setting(float(self.axis.at_ranks(rank)))
+
+
+def _rules_out_none(posterior: float, confidence: float) -> bool:
+    """Judge "no change" by the Bayes factor, since the prior favours a change.
+
+    Among unchanged values the factor ever reaches 1 / a with a chance of at most a, however long
+    the search and whatever it measures (Ville's inequality). That bound is several times too
+    high, since the change must also be placed, so a is twice the doubt allowed.
+    """
+    prior = model.PRIOR.changes[0]
+    return bool(posterior * (1 - prior) <= 2 * (1 - confidence) * prior * (1 - posterior))
 
 
 def _no_answer(verdict: Verdict, message: str, confidence: float = 0.0) -> Result:

@@ -14,8 +14,9 @@ from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Tolerance
 
 _LEVELS, _BINS = 32, 16
-_SDS = np.geomspace(0.5, 2.2, 5)
-"""The standard deviations of noise to consider, as multiples of a rough estimate."""
+_SDS = np.geomspace(0.5, 3.4, 6)
+"""The standard deviations of noise to consider, as multiples of a rough estimate. The largest
+must explain a clear step as noise alone, or a few lucky readings would prove one."""
 
 
 class Noise(NamedTuple):
@@ -39,7 +40,7 @@ class Prior:
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
     faint_step: float = 1.1
-    faint_share: float = 0.12
+    faint_share: float = 0.35
     """Some steps barely show. Without them, a run of lucky readings passes for a clear step."""
     noises: tuple[Noise, ...] = (
         Noise(0.76, 0.005),

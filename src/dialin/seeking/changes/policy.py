@@ -14,8 +14,6 @@ from dialin.seeking.changes.inference import Posterior
 _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
 _QUANTILES = np.linspace(0, 1, 21)
-_LEVEL_WORTH = 6.0
-"""What information about the level counts for, beside information about the side."""
 
 
 def choose(
@@ -35,7 +33,7 @@ def choose(
         return int(sites[-1])
     (side, level), new = information(posterior, ranks), ~np.isin(ranks, tried)
     # Repeats that only refine a level are cheap, but hardly spare a build.
-    gains = side + _LEVEL_WORTH * level / np.where(new, 1, 1 + setup) ** 0.75
+    gains = side + level / np.where(new, 1, 1 + setup) ** 0.75
     # Values that cannot be measured come in runs, so their neighbours are a gamble.
     gains[new] /= (1 + setup) * (1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2))
     for asked in np.interp(flying, sites, below):
