@@ -56,6 +56,23 @@ def test_finds_a_pass_fail_threshold_on_a_log_scale(method, sign, salt):
     assert np.median(found) == pytest.approx(300, rel=0.25)
 
 
+@pytest.mark.parametrize("method", [ProbabilisticBisection, ThompsonPointLocation])
+@pytest.mark.parametrize("target", [0.2, 0.85])
+def test_a_posterior_finds_the_pass_rate_asked_for(method, target, salt):
+    rng, problem = random.Random(salt), UNIT | {"target": target}
+    found = [run(method(**problem), lambda x: rng.random() < x, 400) for _ in range(5)]
+    assert np.median(found) == pytest.approx(target, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    "method", [HierarchicalSearch, SymmetricalHierarchicalSearch, AdaptiveDarySearch]
+)
+def test_a_method_that_counts_sides_refuses_another_pass_rate(method):
+    finder = method(**UNIT | {"target": 0.8})
+    with pytest.raises(InputError, match="50% point"):
+        finder.tell(finder.ask(), True)
+
+
 def test_robbins_monro_with_the_ideal_gain_is_the_sample_mean(salt):
     noise = np.random.default_rng(salt).normal(0, 0.1, 20)
     finder, draws = RobbinsMonro(gain=0.5, decay=1, **UNIT), iter(noise)

@@ -3,7 +3,10 @@
 from abc import abstractmethod
 from typing import NotRequired, TypedDict
 
+import numpy as np
+
 from dialin.contract import Learner, Plain
+from dialin.errors import InputError
 from dialin.ground.knob import Knob
 from dialin.ground.seeds import resolve_seed
 from dialin.validate import finite, flag
@@ -82,6 +85,22 @@ class RootFinder(Learner[float]):
     def _points_right(self, outcome: float) -> bool:
         """Whether an outcome says that the root is at a higher setting."""
         return (outcome < self._target) == (self._sign > 0)
+
+    def _is_pass_or_fail(self, outcome: float) -> bool:
+        return 0 < self._target < 1 and outcome in (0, 1)
+
+
+class SideCounter(RootFinder):
+    """A method that counts every answer alike, and so can only find where half point each way."""
+
+    def tell(self, setting: float, outcome: float, /) -> None:
+        is_whole = isinstance(outcome, int | np.integer | np.bool_)
+        if is_whole and self._target != 0.5 and self._is_pass_or_fail(outcome):
+            raise InputError(
+                f"from passes and failures, {type(self).__name__} can only find the 50% point. "
+                f"For a rate of {self._target:g}, use ProbabilisticBisection, WuLogit or Seeker"
+            )
+        super().tell(setting, outcome)
 
     def _answers_ask(self, position: float, outcome: float) -> bool:
         """Whether a try, perhaps at another setting, implies the answer at the one asked for."""

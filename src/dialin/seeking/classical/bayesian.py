@@ -38,7 +38,9 @@ class _SidePosterior(RootFinder):
     def _learn(self, position: float, outcome: float) -> None:
         to_the_right = np.clip(np.arange(1, self._cells + 1) - position * self._cells, 0, 1)
         agrees = to_the_right if self._points_right(outcome) else 1 - to_the_right
-        self._mass *= 1 - self._accuracies + agrees * (2 * self._accuracies - 1)
+        # Passes and failures must balance where the pass rate is the target, and not at 50%.
+        weight = 2 * abs(outcome - self._target) if self._is_pass_or_fail(outcome) else 1
+        self._mass *= (1 - self._accuracies + agrees * (2 * self._accuracies - 1)) ** weight
         self._mass /= self._mass.sum()
 
     def _dump(self) -> Plain:

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from dialin.contract import Plain
-from dialin.seeking.classical.base import Problem, RootFinder
+from dialin.seeking.classical.base import Problem, SideCounter
 from dialin.validate import flag, one_of, whole
 
 MAX_DEPTH = 40
@@ -12,7 +12,7 @@ _CHILD = {"RLL": 0, "RLR": 0, "RRL": 1, "LRL": 1}
 _UNFINISHED = ("", "L", "R", "LL", "LR", "RL", "RR")
 
 
-class HierarchicalSearch(RootFinder):
+class HierarchicalSearch(SideCounter):
     """Yazidi, Granmo, Oommen and Goodwin (2014): three tries, then a half or the parent interval.
 
     If each answer is right with chance p, the walk enters the half that holds the root with chance

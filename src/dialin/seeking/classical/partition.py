@@ -6,13 +6,13 @@ from typing import Unpack
 from dialin.contract import Plain, pack, unpack_into
 from dialin.errors import refusal
 from dialin.randomness import make_streams, uniform
-from dialin.seeking.classical.base import Problem, RootFinder
+from dialin.seeking.classical.base import Problem, SideCounter
 from dialin.validate import between, flag, fraction, whole
 
 _DECIDED = 0.9
 
 
-class AdaptiveDarySearch(RootFinder):
+class AdaptiveDarySearch(SideCounter):
     """Yazidi and Oommen (2017): cut the interval into d `parts`, and prune it after each epoch.
 
     In each part a reward-inaction automaton takes `steps` tries at the part's left or right end,
