@@ -233,11 +233,18 @@ def test_a_count_can_be_a_share_beside_another_limit():
 
 
 @pytest.mark.parametrize(
-    "printed", ["9.1 ms ± 2.0 ms", "45 of 50", "1s 200ms", "2 minutes 30 seconds", "1h 5m"]
+    "printed",
+    ["9.1 ms ± 2.0 ms", "45 of 50", "1s 200ms", "2 minutes 30 seconds", "1h 5m", "1 234 ms"],
 )
 def test_the_lesser_part_of_a_value_is_not_the_last_number(printed):
     with pytest.raises(MeasurementError, match=f"part of '{printed}'"):
         read(f"result: {printed}")
+
+
+def test_a_sign_or_a_word_beside_the_digits_is_not_lost():
+    assert read("profit: -$12.5") == read("profit: -$12.5", "profit>=0")["profit"] == -12.5
+    with pytest.raises(MeasurementError, match="million"):
+        read("rows: 1.2 million")
 
 
 def test_a_count_of_iterations_is_not_taken_for_a_benchmark():

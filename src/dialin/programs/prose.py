@@ -18,6 +18,8 @@ _AFTER = re.compile(
     r"\s?[(\[][^\s()\[\]]+[)\]]|(?P<percent> ?percent\b(?!\s*[:=]))"
     r"|(?P<unknown>[^\W\d]+|\s[kKMG]\b)"
 )
+_DEBT = re.compile(r"(?<![\w-])-[$€£¥]$")
+_MAGNITUDE = re.compile(r" (?:thousand|[mb]illion)\b")
 _NOUN = re.compile(r" +([^\W\d][\w/-]*+)(?!\s*[:=])")
 _COLUMN = re.compile(r"[^\W\d][\w/%.]*(?:\s?\([^\s()]+\))?")
 _AVERAGES = {"avg", "mean", "average"}
@@ -100,11 +102,14 @@ def _runs(line: str) -> list[list[_Cell]]:
 
 def _cell(line: str, match: re.Match[str], gap: str) -> _Cell:
     after = None if match["unit"] or match["multiple"] else _AFTER.match(line, match.end())
+    text = "-" * bool(_DEBT.search(line[max(match.start() - 3, 0) : match.start()])) + match[0]
+    if word := _MAGNITUDE.match(line, match.end()):  # Kept in the text, so that it is refused.
+        return _Cell(match.start(), word.end(), text + word[0], "", gap)
     if after and (
         unit := "%" if after["percent"] else after["unknown"] or bracketed_unit(after[0])
     ):
-        return _Cell(match.start(), after.end(), match[0], unit.strip(), gap)
-    return _Cell(*match.span(), match[0], match["unit"] or "", gap)
+        return _Cell(match.start(), after.end(), text, unit.strip(), gap)
+    return _Cell(*match.span(), text, match["unit"] or "", gap)
 
 
 def _labels(gap: str) -> list[str]:

@@ -18,10 +18,11 @@ Reader = Callable[[Run], Field]
 
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\n\r]*\S)", re.MULTILINE)
-# What makes a number the lesser part of `9ms ± 2ms`, `45 of 50` or `1s 200ms`.
+# What makes a number the lesser part of `9ms ± 2ms`, `45 of 50`, `1s 200ms` or `1 234`.
 _FIRST_PART = re.compile(
     r"\d[\d.]* ?\w* *(?:±|\+/-) *$|\d+ (?:out )?of $"
     r"|(?P<time>(?<![\w.])\d+ ?(?:[hms]|(?:hour|min|minute|sec)s?),? $)"
+    r"|(?P<thousands>(?:(?<=[:=] )|(?<=[:=]))[1-9]\d{0,2}(?:\s\d{3})*[ \xa0]$)"
 )
 _LAST_CHARACTERS = 100_000
 _MOST_SHOWN = 12
@@ -49,7 +50,11 @@ def last_number(run: Run) -> Field:
             before, found = line[: match.start()], field_at(line, match)
             if part := _FIRST_PART.search(before[-40:]):
                 whole = f"{part[0]}{found.text}"
-                if not part["time"] or same_kind(found.unit, "s"):
+                fits = {
+                    "time": same_kind(found.unit, "s"),
+                    "thousands": re.match(r"\d{3}(?!\d)", found.text),
+                }
+                if fits.get(part.lastgroup or "", True):
                     raise InputError(
                         f"the last number is part of {whole!r}; use --field or --regex"
                     )
