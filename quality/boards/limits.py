@@ -390,6 +390,31 @@ def dip(rng: Rng) -> Problem:
     return ceiling({"low": 1, "high": 100}, mean, lambda x: mean(x) * scatter(rng, 0.02), 100, edge)
 
 
+def stretches(rng: Rng) -> Problem:
+    """The limit holds, is broken, and holds again over a third of the range or more."""
+    first, start = rng.uniform(10, 25), rng.uniform(45, 60)
+    edge = start + rng.uniform(30, 38)
+    knots = [1, first, first + 8, start - 8, start, start + 8, edge - 8, edge, 110]
+
+    def mean(x: float) -> float:
+        return np.interp(x, knots, [30, 100, 170, 170, 100, 60, 60, 100, 160 + 100 - edge])
+
+    return ceiling({"low": 1, "high": 100}, mean, lambda x: mean(x) * scatter(rng, 0.03), 100, edge)
+
+
+def onset(rng: Rng) -> Problem:
+    """No failure is allowed, and they start gradually. Under 1 in 20 counts as none."""
+    start = rng.uniform(150, 600)
+    width = start * 10 ** rng.uniform(-1, 0.2)
+    edge = start + 0.05 * width
+
+    def measure(x: float) -> bool:
+        return bool(rng.random() >= (x - start) / width)
+
+    options = {"low": 1, "high": 1000, "limits": ">= 100%", "tries": 60}
+    return Problem(options, measure, lambda ok: ok - 0.99, lambda x: x <= edge, edge, 0.2)
+
+
 def bursts(rng: Rng) -> Problem:
     """Errors in 2,000 requests, at a rate that differs several times over between runs."""
     edge, exponent = rng.uniform(200, 4000), rng.uniform(5, 15)
@@ -447,7 +472,7 @@ def exact_window(rng: Rng) -> Problem:
 
 
 NOISY = heavy_tails, pauses, rounded, crashes, cache_cliff, decibels, dip, bursts, always_flaky
-OWN_ROWS = {draw.__name__: Row(draw) for draw in (*NOISY, timed_queue)} | {
+OWN_ROWS = {draw.__name__: Row(draw) for draw in (*NOISY, stretches, onset, timed_queue)} | {
     "exact_cliff": Row(exact_cliff, allowed=1.3, exact=True),
     "exact_window": Row(exact_window, allowed=1.3, exact=True),
 }
@@ -465,7 +490,6 @@ PARTS = {
     "turns": without(turns=0.0),
     "jumps": without(jumps=0.0),
     "side_only": without(side_only=0.0),
-    "emphasis": without(emphasis=(1.0, 1.0)),
     "endgame": lambda: mock.patch.object(policy, "ENDGAME", 0),
 }
 

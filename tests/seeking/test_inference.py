@@ -18,12 +18,12 @@ AXIS = Axis(10, 1000)
 FAITHFUL = {"misfit": prior.Law({0.1: 1e-6, 0.9: 1e-6}), "side_only": 0.0, "stalls": 0.0}
 NUMBERS = NumberModel(
     AXIS,
-    replace(prior.LIMIT, wild=1e-6, emphasis=(1, 1), **FAITHFUL),
+    replace(prior.LIMIT, wild=1e-6, **FAITHFUL),
     *(1.0, True, 1.0, 100.0, 100.0, 0.0, False, prior.Law({0.1: 1, 0.9: 1})),
 )
 PASSES = RateModel(
     AXIS,
-    replace(prior.RATE_LIMIT, wild=1e-6, emphasis=(1, 1), **FAITHFUL),
+    replace(prior.RATE_LIMIT, wild=1e-6, **FAITHFUL),
     1.0,
     True,
     1.0,

@@ -186,3 +186,34 @@ def test_a_range_that_never_fails_answers_its_end(searches):
 def test_clean_runs_rule_out_slow_ones(searches):
     results = searches(lambda x, rng: x / 10 * rng.lognormal(0, 0.02), low=1, limits="<= 200")
     assert within(results, 1800, 2000) >= 3
+
+
+def two_stretches(setting, rng):
+    """The mean is at most 100 up to 18, and again from 55 to 88."""
+    knots = [1, 18, 26, 47, 55, 63, 80, 88, 100], [30, 100, 170, 170, 100, 60, 60, 100, 170]
+    return np.interp(setting, *knots) * rng.lognormal(0, 0.03)
+
+
+@pytest.mark.parametrize("side", [1, -1], ids=["highest", "lowest"])
+def test_finds_the_furthest_of_two_stretches(searches, side):
+    options = {"low": 1, "high": 100, "find": "highest" if side > 0 else "lowest"}
+    results = searches(
+        lambda x, rng: two_stretches(x if side > 0 else 101 - x, rng),
+        1,
+        start=35 if side > 0 else 66,
+        limits="<= 100",
+        **options,
+    )
+    assert within(results, *((63, 88) if side > 0 else (13, 38))) == 1
+
+
+def test_a_sweep_that_shows_two_stretches_does_not_land_on_the_first(salt):
+    rng, seeker = np.random.default_rng(salt), Seeker(low=1, high=100, limits="<= 100", seed=salt)
+    seeker.warm_start([(x, two_stretches(x, rng)) for x in [*np.linspace(12, 22, 30), 40, 70]])
+    assert seeker.result().verdict is Verdict.NEEDS_MORE
+    assert seeker.ask() == 70
+
+
+def test_an_approach_does_not_look_past_the_edge(searches):
+    [result] = searches(two_stretches, 1, low=1, high=100, limits="<= 100", approach="below")
+    assert max(told.setting for told in result.history) < 36

@@ -157,3 +157,12 @@ def test_first_tries_near_the_target_do_not_leave_the_slope_unlearnt():
     results = searches(lambda x: 50 + 15 * (x - 0.6), 1, runs=12, tries=12, stop_early=False)
     assert sum(abs(result.setting - 0.6) <= 1 / 15 for result in results) >= 10
     assert min(np.ptp([told.setting for told in result.history]) for result in results) > 0.1
+
+
+def test_a_jump_that_is_pinned_to_the_last_digit_is_not_taken_for_a_root():
+    seeker = Seeker(**BAND, exact=False, seed=SALT)
+    measure = noisy(lambda x: 52 if x > 0.37 else 48, 0.3, 0)
+    result = seeker.run(measure, stop_early=False)
+    for _ in range(10):
+        seeker.tell(setting := seeker.ask(), measure(setting))
+    assert max(result.confidence, seeker.result().confidence) < 0.5

@@ -20,7 +20,7 @@ from dialin.seeking.prior import Prior, threshold
 PARAMETERS = 16
 FEATURES = (1, 2, 3, 5, 10, 13, 14, 15)
 """The parameters of a turn and of a jump."""
-CURVATURE, STEEPNESS = (6, 7, 11, 12), (9, 7, 11, 12)
+STEEPNESS = (9, 7, 11, 12)
 FARTHEST = 1e9
 _FLATTERY_STEP = 0.03
 _SIDES = np.array([[-1], [1]], np.float32)
@@ -52,7 +52,8 @@ class Curves(NamedTuple):
         room = np.maximum(1 - bend * d, 0)
         flat = np.maximum(d * flat_above, d * flat_below)
         curves: Floats = d / np.sqrt(room * room + flat * flat)
-        curves += np.minimum(np.maximum(d * sheer, down), up)
+        # Even at its very root a sheer jump is on one side, or a search would land there.
+        curves += np.minimum(np.maximum((d + 1e-10) * sheer, down), up)
         return curves
 
     def jump_over(self, height: float) -> Bools:
@@ -73,10 +74,10 @@ class Family:
         self._axis, self._prior = axis, prior
         self._span = axis.high - axis.low
         self._breadth = min(math.log1p(self._span / (axis.low - axis.origin)) / 3, 1.0)
-        self._root = _root_law(axis, prior.outside, 1.5 * self._breadth)
+        self._root = _root_law(axis, prior, 1.5 * self._breadth)
         turns = prior.turns if 0 < rising < 1 else 0.0
         flags = [threshold(chance) for chance in (rising, 1.0 if limit else 0.5, turns)]
-        self._thresholds = np.array([*flags, threshold(prior.jumps, prior.emphasis[0])])[:, None]
+        self._thresholds = np.array([*flags, threshold(prior.jumps, prior.emphasis)])[:, None]
 
     def features(self, places: Floats, shortfalls: Floats | float = 0.0) -> Floats:
         """A shortfall is 0 at full effort and 1 at the least."""
@@ -125,16 +126,17 @@ class Family:
         return Curves(roots, direction, fold.astype(np.float32), lines, shapes)
 
 
-def _root_law(axis: Axis, outside: float, reach: float) -> tuple[Floats, Floats]:
+def _root_law(axis: Axis, prior: Prior, reach: float) -> tuple[Floats, Floats]:
     """Return normal draws and log sizes of the root: part even over the range, part by decade."""
     low, high = axis.low - axis.origin, axis.high - axis.origin
-    logs = np.linspace(math.log(low), math.log(high), 25)
+    logs = np.linspace(math.log(low), math.log(high), 97)
     by_decade = np.linspace(0, 1, len(logs))
     if not axis.bounded:
         by_decade = 1 - (1 - by_decade) ** 2
     # A range from exactly 0 says less about the answer's size than one from 1 to a million.
-    even = 0.0 if axis.knob.log or not axis.bounded else 0.6 if axis.low > 0 else 0.85
+    even = 0.0 if axis.knob.log or not axis.bounded else 0.6 if axis.low > 0 else 0.92
     shares = even * (np.exp(logs) - low) / (high - low) + (1 - even) * by_decade
-    normals = [threshold(share) for share in outside + (1 - 2 * outside) * shares]
+    shares -= axis.bounded * prior.centred * np.sin(2 * np.pi * shares) / (2 * np.pi)
+    normals = [threshold(share) for share in prior.outside + (1 - 2 * prior.outside) * shares]
     beyond = [logs[0] - 2 * reach, *logs, logs[-1] + 2 * reach]
     return np.array([-4, *normals, 4]), np.array(beyond)

@@ -1,14 +1,16 @@
 """The measurements as arrays, and what repeats among them show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.seeking.outcomes import SKIP, TOO_FAR, Outcome, Reading, reading_of
+
+T = TypeVar("T")
 
 _COINCIDENCE = 0.03
 """Equal repeats show that there is no noise once noise would give them this rarely."""
@@ -118,6 +120,18 @@ class Evidence:
         readings = [self.readings(metric) for metric in self._columns]
         tied = np.isin(readings[0].tries, self._ties)
         return min(float(_tie_chances(each)[tied].prod()) for each in readings)
+
+
+class PerTry(Generic[T]):
+    """A computation that runs again only once there are more tries."""
+
+    def __init__(self, evidence: Evidence, compute: Callable[[], T]) -> None:
+        self._evidence, self._compute, self._tries = evidence, compute, -1
+
+    def __call__(self) -> T:
+        if self._tries != len(self._evidence):
+            self._value, self._tries = self._compute(), len(self._evidence)
+        return self._value
 
 
 def _cell(reading: Reading) -> tuple[float, float]:

@@ -5,9 +5,8 @@ sampler with no tuning serves all. Evidence reweights the particles. When too fe
 resampled and moved by Metropolis steps, in single precision for speed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import cycle, islice
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
@@ -18,6 +17,8 @@ Worlds = TypeVar("Worlds")
 
 _FEWEST_EFFECTIVE = 0.44
 _MOST_STAGES = 40
+_STILL_VARIED = 3
+"""Up to this many rows, groups have lost too little of their variety to need moves."""
 
 
 class Model(Protocol[Worlds]):
@@ -37,7 +38,7 @@ class Model(Protocol[Worlds]):
 
 
 class _Gaussian(NamedTuple):
-    """A little wider than the particles, to propose moves from."""
+    """To propose moves from: the prior, except where the particles differ by more than chance."""
 
     mean: Floats
     colour: Floats
@@ -51,9 +52,14 @@ class _Gaussian(NamedTuple):
         centred = normals - mean
         covariance = (centred * weights) @ centred.T
         variances = covariance.diagonal() + 1e-14
-        colour = np.linalg.cholesky(0.9 * covariance + np.diag(0.15 * variances))
+        scales = np.sqrt(variances)
+        sizes, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+        sizes = np.sqrt(np.where((sizes > 0.55) & (sizes < 1.8), 1, 0.1 + 0.9 * sizes))
+        loose = (np.abs(variances - 1) < 0.25) & (np.abs(mean[:, 0]) < 0.2)
+        mean[loose], scales[loose] = 0, 1
+        colour, whiten = scales[:, None] * axes * sizes, (axes / sizes).T / scales
         narrowest = variances.argsort()[: np.clip(np.sum(variances < 0.15), 1, 3)]
-        singles: Any = [part.astype(np.float32) for part in (mean, colour, np.linalg.inv(colour))]
+        singles: Any = [part.astype(np.float32) for part in (mean, colour, whiten)]
         return cls(singles[0], singles[1], singles[2], narrowest)
 
 
@@ -73,10 +79,7 @@ class Posterior(Generic[Worlds]):
         Each of `groups` lists some that the answer hangs on, and gets a move of its own.
         """
         self.model, self.size = model, size
-        self._proposers: list[Callable[[Floats, _Gaussian], tuple[Floats, Floats]]] = [
-            *(partial(self._renew, list(group)) for group in groups),
-            *islice(cycle([self._turn, self._nudge, self._redraw]), moves),
-        ]
+        self._moves, self._groups = moves, [list(group) for group in groups]
         self._rng = np.random.default_rng(seed)
         # Drawing noise costs as much as using it, so moves take slices of one stock.
         self._stock = cast(
@@ -139,7 +142,7 @@ class Posterior(Generic[Worlds]):
         gaussian = _Gaussian.fit(self._normals, weights)
         kept = _systematic(weights, self._rng.random(), self.size)
         normals, fits, latest = self._normals.take(kept, axis=1), self._fits[kept], latest[kept]
-        for propose in self._proposers:
+        for propose in self._proposers():
             proposed, log_odds = propose(normals, gaussian)
             new_fits, new_latest = self.model.log_likelihood(self.model.worlds(proposed), rows)
             gain = new_fits - fits + power * (new_latest - latest) + log_odds
@@ -149,6 +152,12 @@ class Posterior(Generic[Worlds]):
         self._normals, self._fits, self._log_weights = normals, fits, np.zeros(self.size)
         self.worlds = self.model.worlds(normals)
         return latest
+
+    def _proposers(self) -> Iterator[Callable[[Floats, _Gaussian], tuple[Floats, Floats]]]:
+        general = self._turn, self._redraw, self._turn, self._nudge, self._turn
+        if self.absorbed > _STILL_VARIED:
+            yield from (partial(self._renew, group) for group in self._groups)
+        yield from (general[(self.absorbed + move) % len(general)] for move in range(self._moves))
 
     def _turn(self, normals: Floats, gaussian: _Gaussian) -> tuple[Floats, Floats]:
         """Move every parameter by a Crank-Nicolson step, which leaves the Gaussian as it is."""

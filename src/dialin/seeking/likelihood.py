@@ -20,6 +20,7 @@ from dialin.seeking.evidence import Readings
 from dialin.seeking.prior import Law, Prior, threshold
 
 _SLOW_RUNS = tuple(curves.PARAMETERS + row for row in (2, 5, 6, 7))
+_NOISE = (curves.PARAMETERS + 3, curves.PARAMETERS + 4, *_SLOW_RUNS)
 _ONSET = (*curves.STEEPNESS, curves.PARAMETERS, curves.PARAMETERS + 1)
 _ROWS_AT_ONCE = 32
 """Keeps the arrays of one pass in the processor's cache."""
@@ -84,16 +85,11 @@ class CurveModel(ABC):
     @property
     def groups(self) -> tuple[tuple[int, ...], ...]:
         """The parameters that the answer hangs on, though readings say little about them."""
-        return curves.FEATURES, _SLOW_RUNS if self.limit else curves.CURVATURE
+        return (_SLOW_RUNS,) if self.limit else (curves.FEATURES, _NOISE)
 
     def deemphasis(self, worlds: Worlds) -> Floats:
         """Return the weights that undo `Prior.emphasis`."""
-        jumps, slow = self.prior.emphasis
-        return (
-            1
-            / np.where(worlds.curves.jump_over(0), jumps, 1)
-            / np.where(worlds.slow_share, slow, 1)
-        )
+        return np.where(worlds.curves.jump_over(0), 1 / self.prior.emphasis, 1.0)
 
     def log_predictive(self, worlds: Worlds, rows: Floats) -> Floats:
         return self.log_likelihood(worlds, rows[-1:])[1]
@@ -121,7 +117,7 @@ class CurveModel(ABC):
         ]
         fields: Any = np.empty((7, len(noise)), np.float32)
         fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
-        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow, prior.emphasis[1]))
+        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow))
         fields[3], fields[4] = prior.slow_size(size), prior.slow_spread(spread)
         fields[5], fields[6] = prior.averaging(averaging), 0
         return curved < threshold(prior.curved), fields
@@ -133,7 +129,7 @@ class CurveModel(ABC):
         return worlds.noise**2 * np.exp(np.log(design[:, 4:5], dtype=np.float32) * worlds.averaging)
 
     def _stalls(self, readings: Readings) -> Floats:
-        return self.prior.stalls / (np.arange(len(readings.values)) + 3.0)
+        return self.prior.stalls * np.square(3 / (readings.tries + 3))
 
 
 @dataclass(frozen=True)

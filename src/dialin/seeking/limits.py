@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Limit
 from dialin.ground.spelling import chance, count
 from dialin.seeking import policy, wording
-from dialin.seeking.evidence import Evidence
+from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
 from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.policy import quantiles
 from dialin.seeking.response import CRASHES, DRAWS, Aim, Response
 from dialin.seeking.result import Result, Verdict
+from dialin.seeking.stretches import APART, Stretches, passed
 
 _WORSENS = 0.95
 """The prior chance that a limit gets harder to meet toward the end that is sought."""
@@ -23,7 +25,7 @@ _RARE_CRASH = 0.05
 """The share of tries that go too far at the boundary."""
 _CLEAN_RUNS = 10
 """How many runs confirm a limit that allows no failure."""
-_MARKS = np.linspace(0, 1, 18) ** 2
+_MARKS = np.linspace(0, 1, 13) ** 2
 _PROBABLY = 0.8
 """An answer is probably within the precision of the edge, and surely within twice that."""
 _RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8, 0.94])
@@ -32,6 +34,8 @@ _SPREAD = np.append(policy.SPREAD, [0.03, 0.97])
 """A verdict waits on both tails of the edge, so each must be within a try's reach."""
 _QUICK = 10
 """A search that has taken this many tries without a repeat has noise, or a hand at the knob."""
+_BOLD = 0.75
+"""A full try that is to confirm short ones is at least this likely to be safe."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
 
@@ -45,11 +49,15 @@ class Constraints:
         evidence: Evidence,
         limits: Sequence[Limit],
         crashes: float = _RARE_CRASH,
+        within: tuple[float, float] = Aim.within,
     ) -> None:
-        self._evidence, self.limits = evidence, list(limits)
+        self._evidence, self.limits, self.within = evidence, list(limits), within
         aims = [_aim(limit, brief) for limit in limits]
         aims.append(Aim(CRASHES, crashes, float(brief.far > 0), 1))
-        self._responses = [Response(aim, brief, evidence, 1 + n) for n, aim in enumerate(aims)]
+        self._responses = [
+            Response(replace(aim, within=within), brief, evidence, stream)
+            for stream, aim in enumerate(aims, start=1)
+        ]
 
     @property
     def responses(self) -> list[Response]:
@@ -71,12 +79,7 @@ class Constraints:
         )
 
     def passed(self) -> Bools:
-        """Return whether each try met every limit."""
-        passed = ~(self._evidence.too_far | self._evidence.skipped)
-        for limit in self.limits:
-            readings = self._evidence.readings(limit.metric)
-            passed[readings.tries] &= limit.holds(readings.values)  # type: ignore[arg-type]
-        return passed
+        return passed(self._evidence, self.limits)
 
 
 class _Belief(NamedTuple):
@@ -97,13 +100,16 @@ class LimitsGoal(Goal):
 
     def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
         super().__init__(brief, evidence)
-        self._constraints = Constraints(brief, evidence, limits)
+        self._stretches = PerTry(evidence, partial(Stretches, brief, evidence, limits))
+        self._fitted = Constraints(brief, evidence, limits)
         self._side = brief.find or 1
         self._shallowest, self._deepest = sorted(self._side * end for end in self.axis.ends)
-        self._believed: tuple[int, _Belief] | None = None
+        self._belief = PerTry(evidence, self._weigh_answers)
 
     def propose(self, situation: Situation) -> Proposal:
         belief, side, brief = self._belief(), self._side, self.brief
+        if not situation.in_flight and (further := self._further(belief, situation.tries_left)):
+            return further
         if not situation.in_flight and (place := self._due(belief, situation)) is not None:
             return Proposal(place)
         answers = side * belief.edges
@@ -112,7 +118,7 @@ class LimitsGoal(Goal):
             places = np.append(places, [self._closest(), side * self._shallowest])
         if brief.approach == side and (tried := side * self.evidence.places).size:
             # Even if a failure may have been a stall, an approach goes no further until it knows.
-            passed = self._constraints.passed()[tried == tried.max()].any()
+            passed = self._stretches().passed[tried == tried.max()].any()
             places = places if passed else side * np.minimum(side * places, tried.max())
         bins, responses = policy.bin_answers(belief.edges, _RISKS), self._constraints.responses
         proposal = policy.choose_try(
@@ -137,7 +143,7 @@ class LimitsGoal(Goal):
         if quantiles(edges, [0.5])[0] < self._deepest:
             binding = self._name(np.bincount(ends.argmin(axis=0)))
         landed = belief.sure & self._confirmed(belief.depths)
-        if landed.any() and not self._owes_repeat():
+        if landed.any() and not self._owes_repeat() and not self._further(belief):
             safest = np.flatnonzero(landed & (belief.safe == belief.safe[landed].max()))
             best = safest[-1 if axis.discrete else 0]
             verdict, more = Verdict.LANDED, None
@@ -156,7 +162,7 @@ class LimitsGoal(Goal):
         result = wording.with_findings(result, responses)
         if result.verdict is not Verdict.OUT_OF_REACH and any(r.unprovable for r in responses):
             depth = self._side * self.axis.place(result.setting)
-            runs = int(np.sum(self._witnesses() >= depth))
+            runs = int(np.sum(self._stretches().witnesses >= depth))
             missed = 1 - (1 - self.brief.confidence) ** (1 / runs) if runs else 1.0
             note = (
                 f"No sample can prove that nothing ever fails. After {count(runs, 'clean run')} at "
@@ -168,6 +174,24 @@ class LimitsGoal(Goal):
     def responses(self, metric: str, places: Floats) -> Floats:
         return next(r for r in self._constraints.responses if r.aim.metric == metric).means(places)
 
+    @property
+    def _constraints(self) -> Constraints:
+        """Fitted to the deepest stretch that the tries show."""
+        if (within := self._stretches().last) != self._fitted.within:
+            self._fitted = Constraints(
+                self.brief, self.evidence, self._fitted.limits, within=within
+            )
+        return self._fitted
+
+    def _further(self, belief: _Belief, tries_left: int = 0) -> Proposal | None:
+        """Look for another stretch before landing, or with tries to spare once the edge is near."""
+        edges = belief.edges[~np.isnan(belief.edges)]
+        if (repeat := self._stretches().repeat()) or len(edges) < DRAWS / 2:
+            return repeat
+        low, high = quantiles(edges, [0.3, _PROBABLY]).tolist()
+        early = high - low < APART * abs(high) and tries_left > _QUICK
+        return self._stretches().look_past(high) if early or belief.sure.any() else None
+
     def _due(self, belief: _Belief, situation: Situation) -> float | None:
         """Return the place of a full try that a verdict is waiting for, or that is now or never."""
         if self._seems_infeasible(belief):
@@ -176,6 +200,9 @@ class LimitsGoal(Goal):
             return float(self._side * self._deepest)
         confirmed = self._confirmed(belief.depths)
         if belief.sure.any() and not (belief.sure & confirmed).any():
+            if self.brief.least_effort < 1:
+                # A pass moves the edge out, and the answer with it, so leave room for that.
+                return float(self._side * belief.depths[belief.sure | (belief.safe >= _BOLD)][-1])
             return float(self._side * belief.depths[(belief.safe * belief.sure).argmax()])
         if belief.sure.any() and self._owes_repeat():
             repeats = self.evidence.worth_repeating()
@@ -191,7 +218,7 @@ class LimitsGoal(Goal):
     def _passes_throughout(self, belief: _Belief) -> bool:
         """Whether no try has failed and the end likely holds, so that only the end is in doubt."""
         likely = np.mean(belief.edges == self._deepest) > 0.5
-        return bool(likely and self._constraints.passed().all())
+        return bool(likely and self._stretches().passed.all())
 
     def _owes_repeat(self) -> bool:
         """Whether a quick landing should wait for a repeat: with no noise, the very edge is due."""
@@ -203,10 +230,12 @@ class LimitsGoal(Goal):
         )
 
     def _would_confirm(self, places: Floats) -> Floats:
-        """Return the chance that each place meets the limits, and is near enough to the edge."""
+        """Return about the chance that a try passes, and that the edge is then probably near."""
         reach = [[self._side * place + self.brief.margin(place)] for place in places]
         near = self._belief().edges <= np.array(reach)
-        return np.asarray((self._constraints.hold(places) & near).mean(axis=1))
+        holds = self._constraints.hold(places)
+        nearness = (holds & near).sum(axis=1) / (holds.sum(axis=1) + 1)
+        return np.asarray(holds.mean(axis=1) * nearness**4)
 
     def _spans(self) -> tuple[Floats, Floats]:
         starts, ends = self._constraints.spans()
@@ -215,11 +244,6 @@ class LimitsGoal(Goal):
     def _allowed(self, depths: Floats) -> Floats:
         """Round depths to allowed settings, on the safe side."""
         return self._side * self.axis.snap(self._side * depths, -self._side)
-
-    def _belief(self) -> _Belief:
-        if self._believed is None or self._believed[0] != len(self.evidence):
-            self._believed = len(self.evidence), self._weigh_answers()
-        return self._believed[1]
 
     def _weigh_answers(self) -> _Belief:
         starts, ends = self._spans()
@@ -231,7 +255,7 @@ class LimitsGoal(Goal):
         level = self.brief.confidence
         top = float(quantiles(likely, [min(_PROBABLY, level)])[0])
         inside = top - self.brief.margin(top) * np.array([0.94, 0.8, 0.6])
-        witnesses = self._witnesses()
+        witnesses = self._stretches().witnesses
         nearest = witnesses[np.abs(witnesses - inside[0]).argsort()[:4]]
         depths = np.unique(self._allowed(np.concatenate([marks, inside, nearest])))
         depths = self._side * self.evidence.unskipped(self._side * depths)
@@ -243,21 +267,16 @@ class LimitsGoal(Goal):
         worth = 0.9 / (1 + shortfalls * np.square(shortfalls / 4)) + 2 / (20 + shortfalls)
         worth = safe * (worth + _HARM) - _HARM
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
-        near = (shortfalls <= 1).mean(axis=1) >= min(_PROBABLY, level)
-        near &= (shortfalls <= 2).mean(axis=1) >= level
+        near = (shortfalls <= 1).sum(axis=1) >= DRAWS * min(_PROBABLY, level)
+        near &= (shortfalls <= 2).sum(axis=1) >= DRAWS * level
         if quantiles(likely, [0.5])[0] == self._deepest:
             near &= depths == self._deepest
-        sure = near & (chances >= level)
+        sure = near & policy.reaches(chances, level)
         return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)
-
-    def _witnesses(self) -> Floats:
-        """Return the depths of the tries that met every limit at full effort."""
-        full = self._constraints.passed() & (self.evidence.efforts == 1)
-        return np.asarray(self._side * self.evidence.places[full])
 
     def _confirmed(self, depths: Floats) -> Bools:
         unprovable = any(response.unprovable for response in self._constraints.responses)
-        witnesses = np.sort(self._witnesses())
+        witnesses = self._stretches().witnesses
         return len(witnesses) - witnesses.searchsorted(depths) >= (_CLEAN_RUNS if unprovable else 1)
 
     def _seems_infeasible(self, belief: _Belief) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.spelling import count
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Proposal, Situation
@@ -24,22 +24,32 @@ MEDIAN = SPREAD[:1]
 _CAUTIOUS = np.array([0.3, 0.2, 0.1, 0.03])
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _HOPELESS = 1000
+_INDEPENDENT = 150
+"""About how many independent draws the worlds are worth."""
 
 
 def information(forecast: Floats, answers: Ints) -> Floats:
     """Return each try's mutual information with the answer, given as a bin for each world."""
-    members = np.eye(answers.max() + 1, dtype=np.float32)[answers]
-    joint = (forecast @ members).clip(1e-9) / len(answers)
+    members = np.eye(answers.max() + 1, dtype=np.float32).take(answers, axis=0)
+    joint = np.maximum(forecast @ members, 1e-9) / len(answers)
     apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
     gains: Floats = (joint * np.log(joint / apart)).sum(axis=(1, 2))
     return gains
 
 
-def improvement(forecast: Floats, worth: Floats) -> Floats:
+def improvement(forecast: Floats, worth: Floats | Bools) -> Floats:
     """Return how much each try raises the best answer's `worth`, given by answer and world."""
     after = (forecast @ worth.T.astype(np.float32)).max(axis=2).sum(axis=1)
     gains: Floats = (after - worth.sum(axis=1).max()) / worth.shape[1]
     return gains
+
+
+def reaches(chances: Floats | float, confidence: float) -> Bools:
+    """Return whether chances read from the worlds pass a confidence by the sampler's own error.
+
+    A search stops the first time that they do, which would else be when the sampler erred most.
+    """
+    return np.asarray(chances - np.sqrt(chances * (1 - chances) / _INDEPENDENT) >= confidence)
 
 
 def quantiles(samples: Floats, shares: Floats | Sequence[float]) -> Floats:
@@ -81,7 +91,7 @@ def choose_try(
     responses: Sequence[Response],
     places: Floats,
     bins: Ints,
-    worth: Floats,
+    worth: Floats | Bools,
     confirms: Callable[[Floats], Floats] | None = None,
 ) -> Proposal:
     """Choose one of `places`, and an effort. `confirms` is the chance that a try there does."""
@@ -98,7 +108,7 @@ def choose_try(
         gains = 0.05 * gains + np.sum([improvement(each, worth) for each in forecasts], axis=0)
     if confirms and len(levels) > 1:
         # The answer needs a full try that passed, so one that may pass does two jobs.
-        gains *= np.where(efforts == 1, 0.2 + 2 * confirms(places), 1)
+        gains *= np.where(efforts == 1, 0.05 + 4 * confirms(places), 1)
     # A short try also uses up one of the tries, which matters as they run out.
     best = np.argmax(gains / (efforts + min(1.0, 3 / situation.tries_left) ** 3))
     return Proposal(float(places[best]), float(efforts[best]))
@@ -144,5 +154,6 @@ def tries_among(evidence: Evidence, answers: Floats) -> int:
 
 def _efforts(brief: Brief, situation: Situation) -> Floats:
     least = brief.least_effort
-    levels = np.geomspace(least, 1, 1 + math.ceil(-math.log(least, 12)))
+    steps = math.ceil(-math.log(least, 4))
+    levels = least ** (np.arange(steps, -1, -1) / max(steps, 1))
     return levels[levels <= max(situation.effort_left + 1e-9, least)]

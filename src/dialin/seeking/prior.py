@@ -48,6 +48,8 @@ class Prior:
 
     outside: float = 0.07
     """The chance that the crossing lies beyond a given end of the range."""
+    centred: float = 0.0
+    """How much less likely it is near an end than on average, as a range is put around a guess."""
     slope: Law = Law({1e-4: 0.01, 0.02: 0.25, 0.5: 2.5, 0.95: 15, 0.99: 80, 0.9999: 1e7})
     """Units for each relative change of the setting: an elasticity."""
     gain: Law = Law({1e-4: 1e-9, 0.01: 1e-5, 0.08: 1, 0.93: 1, 0.99: 300, 0.9999: 1e7})
@@ -70,39 +72,42 @@ class Prior:
     """The curve's error, as a share of its distance from the level."""
     side_only: float = 0.3
     """The chance that a distant reading agrees with the curve only in its side of the level."""
-    slow: float = 0.6
+    slow: float = 0.62
     """The chance that some share of all runs is slow."""
-    slow_share: Law = Law({1e-4: 0.02, 0.03: 0.07, 0.2: 0.125, 0.5: 0.2, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.3, 0.5: 0.62, 0.9: 1.25, 0.9999: 4})
+    slow_share: Law = Law({1e-4: 0.03, 0.015: 0.1, 0.5: 0.15, 0.9: 0.3, 0.9999: 0.5})
+    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.33, 0.5: 0.58, 0.9: 1, 0.99: 1.6, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
-    stalls: float = 0.12
-    """Try n stalls, for reasons of its own, with chance stalls / (n + 2): early ones most."""
+    stalls: float = 0.1
+    """Try n stalls, for reasons of its own, with chance stalls * (3 / (n + 2))**2."""
     wild: float = 0.004
     """The chance that any reading says nothing."""
     flattery: Law = Law({1e-4: -8, 0.01: -1, 0.06: 0, 0.3: 0.15, 0.6: 1, 0.9: 3, 0.9999: 20}, False)
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
-    emphasis: tuple[float, float] = (4.0, 1.5)
-    """The sampler is given jumps, and slow runs, at these multiples of their odds, and its worlds
-    are weighted back. So it does not lose sight of a rare world that would spoil the answer."""
+    emphasis: float = 1.0
+    """The sampler is given jumps at this multiple of their odds, and its worlds are weighted back.
+    So it does not lose sight of a rare world that would spoil the answer."""
 
 
 LIMIT = Prior()
 TARGET = Prior(
-    outside=0.05,
+    outside=0.03,
+    centred=0.5,
     slope=Law({1e-4: 0.01, 0.02: 0.3, 0.5: 2.8, 0.95: 11, 0.99: 50, 0.9999: 1e7}),
-    jumps=0.03,
-    emphasis=(20.0, 1.0),
+    jumps=0.02,
+    emphasis=12.0,
     jump=Law({1e-4: 0.05, 0.1: 0.15, 0.5: 0.35, 0.9: 2, 0.9999: 100}),
     turns=0.03,
     plateau=Law({1e-4: 0.05, 0.05: 0.9, 0.5: 6, 0.9999: 500}),
     bend=Law({1e-4: -5, 0.03: -0.6, 0.5: 0, 0.9: 0.55, 0.97: 0.8, 0.9999: 5}, size=False),
-    noise=Law({1e-4: 1e-4, 0.015: 0.015, 0.06: 0.08, 0.5: 0.14, 0.95: 0.3, 0.985: 0.6, 0.9999: 20}),
+    noise=Law(
+        {1e-4: 1e-4, 0.015: 0.015, 0.06: 0.07, 0.5: 0.11, 0.95: 0.28, 0.985: 0.6, 0.9999: 20}
+    ),
     misfit=Law({1e-4: 0.03, 0.5: 0.11, 0.9999: 0.33}),
     side_only=0.1,
-    slow=0.04,
+    slow=0.02,
     stalls=0.0,
     wild=0.01,
 )
@@ -114,18 +119,18 @@ RATE_LIMIT = Prior(
     curved=0.5,
     slow=0.25,
     slow_size=Law({1e-4: 0.3, 0.5: 1.5, 0.9999: 7}),
-    stalls=0.03,
+    stalls=0.02,
     wild=0.02,
 )
 RATE_TARGET = replace(
     TARGET,
-    slope=Law({1e-4: 0.01, 0.03: 0.6, 0.5: 3, 0.95: 8, 0.99: 40, 0.9999: 1e7}),
-    gain=Law({1e-4: 0.3, 0.1: 1, 0.95: 1, 0.9999: 1e3}),
+    slope=Law({1e-4: 0.01, 0.03: 0.6, 0.5: 2.6, 0.95: 7, 0.995: 40, 0.9999: 1e7}),
+    gain=Law({1e-4: 0.3, 0.1: 1, 0.985: 1, 0.9999: 1e3}),
     bend=Law({1e-4: -5, 0.03: -0.3, 0.5: 0, 0.97: 0.3, 0.9999: 5}, size=False),
-    jumps=0.02,
-    emphasis=(4.0, 1.0),
+    jumps=0.01,
+    emphasis=8.0,
     jump=RATE_LIMIT.jump,
-    curved=0.8,
+    curved=0.9,
     noise=LIMIT.noise,
 )
 CRASH = replace(RATE_LIMIT, jumps=0.8, turns=0.0, stalls=LIMIT.stalls)

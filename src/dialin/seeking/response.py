@@ -33,6 +33,8 @@ class Aim:
     breaks: int = 0
     """The side of the level, 1 or -1, on which a limit is broken. It is 0 for a target."""
     tolerance: float = 0.0
+    within: tuple[float, float] = (-math.inf, math.inf)
+    """The places whose readings the curve is to describe."""
 
 
 class Response:
@@ -105,11 +107,15 @@ class Response:
     def _read(self) -> Readings:
         evidence = self._evidence
         if self.aim.metric != CRASHES:
-            return evidence.readings(self.aim.metric)
-        tries = np.flatnonzero(~evidence.skipped)
-        crashed = evidence.too_far[tries].astype(float)
-        places, efforts = evidence.places[tries], evidence.efforts[tries]
-        return Readings(tries, places, efforts, crashed, np.ones(len(tries)))
+            readings = evidence.readings(self.aim.metric)
+        else:
+            tries = np.flatnonzero(~evidence.skipped)
+            crashed = evidence.too_far[tries].astype(float)
+            places, efforts = evidence.places[tries], evidence.efforts[tries]
+            readings = Readings(tries, places, efforts, crashed, np.ones(len(tries)))
+        low, high = self.aim.within
+        kept = np.flatnonzero((low <= readings.places) & (readings.places <= high))
+        return Readings._make(column[kept] for column in readings)
 
     def _is_unprovable(self, readings: Readings) -> bool:
         aim = self.aim

@@ -1,6 +1,7 @@
 """The goal of landing within a tolerance of a target."""
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from dialin.errors import InputError
 from dialin.ground.arrays import Bools, Floats
 from dialin.ground.goals import Band
 from dialin.seeking import policy, wording
-from dialin.seeking.evidence import Evidence
+from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
 from dialin.seeking.limits import Constraints
 from dialin.seeking.outcomes import Outcome, reading_of
@@ -18,11 +19,29 @@ from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
 _DECILES = np.arange(1, 10) / 10
+_EVEN = np.linspace(0, 1, 11)
+_MARKS = 0.02 + 0.96 * _EVEN
 _TAILS = np.array([0.03, 0.97, 0.12, 0.88])
+_BESIDE = np.array([0.5, 0.25, 0.75])
+_SUSPECT = 0.04
+"""Once a jump is this likely, tries may go just beside it, where it and noise differ most."""
 _AGREED = 0.9
 """The direction is taken as known once the worlds' directions, 1 or -1, average this."""
 _SHEER = 1e-4
 """A response that crosses the band within this share of the setting is said to jump."""
+
+
+class _Belief(NamedTuple):
+    roots: Floats
+    """Each world's crossing. Of two, it is the one nearer to where most worlds cross."""
+    answers: Floats
+    """How near each world can come to its crossing."""
+    reachable: Bools
+    """Whether it gets there."""
+    places: Floats
+    """The answers worth considering, in order."""
+    in_band: Bools
+    """For each of those (down), in each world (across)."""
 
 
 class TargetGoal(Goal):
@@ -35,6 +54,7 @@ class TargetGoal(Goal):
         aim = Aim(metric, band.level, rising, tolerance=band.tolerance)
         self._response = Response(aim, brief, evidence)
         self._crashes = Constraints(brief, evidence, [])
+        self._belief = PerTry(evidence, self._weigh_answers)
         if brief.guess or brief.lapse:
             self._check_rate()
 
@@ -45,34 +65,38 @@ class TargetGoal(Goal):
     def propose(self, situation: Situation) -> Proposal:
         if not len(self.evidence) and not situation.in_flight and not self.brief.approach:
             return Proposal(float(self.axis.spread(0.5)), self.brief.least_effort)
-        answers, reachable = self._crossings()
+        _, answers, reachable, _, in_band = self._belief()
         giving_up = not situation.in_flight and self._seems_beyond(reachable)
         if giving_up and (place := self._second_look(answers)) is not None:
             return Proposal(place)
         responses = [self._response, *self._crashes.responses]
-        worth = self._in_band(self._candidates(answers)).astype(float)
-        # Tries to either side would say more about a smooth curve, but would never show a jump.
-        rough = worth.mean(axis=1).max() < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2
-        shares = policy.SPREAD if rough else policy.MEDIAN
-        if len(self.evidence) > 1 and abs(self._response.worlds.curves.direction.mean()) < _AGREED:
+        best = in_band.sum(axis=1).max() / DRAWS
+        curves, sought = self._response.worlds.curves, answers
+        if len(self.evidence) > 1 and abs(curves.direction.mean()) < _AGREED:
             # The median then lies between two rival roots, where a search would stay and never
             # learn the slope (Lai and Robbins, 1982).
             shares = _TAILS
+        elif best < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2:
+            shares = policy.SPREAD
+        elif (jumps := curves.jump_over(0)).mean() > _SUSPECT:
+            shares, sought = _BESIDE, np.where(jumps, np.nan, answers)
+        else:
+            # Tries to either side would say more about a smooth curve, but would not show a jump.
+            shares = policy.MEDIAN
         places = policy.candidate_places(self.brief, situation, answers, shares)
-        bins = policy.bin_answers(answers, _DECILES)
-        proposal = policy.choose_try(self.brief, situation, responses, places, bins, worth)
-        if self.brief.least_effort < 1 and worth.mean(axis=1).max() >= self.brief.confidence:
+        bins = policy.bin_answers(sought, _DECILES)
+        proposal = policy.choose_try(self.brief, situation, responses, places, bins, in_band)
+        if self.brief.least_effort < 1 and best >= self.brief.confidence:
             return proposal._replace(effort=1.0)
         return policy.repeat_if_near(self.evidence, situation, proposal, answers)
 
     def conclude(self) -> Result:
-        answers, reachable = self._crossings()
-        places = self._candidates(answers)
-        chances = (self._in_band(places).sum(axis=1) + 0.5) / (DRAWS + 1)
+        roots, answers, reachable, places, in_band = self._belief()
+        chances = (in_band.sum(axis=1) + 0.5) / (DRAWS + 1)
         # The middle of the near-best settings is steadier than the best of a noisy sample.
         good = np.flatnonzero(chances >= chances.max() - 0.15 * min(1 - chances.max(), 0.2))
         place, confidence = places[good[len(good) // 2]], float(chances[good[len(good) // 2]])
-        interval = wording.interval(self.axis, self._roots(), self.brief.confidence)
+        interval = wording.interval(self.axis, roots, self.brief.confidence)
         verdict, more = self._judge(confidence, answers, reachable), None
         if verdict in (Verdict.OUT_OF_REACH, Verdict.NOT_MONOTONE):
             place = self._closest(place)
@@ -99,7 +123,7 @@ class TargetGoal(Goal):
         readings = self._response.readings
         if len(self.evidence) < _FEWEST_TRIES:
             return Verdict.NEEDS_MORE
-        if confidence >= sure and (readings.efforts == 1).any():
+        if policy.reaches(confidence, sure) and (readings.efforts == 1).any():
             return Verdict.LANDED
         if self._seems_beyond(reachable) and self._second_look(answers) is None:
             return Verdict.NOT_MONOTONE if self._turns() else Verdict.OUT_OF_REACH
@@ -112,32 +136,23 @@ class TargetGoal(Goal):
                 return Verdict.JUMPS
         return Verdict.NEEDS_MORE
 
-    def _roots(self) -> Floats:
-        """Return each world's crossing. Of two, it is the one nearer to where most worlds cross."""
+    def _weigh_answers(self) -> _Belief:
         curves = self._response.refresh().worlds.curves
         first, second = curves.roots
         middle = float(quantiles(first, [0.5])[0].clip(*self.axis.ends))
-        return np.asarray(np.where(np.abs(second - middle) < np.abs(first - middle), second, first))
-
-    def _crossings(self) -> tuple[Floats, Bools]:
-        """Return how near each world can come to its crossing, and whether it gets there."""
-        roots, curves = self._roots(), self._response.worlds.curves
+        roots = np.where(np.abs(second - middle) < np.abs(first - middle), second, first)
         starts, ends = self._crashes.spans()
         answers = roots.clip(starts[0], ends[0]).clip(*self.axis.ends)
-        crosses = curves.direction * curves.fold * (curves.roots[0] - curves.roots[1]) > 0
-        return answers, (answers == roots) & crosses
-
-    def _candidates(self, answers: Floats) -> Floats:
-        low, high = quantiles(answers, [0.02, 0.98])
-        even = np.linspace(low, high, 17 if high - low < 0.2 * abs(high) else 0)
-        places = np.unique(
-            self.axis.snap(np.append(quantiles(answers, np.linspace(0.02, 0.98, 17)), even))
-        )
-        return self.evidence.unskipped(places)
+        reachable = (answers == roots) & (curves.direction * curves.fold * (first - second) > 0)
+        marks = quantiles(answers, _MARKS)
+        if (width := marks[-1] - marks[0]) < 0.2 * abs(marks[-1]):
+            marks = np.append(marks, marks[0] + width * _EVEN[1:-1])
+        places = self.evidence.unskipped(np.unique(self.axis.snap(marks)))
+        return _Belief(roots, answers, reachable, places, self._in_band(places))
 
     def _in_band(self, places: Floats) -> Bools:
         close = np.abs(self._response.means(places) - self._band.level) <= self._band.tolerance
-        return close & self._crashes.hold(places)
+        return close & self._crashes.hold(places) if self.evidence.too_far.any() else close
 
     def _seems_beyond(self, reachable: Bools) -> bool:
         if reachable.mean() > 1 - self.brief.confidence:

@@ -1,0 +1,120 @@
+"""Limits may hold in several separate stretches of the range, and a curve describes only one.
+
+So the search looks past the edge that it has found, and once it meets a further stretch, the
+curves are fitted to that. A depth is a place, signed so that deeper is nearer the end sought.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dialin.ground.arrays import Bools, Floats
+from dialin.ground.goals import Limit
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Brief, Proposal
+
+APART = 0.2
+"""Passes that differ by less than this share of the setting are of one stretch."""
+_FAILURES = 2
+"""How many tries must fail between two stretches."""
+_PASSES, _SINGLE_PASSES = 3, 10
+"""How many must pass in the further one, if outcomes are numbers, and if they are pass or fail."""
+_HOPELESS = 2.0
+"""Nothing is sought past a try that missed by this many times its limit, or crashed."""
+_WIDE, _NARROW = 0.3, 0.08
+"""The shares of the range that may go untried: anywhere, and beside a try that missed by less."""
+_RECOVERY = 0.7
+"""A miss counts as less if it is under this share of a shallower one."""
+
+
+def passed(evidence: Evidence, limits: Sequence[Limit]) -> Bools:
+    """Return whether each try met every limit."""
+    met = ~(evidence.too_far | evidence.skipped)
+    for limit in limits:
+        readings = evidence.readings(limit.metric)
+        met[readings.tries] &= limit.holds(readings.values)  # type: ignore[arg-type]
+    return met
+
+
+class Stretches:
+    """What the tries so far show, with no curve."""
+
+    def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
+        self._brief, self._evidence, self._limits = brief, evidence, limits
+        self._side = brief.find or 1
+        self._depths = self._side * evidence.places
+        self.passed = passed(evidence, limits)
+        self.witnesses = np.sort(self._depths[self.passed & (evidence.efforts == 1)])
+        """The depths of the tries that met every limit at full effort."""
+        self._failures = np.sort(self._depths[~self.passed & ~evidence.skipped])
+        self._single = any((evidence.readings(each.metric).trials == 1).any() for each in limits)
+
+    @cached_property
+    def last(self) -> tuple[float, float]:
+        """The places that belong to the deepest stretch, from the failure before it."""
+        starts = [start for start in self._starts if self._borne_out(start)]
+        failure = self._failures[self._failures < starts[-1]][-1] if starts else -math.inf
+        return (failure, math.inf) if self._side > 0 else (-math.inf, -failure)
+
+    def repeat(self) -> Proposal | None:
+        """Return a repeat of a pass that may be the first of a further stretch."""
+        if self._single or not self._starts or self._borne_out(start := self._starts[-1]):
+            return None
+        return None if start in self._failures else Proposal(self._side * start)
+
+    def look_past(self, edge: float) -> Proposal | None:
+        """Return a try that is due before a stretch that ends at this depth is called the last."""
+        if self._brief.increasing is not None:
+            return None
+        beyond = self._depths[self.passed & (self._depths > self._past(edge))]
+        if strays := set(beyond) - set(self._failures):
+            stray = max(strays)
+            return Proposal(self._side * ((edge + stray) / 2 if self._borne_out(stray) else stray))
+        surveys = self._brief.roams and self._brief.axis.bounded and not self._single
+        place = self._untried(edge) if surveys else None
+        return None if place is None else Proposal(place, self._brief.least_effort)
+
+    @cached_property
+    def _starts(self) -> list[float]:
+        """The depths of the passes that failures set apart from the pass before."""
+        passes, rank = np.sort(self._depths[self.passed]), self._failures.searchsorted
+        between = rank(passes[1:]) - rank(passes[:-1], "right")
+        apart = (between >= _FAILURES) & (passes[1:] > self._past(passes[:-1]))
+        return list(passes[1:][apart]) if self._brief.increasing is None else []
+
+    def _borne_out(self, depth: float) -> bool:
+        needed = _SINGLE_PASSES if self._single else _PASSES
+        return bool(np.sum(self.witnesses >= depth) >= needed)
+
+    def _past(self, depths: Floats | float) -> Floats | float:
+        sizes = self._side * depths - self._brief.axis.origin
+        return depths + APART * sizes
+
+    def _untried(self, edge: float) -> float | None:
+        """Return the middle of a part of the range, past the edge, that could hide a stretch."""
+        axis, side, evidence = self._brief.axis, self._side, self._evidence
+        beyond = np.flatnonzero((self._depths > self._past(edge)) & ~evidence.skipped)
+        beyond = beyond[self._depths[beyond].argsort()]
+        places = [side * edge, *evidence.places[beyond], axis.end(side)]
+        misses = np.append(0.0, self._misses()[beyond])
+        worst = np.maximum.accumulate(misses)
+        recovers = np.append(misses < _RECOVERY * worst, False)
+        for gap in np.flatnonzero(worst < _HOPELESS):
+            near, far = (axis.share(max(place, axis.low)) for place in places[gap : gap + 2])
+            middle = float(axis.snap(axis.spread((near + far) / 2)))
+            widest = _NARROW if recovers[gap : gap + 2].any() else _WIDE
+            if abs(far - near) > widest and middle not in evidence.places:
+                return middle
+        return None
+
+    def _misses(self) -> Floats:
+        """Return how far each try was past its worst limit, as a share of that limit."""
+        misses = np.where(self._evidence.too_far, np.inf, 0.0)
+        for limit in self._limits:
+            tries, _, _, values, _ = self._evidence.readings(limit.metric)
+            scale = (1 if limit.at_most else -1) * (abs(limit.level) or 1e-300)
+            with np.errstate(over="ignore"):
+                misses[tries] = np.maximum(misses[tries], (values - limit.level) / scale)
+        return misses
