@@ -51,6 +51,13 @@ def test_it_works_with_nowhere_to_cache(package):
     assert result_and_compilations(package, package / "caller.py" / "cache") == ["1", "1"]
 
 
+def test_a_full_disk_is_left_as_it_was(package, tmp_path):
+    with (package / "caller.py").open("a") as caller:
+        caller.write("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n")
+    assert result_and_compilations(package, tmp_path / "cache") == ["1", "1"]
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
 def test_a_damaged_or_misplaced_file_is_compiled_anew(package, tmp_path):
     cache = tmp_path / "cache"
     result_and_compilations(package, cache)

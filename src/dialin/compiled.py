@@ -22,7 +22,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 import numba
@@ -32,6 +31,9 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
 from numba.extending import overload, register_jitable
+
+from dialin.errors import InputError
+from dialin.ground.files import replacing
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -176,11 +178,11 @@ class _SourceCache(caching.NullCache):  # type: ignore[misc]
         path = self._path(signature, result.codegen)
         if path and not result.library.has_dynamic_globals:
             payload = serialize.dumps(result._reduce())
-            with suppress(OSError):
+            with suppress(OSError, InputError):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with NamedTemporaryFile(dir=path.parent, delete=False) as scratch:
-                    scratch.write(_digest(path, payload) + payload)
-                Path(scratch.name).replace(path)
+                with replacing(path) as scratch:
+                    scratch.touch(0o600)  # It is code that this user will run.
+                    scratch.write_bytes(_digest(path, payload) + payload)
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         if (root := _cache_root()) is None:
