@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 from dialin.errors import DialinError, refusal
-from dialin.validate import between, positive, whole
+from dialin.validate import between, k_of_n, positive, whole
 
 Option = str | int
 Context = Mapping[str, Any]
@@ -143,8 +143,8 @@ class Client:
         if not isinstance(option, str | int) or isinstance(option, bool):
             raise refusal("option", option, "text or a whole number")
         if isinstance(reward, tuple | list) and len(reward) == 2:
-            trials = whole("n", reward[1], least=1, limit=10**9)
-            total = squares = float(whole("k", between("k", reward[0], 0, trials)))
+            successes, trials = k_of_n("reward", *reward)
+            total = squares = float(successes)
             binary = True
         else:
             trials, total = 1, between("reward", reward, -_MAX_REWARD, _MAX_REWARD)

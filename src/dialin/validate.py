@@ -8,6 +8,9 @@ from dialin.errors import LimitError, refusal
 
 T = TypeVar("T")
 
+MAX_TRIALS = 10**15
+"""Whole numbers up to here are exact as floats, and in JSON."""
+
 
 def finite(name: str, value: Any) -> float:
     """Accept any real number, NumPy's and booleans too, but not text that spells one."""
@@ -60,3 +63,11 @@ def one_of(name: str, value: T, allowed: Collection[T]) -> T:
     if value not in list(allowed):
         raise refusal(name, value, "one of " + ", ".join(map(repr, allowed)))
     return value
+
+
+def k_of_n(name: str, successes: Any, trials: Any) -> tuple[int, int]:
+    """Accept so many successes in so many trials."""
+    total = whole(f"the trials of {name}", trials, least=1, limit=MAX_TRIALS)
+    if (count := whole(f"the successes of {name}", successes)) > total:
+        raise refusal(f"the successes of {name}", count, f"at most its {total} trials")
+    return count, total

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from dialin.errors import InputError, refusal
-from dialin.validate import finite, whole
+from dialin.validate import finite, k_of_n
 
 TOO_FAR: Final = "too far"
 """The outcome of a try that timed out or crashed."""
@@ -84,7 +84,5 @@ def _check_reading(name: str, reading: Any) -> Reading:
 
 
 def _check_counts(name: str, successes: object, trials: object) -> Reading:
-    total = whole(f"the trials of {name}", trials, least=1, limit=10**15)
-    if (count := whole(f"the successes of {name}", successes)) > total:
-        raise refusal(f"the successes of {name}", count, f"at most its {total} trials")
+    count, total = k_of_n(name, successes, trials)
     return {"successes": count, "trials": total}

@@ -22,6 +22,7 @@ from dialin.studies import (
 from dialin.studies.encoding import encode
 from dialin.studies.tickets import Status
 from dialin.studies.typed import as_typed
+from dialin.validate import MAX_TRIALS
 
 MAX_BATCH = 1_000
 TOO_MANY = "too_many"
@@ -138,7 +139,7 @@ class CountRow(Body):
     option: str | int
     at: float = Field(ge=0, le=1e11, description="Seconds since 1970: the start of the period.")
     context: Segment | None = None
-    trials: int = Field(ge=1, le=10**12, description="How many decisions.")
+    trials: int = Field(ge=1, le=MAX_TRIALS, description="How many decisions.")
     total: float = Field(ge=-1e100, le=1e100, description="The sum of their rewards.")
     squares: float | None = Field(
         default=None, ge=0, le=1e200, description="The sum of squares; none if each was 0 or 1."
