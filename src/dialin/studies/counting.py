@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 from dialin.contract import Plain
 from dialin.errors import InputError
-from dialin.studies.errors import ConflictError
+from dialin.studies.errors import ConflictError, StoreError
 from dialin.studies.keys import fingerprint, reused, stored_key
+from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
+from dialin.studies.storage.waiting import Patience
 
 KEY_SECONDS = 86_400
 """How long a post's key is remembered."""
@@ -48,68 +50,76 @@ class Receipt:
     refused: list[Plain] = field(default_factory=list)
 
 
-Learn = Callable[[Count], object]
+@dataclass(frozen=True)
+class Sums:
+    """A study's counts. `issue` makes a ticket of an option, outcome, probability and context."""
 
+    ledger: Ledger
+    issue: Callable[[Record, Any, Any, None, Plain], object]
 
-def take_posts(
-    record: Record, posts: Sequence[Post], learn: Learn
-) -> list[Receipt | ConflictError]:
-    """Add up like counts, so that the record grows by time, not by posts."""
-    keys = [stored_key("counts", post.key) for post in posts]
-    claims = record.claims(keys)
-    receipts: list[Receipt | ConflictError] = []
-    alike: dict[object, list[tuple[Count, Receipt, int]]] = {}
-    for key, post in zip(keys, posts, strict=True):
-        request = fingerprint(post.counts)
-        if (last := claims.get(key)) and post.sequence <= last.number:
-            is_repeat = post.sequence < last.number or request == last.request
-            receipts.append(Receipt(True) if is_repeat else reused(post.key))
-            continue
-        claims[key] = Claim(request, post.sequence, time.time() + KEY_SECONDS)
-        record.claim(key, claims[key])
-        receipts.append(receipt := Receipt())
-        for index, count in enumerate(post.counts):
-            segment = frozenset((count.context or {}).items())
-            cell = (count.at, count.option, segment, count.squares is None)
-            alike.setdefault(cell, []).append((count, receipt, index))
-    release(record, learn, HOLD_SECONDS)
-    held = _held(record)
-    for parts in sorted(alike.values(), key=lambda parts: parts[0][0].at):
-        try:
-            _take(record, held, _added([count for count, *_ in parts]), learn)
-        except InputError as error:
-            for _, receipt, index in parts:
-                receipt.refused.append({"index": index, "detail": str(error)})
-    return receipts
+    def take(self, record: Record, posts: Sequence[Post]) -> list[Receipt | ConflictError]:
+        """Add up like counts, so that the record grows by time, not by posts."""
+        keys = [stored_key("counts", post.key) for post in posts]
+        claims = record.claims(keys)
+        receipts: list[Receipt | ConflictError] = []
+        alike: dict[object, list[tuple[Count, Receipt, int]]] = {}
+        for key, post in zip(keys, posts, strict=True):
+            request = fingerprint(post.counts)
+            if (last := claims.get(key)) and post.sequence <= last.number:
+                is_repeat = post.sequence < last.number or request == last.request
+                receipts.append(Receipt(True) if is_repeat else reused(post.key))
+                continue
+            claims[key] = Claim(request, post.sequence, time.time() + KEY_SECONDS)
+            record.claim(key, claims[key])
+            receipts.append(receipt := Receipt())
+            for index, count in enumerate(post.counts):
+                segment = frozenset((count.context or {}).items())
+                cell = (count.at, count.option, segment, count.squares is None)
+                alike.setdefault(cell, []).append((count, receipt, index))
+        self._release(record, HOLD_SECONDS)
+        held = _held(record)
+        for parts in sorted(alike.values(), key=lambda parts: parts[0][0].at):
+            try:
+                self._take(record, held, _added([count for count, *_ in parts]))
+            except InputError as error:
+                for _, receipt, index in parts:
+                    receipt.refused.append({"index": index, "detail": str(error)})
+        return receipts
 
+    def release(self, age: float = 0) -> None:
+        """Make tickets of sums held for `age` seconds. If the store is busy, a later call will."""
+        with self.ledger.reading() as record:
+            held = _held(record).values()
+        if any(count.trials and since + age <= time.time() for since, count in held):
+            with suppress(StoreError), Patience(1), self.ledger.writing() as record:
+                self._release(record, age)
 
-def is_due(record: Record, age: float) -> bool:
-    """Whether any rewards have been held for `age` seconds."""
-    return any(
-        count.trials and since + age <= time.time() for since, count in _held(record).values()
-    )
+    def _release(self, record: Record, age: float) -> None:
+        """Learn from the sums that are due, and forget idle cells."""
+        for cell, (since, count) in sorted(_held(record).items(), key=lambda item: item[1][1].at):
+            if since + age <= time.time():
+                record.hold(cell, _empty(count) if count.trials else None)
+                if count.trials:
+                    with suppress(InputError):  # Only for absurd totals: it took the cell's first.
+                        self._learn(count)
 
+    def _take(self, record: Record, held: dict[str, tuple[float, Count]], count: Count) -> None:
+        """A cell's first count is learnt at once, so that its sender hears of a refusal."""
+        is_binary = count.squares is None
+        cell = fingerprint([count.option, float(count.at), count.context or {}, is_binary])
+        if cell in held:
+            since, earlier = held[cell]
+            record.hold(cell, (since, _added([earlier, count])))
+            return
+        self._learn(count)
+        if record.tally.issued >= HOLD_FROM:
+            record.hold(cell, _empty(count))
 
-def release(record: Record, learn: Learn, age: float) -> None:
-    """Learn from the sums that have been held for `age` seconds, and forget idle cells."""
-    for cell, (since, count) in sorted(_held(record).items(), key=lambda item: item[1][1].at):
-        if since + age <= time.time():
-            record.hold(cell, _empty(count) if count.trials else None)
-            if count.trials:
-                with suppress(InputError):  # Only for absurd totals: it took the cell's first.
-                    learn(count)
-
-
-def _take(record: Record, held: dict[str, tuple[float, Count]], count: Count, learn: Learn) -> None:
-    """A cell's first count is learnt at once, so that its sender hears of a refusal."""
-    cell = fingerprint([count.option, float(count.at), count.context or {}, count.squares is None])
-    if cell in held:
-        since, earlier = held[cell]
-        record.hold(cell, (since, _added([earlier, count])))
-        return
-    learn(count)
-    if record.tally.issued >= HOLD_FROM:
-        record.hold(cell, _empty(count))
+    def _learn(self, count: Count) -> None:
+        with self.ledger.writing() as record:
+            at = moment_at(count.at, self.ledger.replica(record).learner.clock.zone)
+            context = {"at": at, "context": count.context}
+            self.issue(record, count.option, outcome_of(count), None, context)
 
 
 def _held(record: Record) -> dict[str, tuple[float, Count]]:

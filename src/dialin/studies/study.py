@@ -4,7 +4,7 @@ import copy
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from itertools import islice
@@ -17,12 +17,11 @@ from dialin.ground.files import FilePath
 from dialin.studies import calls, counting
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
 from dialin.studies.encoding import encode, plain
-from dialin.studies.errors import ConflictError, LearnerError, NotFoundError, StoreError
+from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
 from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
 from dialin.studies.schema import open_store
-from dialin.studies.storage.waiting import Patience
 from dialin.studies.tickets import (
     AMENDMENTS,
     NO_TICKET,
@@ -182,7 +181,7 @@ class Study:
         """Learn from what clients have counted, each post once. See `dialin.client`."""
         with self._ledger.writing() as record:
             self.require_wall_clock_chooser()
-            return counting.take_posts(record, posts, self._learn_count)
+            return self._sums.take(record, posts)
 
     def require_wall_clock_chooser(self) -> None:
         if self.kind != "chooser" or self.clock != "wall":
@@ -247,7 +246,7 @@ class Study:
 
     def history(self) -> list[Ticket]:
         """Return the tickets that have an outcome, in the order of their ids."""
-        self._release_sums()
+        self._sums.release()
         return [ticket for ticket in self.tickets() if ticket.outcome is not None]
 
     def pending(self) -> list[Ticket]:
@@ -291,7 +290,7 @@ class Study:
     @property
     def learner(self) -> Learner[Any]:
         """An up-to-date copy of the learner. What is done to it is not stored."""
-        self._release_sums(counting.HOLD_SECONDS)
+        self._sums.release(counting.HOLD_SECONDS)
         with self._ledger.consulting() as replica:
             cls, state = type(replica.learner), replica.learner.to_json()
         return cls.from_json(state)
@@ -344,7 +343,7 @@ class Study:
         store = self._ledger.store.driver.address
         if str(Path(path).resolve()) in [store + end for end in ("", "-wal", "-shm", "-lock")]:
             raise InputError(f"{path} is the store itself; export to another file")
-        self._release_sums()
+        self._sums.release()
         with self._ledger.reading() as record:
             write_tickets(path, record.tickets())
 
@@ -436,19 +435,9 @@ class Study:
         event = self._teach(record, "record", self._ledger.next_ticket(record), detail)
         return ticket_from(event, event)
 
-    def _learn_count(self, count: counting.Count) -> None:
-        with self._ledger.writing() as record:
-            at = counting.moment_at(count.at, self._ledger.replica(record).learner.clock.zone)
-            context = {"at": at, "context": count.context}
-            self._record(record, count.option, counting.outcome_of(count), None, context)
-
-    def _release_sums(self, age: float = 0) -> None:
-        """Turn held counts into tickets. If that cannot be done soon, a later call will."""
-        with self._ledger.reading() as record:
-            is_due = counting.is_due(record, age)
-        if is_due:
-            with suppress(StoreError), Patience(1), self._ledger.writing() as record:
-                counting.release(record, self._learn_count, age)
+    @property
+    def _sums(self) -> counting.Sums:
+        return counting.Sums(self._ledger, self._record)
 
     def _teach(self, record: Record, action: str, ticket: int, detail: Plain) -> Event:
         learner, started = self._ledger.replica(record).learner, time.perf_counter()
