@@ -13,7 +13,10 @@ class Connection(HttpToolsProtocol):
     most: ClassVar[int] = 10_000
     """Past so many connections, the one that has kept the server waiting longest makes room."""
 
-    _awaited: ClassVar[dict["Connection", asyncio.TimerHandle]] = {}
+    _awaited: ClassVar[dict["Connection", tuple[float, int]]] = {}
+    """Those whose turn it is, oldest first: the deadline, and the bytes that were still unread."""
+    _timer: asyncio.TimerHandle | None = None
+    """Outlasts many deadlines, as setting three timers for each request is slow."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -23,7 +26,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._stop_timer()
+        self._awaited.pop(self, None)
+        if self._timer:
+            self._timer.cancel()
 
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
@@ -52,23 +57,26 @@ class Connection(HttpToolsProtocol):
             self._abort()
 
     def _restart_timer(self) -> None:
-        self._stop_timer()
+        self._awaited.pop(self, None)
         cycle = self.cycle
         is_clients_turn = not cycle or cycle.more_body or cycle.response_complete
         if (is_clients_turn or self.flow.write_paused) and self in self.connections:
-            unread = self.transport.get_write_buffer_size()
-            self._awaited[self] = self.loop.call_later(STALL_SECONDS, self._time_is_up, unread)
+            deadline = self.loop.time() + STALL_SECONDS
+            self._awaited[self] = deadline, self.transport.get_write_buffer_size()
+            self._timer = self._timer or self.loop.call_at(deadline, self._check_time)
 
-    def _stop_timer(self) -> None:
-        if timer := self._awaited.pop(self, None):
-            timer.cancel()
-
-    def _time_is_up(self, unread: int) -> None:
-        if self.transport.get_write_buffer_size() < unread:
+    def _check_time(self) -> None:
+        self._timer = None
+        if self not in self._awaited:
+            return
+        deadline, unread = self._awaited[self]
+        if self.loop.time() < deadline:
+            self._timer = self.loop.call_at(deadline, self._check_time)
+        elif self.transport.get_write_buffer_size() < unread:
             self._restart_timer()
         else:
             self._abort()
 
     def _abort(self) -> None:
-        self._stop_timer()
+        self._awaited.pop(self, None)
         self.transport.abort()

@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from fastapi import Request
@@ -68,7 +68,7 @@ class Queues:
         return answer
 
     def _start_next(self, name: str) -> None:
-        def finish(work: asyncio.Future[list[Any]]) -> None:
+        def finish(work: Future[list[Any]]) -> None:
             self._start_next(name)
             failure = work.exception()
             results = [failure] * len(group) if failure else work.result()
@@ -87,7 +87,10 @@ class Queues:
         while queue and group[0].shared and queue[0].shared:
             group.append(queue.popleft())
         loop = asyncio.get_running_loop()
-        loop.run_in_executor(self._threads, self._work, name, group).add_done_callback(finish)
+        # `run_in_executor` would add a future, and a turn of the loop, to every request.
+        self._threads.submit(self._work, name, group).add_done_callback(
+            lambda work: loop.is_closed() or loop.call_soon_threadsafe(finish, work)
+        )
 
     def _work(self, name: str, group: list[_Waiting]) -> list[Any]:
         def calls(study: Study) -> list[Any]:
