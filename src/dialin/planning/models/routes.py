@@ -1,8 +1,12 @@
 """One action of an `ErrorModel` as a product along the error axis, and a shift of the setting."""
 
+import math
+
 import numpy as np
 
 from dialin.ground.arrays import Floats, Ints
+
+_BLOCK_ROWS = 40
 
 
 class Route:
@@ -14,6 +18,7 @@ class Route:
         self._effects = effects if effects.shape[1] == 1 else effects[:, self._starts]
         self._shared = effects.shape[1] == 1 and isinstance(self._starts, slice)
         self._changes_nothing = bool((np.diagonal(self._effects, 0, 2, 3) == 1).all())
+        self._blocks = _nonzero_blocks(effects[:, 0]) if self._shared else []
 
     def expect(self, values: Floats, means: Floats) -> None:
         """Write the mean of `values` after the action, or 0 where it is not allowed."""
@@ -21,7 +26,8 @@ class Route:
         if self._changes_nothing:
             means[..., self._starts] = later
         elif self._shared:
-            np.matmul(self._effects[:, 0], later, out=means[..., self._starts])
+            for rows, columns, block in self._blocks:
+                np.matmul(block, later[..., columns, :], out=means[..., rows, self._starts])
         else:
             means[..., self._starts] = _transform(self._effects, later)
 
@@ -32,6 +38,20 @@ class Route:
             landed[..., self._ends] += moved
         else:
             np.add.at(landed.T, self._ends, moved.T)
+
+
+def _nonzero_blocks(effects: Floats) -> list[tuple[slice, slice, Floats]]:
+    """Cut rows into blocks, without their outer zeros: most moves push the error only one way."""
+    blocks, count = [], effects.shape[1]
+    height = math.ceil(count / min(math.ceil(count / _BLOCK_ROWS), 4))
+    for first in range(0, count, height):
+        used = effects[:, first : first + height].any(axis=(0, 1))
+        rows, columns = (
+            slice(first, first + height),
+            slice(used.argmax(), count - used[::-1].argmax()),
+        )
+        blocks.append((rows, columns, effects[:, rows, columns]))
+    return blocks
 
 
 def _span(indices: Ints) -> Ints | slice:

@@ -51,6 +51,7 @@ def best_chances(model: MeasuredModel, tries: int) -> tuple[Ints, Floats]:
         # With no chance at all, the first action, holding, is the cheapest too.
         if np.count_nonzero(best & (chances[left] > 0)) > np.count_nonzero(chances[left]):
             policy[left] = cheapest(best, efforts.of_each_action(left))
+        del options  # So that the next take its memory: fresh pages cost as much as filling them.
     return policy, chances
 
 
@@ -140,9 +141,11 @@ class _Anderson:
 
 def _layers(model: MeasuredModel, tries: int) -> tuple[Ints, Floats]:
     shape = (tries + 1, *model.shape)
-    return np.zeros(shape, np.int64), np.zeros(shape)
+    # Actions only serve as indices, so the narrowest type that holds them will do.
+    return np.zeros(shape, np.min_scalar_type(-model.targets.shape[1])), np.zeros(shape)
 
 
 def _chosen(options: Floats, actions: Ints) -> Floats:
     """Pick each state's own action from options on the axes (action, state...)."""
-    return options.take(actions * actions.size + np.arange(actions.size).reshape(actions.shape))
+    states = np.arange(actions.size).reshape(actions.shape)
+    return options.take(actions * np.int64(actions.size) + states)
