@@ -128,6 +128,10 @@ def test_a_grid_too_wide_to_divide_claims_what_it_delivers(effect, salt):
     plan = dialin.plan(model(effect, errors=grid(-3000, 3000, 10), tolerance=0.5), tries=3)
     real = delivered(plan, 10, 0.3, -40.0, np.random.default_rng(salt))
     assert plan.model.is_coarse
+    assert np.isnan(plan.table()["chance"]).all()
+    if callable(effect):
+        with pytest.raises(dialin.InputError, match="narrow errors"):
+            Planner(plan.model)
     assert plan.outlook(error=-40, setting=6).chance == pytest.approx(real, abs=0.035)
     assert plan.chance(error=-40, setting=6) == plan.outlook(error=-40, setting=6).chance
 

@@ -295,6 +295,11 @@ class ErrorModel(MeasuredModel):
         beyond = np.maximum(1 - self.effects.sum(axis=-1, keepdims=True), 0)
         table = np.concatenate([self.effects, beyond], axis=-1)
         spelt = (isinstance(effect, Peaked) and effect.describe()) or spell(effect, table)
+        if self.is_coarse and isinstance(spelt, list):
+            raise InputError(
+                "a function is stored as a table, whose chances would be wrong on a grid this "
+                "coarse; narrow errors, or give the effect as a formula"
+            )
         return {"errors": self.errors.tolist(), "effect": spelt, "clip": self.clip}
 
 

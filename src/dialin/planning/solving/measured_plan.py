@@ -135,17 +135,21 @@ class MeasuredPlan(Plan[MeasuredModel]):
         return [self.model.state_at(index) for index in np.flatnonzero(hopeless).tolist()]
 
     def table(self, start: Start | None = None) -> dict[str, Any]:
-        """Return one row for each state and number of tries left, whatever the start."""
+        """Return one row for each state and number of tries left, whatever the start.
+
+        On a coarse grid the chances are NaN, since only `chance` can work them out.
+        """
         model, actions = self.model, self.policy[1:]
         require_room(f"a table of {actions.size:,} rows", 20 * actions.size)
         left, *state = np.indices(actions.shape).reshape(4, -1)
         chosen = (state[2], actions.ravel())
+        is_coarse = isinstance(model, ErrorModel) and model.is_coarse
         return {
             "tries_left": left + 1,
             **model.name_states(*state),
             "move": model.sizes[chosen],
             "next_setting": model.settings[model.targets[chosen]],
-            "chance": self.chances[1:].ravel(),
+            "chance": np.where(is_coarse, np.nan, self.chances[1:].ravel()),
         }
 
     def closed_loop(self, tries_left: int | None = None) -> tuple["csr_array", Ints]:
