@@ -45,11 +45,9 @@ def _nonzero_blocks(effects: Floats) -> list[tuple[slice, slice, Floats]]:
     blocks, count = [], effects.shape[1]
     height = math.ceil(count / min(math.ceil(count / _BLOCK_ROWS), 4))
     for first in range(0, count, height):
-        used = effects[:, first : first + height].any(axis=(0, 1))
-        rows, columns = (
-            slice(first, first + height),
-            slice(used.argmax(), count - used[::-1].argmax()),
-        )
+        rows = slice(first, first + height)
+        used = np.asarray(effects[:, rows].any(axis=(0, 1)))
+        columns = slice(used.argmax(), count - used[::-1].argmax())
         blocks.append((rows, columns, effects[:, rows, columns]))
     return blocks
 
