@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import secrets
 import sys
@@ -51,6 +52,8 @@ def cli(capsys, monkeypatch, tmp_path):
     """Run the command in this process, in an empty folder: `cli("plan", "--json").json()`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    # Whether a command says that it is compiling would hang on the tests before it.
+    monkeypatch.setattr(logging.getLogger("dialin.compiled"), "disabled", True)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["dialin", *map(str, arguments)])

@@ -21,7 +21,10 @@ from dialin.compiled import rule
 def run():
     return gain()
 """
-PROGRAM = "from dialin.caller import run; print(run(), sum(run.stats.cache_misses.values()))"
+PROGRAM = """from dialin import caller
+rules = [each for name, each in vars(caller).items() if hasattr(each, "stats") and name != "gain"]
+print(caller.run(), sum(len(each.stats.cache_misses) for each in rules))
+"""
 
 
 @pytest.fixture
@@ -59,13 +62,17 @@ def test_a_full_disk_is_left_as_it_was(package, tmp_path):
 
 
 def test_a_damaged_or_misplaced_file_is_compiled_anew(package, tmp_path):
-    cache = tmp_path / "cache"
+    cache, names = tmp_path / "cache", ("one", "two", "three")
+    rules = "".join(f"@rule\ndef {name}():\n    return gain()\n" for name in names)
+    total = f"def run():\n    return sum(each() for each in ({', '.join(names)}))\n"
+    (package / "caller.py").write_text(CALLER.partition("@rule")[0] + rules + total)
     result_and_compilations(package, cache)
-    (file,), (other,) = cache.rglob("run-*"), cache.rglob("gain-*")
-    for damaged in (b"", file.read_bytes()[:-100], other.read_bytes()):
-        file.write_bytes(damaged)
-        assert result_and_compilations(package, cache) == ["1", "1"]
-    assert result_and_compilations(package, cache) == ["1", "0"]
+    (empty,), (cut,), (misplaced,) = (cache.rglob(f"{name}-*") for name in names)
+    misplaced.write_bytes(cut.read_bytes())
+    cut.write_bytes(cut.read_bytes()[:-100])
+    empty.write_bytes(b"")
+    assert result_and_compilations(package, cache) == ["3", "3"]
+    assert result_and_compilations(package, cache) == ["3", "0"]
 
 
 def test_each_signature_has_a_file_of_its_own_whatever_was_saved_before(tmp_path, monkeypatch):

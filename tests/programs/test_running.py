@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from dialin import InputError
-from dialin.programs import running
+from dialin.programs import running, watchdog
 from dialin.programs.probe import MeasurementError, Probe, Recipe
 from dialin.programs.running import KEPT_MEGABYTES, Runner
 
@@ -38,7 +38,8 @@ def test_a_missing_program_is_named(runner):
         runner.run(["a | b"])
 
 
-def test_a_time_out_ends_children_orphans_and_those_that_ignore_it(runner):
+def test_a_time_out_ends_children_orphans_and_those_that_ignore_it(runner, monkeypatch):
+    monkeypatch.setattr(watchdog, "GRACE_SECONDS", 0.2)
     script = "(sleep 60 & echo $!); trap '' TERM; sleep 60 & echo $!; wait"
     run = runner.run(["sh", "-c", script], timeout=1)
     assert run.timed_out

@@ -138,7 +138,7 @@ def test_bad_options_run_nothing(seek, options, complaint):
 @pytest.mark.parametrize(("blow", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_interruption_ends_the_children_and_loses_nothing(seek, blow, status):
     Path("fourth").write_text("sleep 60 & echo $! > pid; mv pid child; wait")
-    options = [*map(str, TARGET), "--all-tries", "--tries", "5"]
+    options = [*map(str, TARGET), "--all-tries", "--noisy", "--tries", "5"]
     line = [sys.executable, "-m", "dialin", "seek", *options, "--", "sh", "measure.sh", "{}"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as dialin:
         while not Path("child").exists() and dialin.poll() is None:
@@ -155,7 +155,7 @@ def test_an_interruption_ends_the_children_and_loses_nothing(seek, blow, status)
 
 def test_the_same_search_twice_at_once_keeps_two_records(seek):
     Path("fourth").write_text("touch waiting; until [ -f go ]; do sleep 0.02; done")
-    options = [*map(str, TARGET), "--all-tries", "--tries", "5"]
+    options = [*map(str, TARGET), "--all-tries", "--noisy", "--tries", "5"]
     line = [sys.executable, "-m", "dialin", "seek", *options, "--", "sh", "measure.sh", "{}"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as first:
         while not Path("waiting").exists() and first.poll() is None:

@@ -20,7 +20,8 @@ def _serving(app):
         address = "http://{}:{}".format(*listener.getsockname())
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
-        with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+        # There is no TLS here, and loading its certificates would take longer than many a test.
+        with httpx.Client(base_url=address, timeout=120, trust_env=False, verify=False) as client:
             yield client
         server.should_exit = True
         thread.join()

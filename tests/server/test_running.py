@@ -62,7 +62,8 @@ def test_idle_connections_do_not_crowd_out_health_nor_stalled_ones_shutdown(tmp_
         for _ in range(20):
             for _ in range(10):
                 stack.enter_context(connect(url))
-            assert httpx.get(url.join("health"), timeout=8, trust_env=False).status_code == 200
+            health = httpx.get(url.join("health"), timeout=8, trust_env=False, verify=False)
+            assert health.status_code == 200
         stalled = stack.enter_context(connect(url, HEAD + b"Expect: 100-continue\r\n\r\n"))
         assert b"100 Continue" in stalled.recv(99)
         server.send_signal(signal.SIGINT)
