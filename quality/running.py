@@ -21,7 +21,7 @@ from importlib import import_module
 
 import numpy as np
 
-BOARDS = ("seek", "limits", "peaks", "choose", "choose_wide", "track", "track_wide")
+BOARDS = ("seek", "limits", "peaks", "choose", "choose_wide", "track", "track_wide", "track_upsets")
 
 
 def load_board(name):

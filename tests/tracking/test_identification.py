@@ -14,7 +14,7 @@ def estimate(rng, plant, steps=150):
     probes = rng.choice([-1.0, 1.0], steps)
     errors = np.convolve(probes, plant.response(0))[:steps] + rng.normal(size=steps)
     columns = np.vstack((lagged(probes, np.arange(steps), 0), errors))
-    return identify(Moments.of([columns], np.ones(steps)), [FORM], FORM, None, 0)
+    return identify(Moments.of([columns], np.ones(steps)), [FORM], np.zeros(1), FORM, None, 0)
 
 
 def test_the_doubt_covers_the_error_on_plants_from_the_prior(salt):

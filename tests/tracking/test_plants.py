@@ -1,7 +1,9 @@
 """Plants that are late, sluggish, capped or down, and goals other than a band."""
 
+import copy
 import json
 import math
+import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -141,11 +143,84 @@ def test_learns_workers_that_start_slowly_and_stop_at_once_without_starving_them
     assert np.mean(outcomes[200:] > 80) < 0.1
 
 
-def test_walks_down_to_where_a_limit_begins_to_matter(day, salt):
-    tracker = Tracker(**POOL | {"start": 60}, limits="<= 80", seed=salt)
-    settings, _, _ = run(tracker, lambda t, u: max(640 / u, 30) * day[t] ** 0.05, range(300))
-    assert settings[250:].mean() < 11
-    assert (settings[1:] >= np.minimum.accumulate(settings)[:-1] // 2).all()
+def runs(count, salt):
+    """Yield a seed, demand and a noise about one for each of some runs."""
+    for seed in range(count * salt, count * (salt + 1)):
+        yield seed, daily_demand(seed), np.random.default_rng([seed, 1]).lognormal(0, 0.05, 300)
+
+
+def test_walks_down_to_where_a_limit_begins_to_matter(salt):
+    lean = []
+    for seed, day, _ in runs(15, salt):
+        tracker = Tracker(**POOL | {"start": 60}, limits="<= 80", seed=seed)
+        settings = run(tracker, lambda t, u, d=day: max(640 / u, 30) * d[t] ** 0.05, range(160))[0]
+        lean.append(settings[130:].mean() < 11 and tracker.status == Status.TRACKING)
+        assert (settings[1:] >= np.minimum.accumulate(settings)[:-1] // 2).all()
+    assert sum(lean) >= 14
+
+
+def test_keeps_a_queue_short_of_its_wall_without_running_to_the_top(salt):
+    means, breaches = [], []
+    for seed, day, noise in runs(5, salt):
+        tracker = Tracker(**POOL | {"start": 60}, limits="<= 80", seed=seed)
+        busy = lagging(12 * day, 60, -1, delay=1)
+        settings, outcomes, _ = run(
+            tracker, lambda t, u, b=busy, n=noise: 20 * n[t] / max(1 - b(t, u), 0.02), range(250)
+        )
+        means.append(settings[170:].mean()), breaches.append(np.mean(outcomes[170:] > 80))
+    assert np.median(means) < 24  # With no noise, 16 would do.
+    assert np.median(breaches) < 0.09
+
+
+def test_follows_the_load_down_past_a_floor(day, salt):
+    noise = np.random.default_rng(salt).lognormal(0, 0.05, 220)
+    load = 1300 * day * np.where(np.arange(1000) < 120, 1, 0.2)
+    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
+    settings, outcomes, _ = run(tracker, lambda t, u: max(load[t] / u, 30 * noise[t]), range(220))
+    assert settings[170:].mean() < 6
+    assert np.mean(outcomes[120:] > 80) < 0.1
+
+
+def test_comes_down_from_the_flat_top_of_an_auction(salt):
+    lowest, misses = [], []
+    for seed, day, _ in runs(5, salt):
+        tracker = Tracker(**PACE | {"start": 5}, seed=seed)
+        outcomes = run(tracker, lambda t, u, d=day: 200 * d[t] ** 0.5 / (1 + u**-2), range(140))[1]
+        lowest.append(outcomes.min()), misses.append(missed(outcomes[100:]))
+    assert min(lowest) > 3  # The gain at the top, taken at its word, would lead to 0.01.
+    assert np.median(misses) < 0.1
+
+
+def test_finds_another_gain_under_a_strong_cycle(salt):
+    misses = []
+    for seed in range(5 * salt, 5 * salt + 5):
+        noise = np.random.default_rng(seed).normal(0, 0.7, 200)
+        wave = 20 + 15 * np.sin(np.arange(200) * np.pi / 12 + seed) + noise
+        tracker = Tracker(low=-400, high=400, target=0, tolerance=3, max_period=30, seed=seed)
+        run(tracker, lambda t, u, w=wave: w[t] + u, range(140))
+        outcomes = [
+            run(copy.deepcopy(tracker), lambda t, u, w=wave, g=g: w[t] + g * u, range(140, 200))[1]
+            for g in (0.25, 4)
+        ]
+        misses.append(np.sum(np.abs(outcomes) > 3, axis=1))
+    assert (np.median(misses, axis=0) <= (12, 6)).all()
+
+
+def test_is_not_misled_by_a_plant_with_no_noise(salt):
+    for seed in range(4 * salt, 4 * salt + 4):
+        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+        plant = lagging(np.where(np.arange(200) % 24 < 12, 1200, 600), 20, -1, delay=1)
+        settings, _, statuses = run(tracker, plant, range(200))
+        assert settings.min() >= 4
+        assert tracker.summary()["gain"] == pytest.approx(-1, abs=0.1)
+        assert np.mean(statuses == Status.NOT_RESPONDING) < 0.1
+
+
+def test_keeps_three_nines(day, salt):
+    tracker = Tracker(**POOL, limits=">= 99.9", seed=salt)
+    settings, outcomes, _ = run(tracker, lambda t, u: 100 - 1.5 * day[t] / u, range(250))
+    assert np.mean(outcomes[150:] < 99.9) < 0.12
+    assert settings[150:].mean() < 22
 
 
 @pytest.mark.parametrize("length", [7, 13, 16])
@@ -198,6 +273,17 @@ def test_the_status_follows_the_record_and_its_age(salt):
     assert Status.TRACKING not in statuses[92:]
     tracker.ask(at=160)
     assert tracker.status == Status.STALE
+
+
+@pytest.mark.parametrize("zone", [UTC, None, ZoneInfo("Asia/Tokyo")])
+def test_a_live_tracker_goes_stale_unasked_and_a_replay_does_not(zone, monkeypatch):
+    now, live, replay = datetime.now(zone), *(Tracker(**PACE, step="1m") for _ in range(2))
+    live.tell(1, 100, at=now)
+    replay.tell(1, 100, at=now - timedelta(days=30))
+    for minutes, status in ((8, Status.LEARNING), (12, Status.STALE)):
+        monkeypatch.setattr(time, "time", lambda m=minutes: now.timestamp() + 60 * m)
+        assert live.status == Tracker.from_json(live.to_json()).status == status
+        assert replay.status == Status.LEARNING
 
 
 @pytest.mark.parametrize("naive", [False, True])

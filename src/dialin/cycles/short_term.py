@@ -79,14 +79,14 @@ class ShortTerm:
 
     def rescale(self, spread: float) -> None:
         """Prepare for values on another scale. The weights have none."""
-        self.bounds = Bounds(0.0, spread, spread / 1000, _BOUNDLESS)
+        self.bounds = Bounds(0.0, spread, spread / 20, _BOUNDLESS)
 
     def run(self, first: int, stop: int) -> None:
         _bound_sweep()(self.terms, self.bounds, self.trace, _NO_DESIGN, first, stop)
 
     def fit(self, stop: int, periods: Sequence[float]) -> None:
         """Take one step of reweighted ridge regression over the steps before `stop`."""
-        rows = np.flatnonzero(~np.isnan(self.trace[VALUE, :stop]))
+        rows = np.flatnonzero(~np.isnan(self.trace[VALUE, :stop]) & (self.trace[BOUND, :stop] == 0))
         if len(rows) < 3:
             return self.run(0, stop)
         self._use(periods)
@@ -94,9 +94,12 @@ class ShortTerm:
         # Cycles that are smooth, many and of odd lengths, as tides are, suit lags better.
         smooth = self.terms is plain or shaped.weights[0] > _SMOOTH
         compared = smooth and self.periods and len(rows) >= _FEWEST_TO_COMPARE
-        by_lags = self._improve(plain, rows[1:], stop) if compared else math.inf
         self.terms, self._rival = shaped, plain
-        if by_lags < _CLEARLY_BETTER * self._improve(shaped, rows[1:], stop):
+        if compared:
+            self._improve(plain, rows[1:], stop)
+            by_lags = self._late_error(rows)
+        self._improve(shaped, rows[1:], stop)
+        if compared and by_lags < _CLEARLY_BETTER * self._late_error(rows):
             self.terms, self._rival = plain, shaped
             self.run(0, stop)
         early = np.sort(np.abs(self.trace[ERROR, rows[1:25]]))
@@ -172,8 +175,8 @@ class ShortTerm:
             both = (_choose_terms(periods, old.shaped, old) for old in (self.terms, self._rival))
             self.periods, (self.terms, self._rival) = periods, both
 
-    def _improve(self, terms: Terms, rows: Ints, stop: int) -> float:
-        """Refit the terms. Return their mean error of late, as it was before."""
+    def _improve(self, terms: Terms, rows: Ints, stop: int) -> None:
+        """Refit the terms. The trace is left as it was before."""
         design = np.empty((len(terms.lags) + len(terms.periods), stop))
         if len(terms.periods):
             _bound_sweep()(terms, self.bounds, self.trace, design, 0, stop)
@@ -184,7 +187,15 @@ class ShortTerm:
         pull[0] += _PERSISTENCE
         errors, weights = self.trace[ERROR, rows], self.precisions(rows) * _recency(rows)
         terms.weights[:] += _ridge(design[: len(pull), rows], errors, weights, prior, pull)
-        return float(self.trace[SPREAD, rows[-len(rows) // 3 :]].mean())
+        # Weights that add up to more than one would explode over a gap, or wind a loop up.
+        if (excess := terms.weights.sum() - 1) > 0:
+            terms.weights[:] -= excess * terms.weights**2 / (terms.weights @ terms.weights)
+
+    def _late_error(self, rows: Ints) -> float:
+        """Return the mean error of late. The spread would pass over edges taken for jumps."""
+        values, errors = self.trace[[[VALUE], [ERROR]], rows[-len(rows) // 3 :]]
+        low, high = np.sort(values)[[len(values) // 10, -len(values) // 10]]
+        return float(np.minimum(np.abs(errors), high - low).mean())
 
     def _blend(self, terms: Terms, design: Floats, rows: Ints) -> None:
         """Fit the shape to the values themselves, so that it serves at any distance ahead."""
@@ -372,6 +383,6 @@ def _absorb(bounds: Bounds, trace: Floats, step: int, expected: float) -> None:
     trace[JUMP, step] = 0.0 if trace[BREAK, step] else jump
     trace[_OFFSET, step] += jump
     trace[_ON_TRIAL, step] = jumped + trace[JUMP, step]
-    if not trace[BREAK, step]:
+    if not trace[BREAK, step] and (error or not trace[BOUND, step]):
         spread += _SPREAD_RATE * (1.25 * min(size, limit) - spread)
         trace[SPREAD, step] = max(spread, bounds.least_spread)

@@ -9,14 +9,26 @@ from dialin.cycles.short_term import BREAK, PERIODIC
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS
-from dialin.tracking.identification import Estimate, Moments, assumed, identify, measure
+from dialin.tracking.identification import (
+    ASSUMED,
+    Estimate,
+    Moments,
+    assumed,
+    identify,
+    measure,
+    scale_odds,
+)
 from dialin.tracking.plant import Form, Plant, distance, read_plant
 from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Change, Watch
 
 _FEWEST_OUTCOMES, _SURE, _USABLE_DOUBT = 8, 0.995, 0.75  # When the plant is first acted on.
 _REFIT_SHARE, _LONGEST_WAIT, _PROBES_A_FIT = 6, 256, 32
-_IDLE_FITS = 3
+_POSSIBLE, _LIKELY = (
+    0.3,
+    0.9,
+)  # Chances of an effect at which an estimate is used, before and after.
+_IDLE_FITS, _FIRST_CYCLES = 3, 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
@@ -69,7 +81,9 @@ class Belief:
         if self.ready and row > self._watched and (change := watch.see(row)):
             self._change(change)
         self._watched = max(self._watched, row)
-        if parts.disturbance.is_due(stop := watch.settled()):
+        # Until the plant is known, cycles are learnt only if they may be what hides it.
+        wanted = self.ready or (size > _FIRST_CYCLES and parts.spread() > parts.resolution / 2)
+        if wanted and parts.disturbance.is_due(stop := watch.settled()):
             parts.update(size)
             parts.disturbance.learn(stop, size)
             parts.revise(size - 1)
@@ -79,18 +93,21 @@ class Belief:
     def fit(self, rounds: int = 1) -> None:
         parts, size = self.parts, self.history.size
         self._mark_start()
+        if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
+            parts.rescale()
         # With no new probes, only a better model of the disturbance can move the estimate.
         informed = self._probes or not self.ready or rounds > 1 or self.fits % _IDLE_FITS == 0
+        if self._probes and self._earlier.count <= ASSUMED:
+            self._earlier *= 0.5  # What was assumed gives way to probes.
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
             if informed and (moments := self._measure(size)).count:
-                evidence, form = self._earlier + moments, self.plant.form
-                self._adopt(identify(evidence, self.forms, form, self.delay, self.direction))
+                self._adopt(self._identify(self._earlier + moments))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if contrary else 1)
-        if not self.ready and known and age >= _FEWEST_OUTCOMES:
+        if not self.ready and known and age >= _FEWEST_OUTCOMES * (3 if contrary else 1):
             self.ready = True
             self.watch.restart(size - 1)
         calm = self.watch.settled() == size
@@ -110,7 +127,7 @@ class Belief:
         if finding:
             self._assume(read_plant(self.forms, finding), _CHANGED_DOUBT, 0)
             self.ready = True
-            self.parts.disturbance.short.rescale(self.parts.resolution)
+            self.parts.rescale()
         if self._outcomes:
             self.fit(rounds=1 if finding else 4)
             self._relearn()
@@ -132,17 +149,25 @@ class Belief:
     def _measure(self, stop: int) -> Moments:
         return measure(self.parts, self.forms, self.delay or 0, stop, settled=self.ready)
 
+    def _identify(self, moments: Moments) -> Estimate:
+        parts, forms, rows = self.parts, self.forms, self.history.measured()
+        outcomes = self.history.outcomes[rows[parts.left_out[rows] == 0]]
+        odds = scale_odds(forms, outcomes, parts.goal.resolution)
+        return identify(moments, forms, odds, self.plant.form, self.delay, self.direction)
+
     def _adopt(self, estimate: Estimate) -> None:
         self.estimate, parts, before = estimate, self.parts, self.plant
-        if estimate.effect < 0.3 or (self.ready and estimate.effect < 0.9):
+        if estimate.effect < (_LIKELY if self.ready else _POSSIBLE):
             parts.use(before if self.ready else before._replace(gain=0.0))
-        elif estimate.plant.form == before.form or estimate.effect > _SURE:
+        elif estimate.plant.form == before.form or estimate.effect > (
+            _SURE if self.ready else _LIKELY
+        ):
             parts.use(estimate.plant)
         if self.plant.form != before.form:
             self.watch.restart(self.history.size - 1)
             parts.left_out[: parts.since] = math.nan
             parts.trace[PERIODIC] = 0.0
-            parts.disturbance.short.rescale(parts.resolution)
+            parts.rescale()
             self._relearn()
 
     def _relearn(self) -> None:
@@ -153,7 +178,10 @@ class Belief:
 
     def _assume(self, plant: Plant, doubt: float, row: int) -> None:
         """Take a plant as found from `row` on, with doubt enough to probe."""
-        point = self.history.settings.item(self.history.size - 1), self.parts.goal.given.level
+        point = (
+            float(self.history.settings[row : self.history.size].mean()),
+            self.parts.goal.given.level,
+        )
         self._earlier = assumed(plant, _CHANGED_DOUBT, self.forms, self.delay or 0, point)
         self.estimate = Estimate(plant, doubt, doubt * abs(plant.gain), 1.0, probed=False)
         self.parts.use(plant, row)

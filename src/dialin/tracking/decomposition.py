@@ -16,7 +16,7 @@ from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS, OUTCOMES, SETTINGS, TAILS, History, slide
 from dialin.tracking.plant import Plant
 from dialin.tracking.timeline import Timeline
-from dialin.validate import finite, whole
+from dialin.validate import finite, positive, whole
 
 _SETTING, _PROBE, _ACTING, _UNPROBED, _OUTCOME, _EFFECT, _LEFT_OUT = range(7)
 _ACTIVE = 128  # Steps over which the size of the usual move is taken.
@@ -34,6 +34,7 @@ class Decomposition:
         """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
         self._table = np.zeros((_LEFT_OUT + 1, FULL))
         self.since = self._done = 0
+        self._distance = goal.resolution  # One that matters, in the outcome's own units.
         self.use(plant)
         self.disturbance = Disturbance(self.history, timeline, self.resolution)
         self.trace = self.disturbance.short.trace
@@ -65,9 +66,18 @@ class Decomposition:
 
     def use(self, plant: Plant, first: int = 0) -> None:
         """Explain the outcomes from row `first` on by another plant."""
-        level, distance, scale = self.goal.given.level, self.goal.resolution, plant.form.outcome
+        level, distance, scale = self.goal.given.level, self._distance, plant.form.outcome
         self.plant, self._done = plant, min(first, self._done)
         self.resolution = float(scale.forward(level + distance) - scale.forward(level))
+
+    def rescale(self) -> None:
+        """Start the errors' scale afresh. A limit such as 99.9% is finer than its size suggests."""
+        goal, outcomes = self.goal, self.history.outcomes[self.history.measured()]
+        if goal.limit and len(outcomes):
+            usual = np.sort(np.abs(outcomes - goal.given.level)).item(len(outcomes) // 2)
+            self._distance = min(max(usual / 4, goal.resolution / 1e4), goal.resolution)
+        self.use(self.plant)
+        self.disturbance.short.rescale(self.resolution)
 
     def revise(self, row: int) -> None:
         """Note that something has changed at `row`."""
@@ -114,6 +124,14 @@ class Decomposition:
         """Return a row's outcome, and the settings' effect on it."""
         return self._table.item(_OUTCOME, row), self._table.item(_EFFECT, row)
 
+    def level(self) -> float:
+        """Return the present target or limit."""
+        return float(self.plant.form.outcome.forward(self.goal.at(self.history.now)))
+
+    def is_met(self, outcome: float) -> bool:
+        level = self.goal.at(self.history.now)
+        return self.goal.is_met(level, self.plant.form.outcome.back(outcome))
+
     def spread(self) -> float:
         """Return the scale of the next error."""
         return self.trace.item(SPREAD, max(self._done - 1, 0))
@@ -140,11 +158,14 @@ class Decomposition:
         return {
             "disturbance": self.disturbance.dump(),
             "effects": pack(self.effects[: self.since]),
+            "distance": self._distance,
             "floor": self.floor,
             "left_out": np.flatnonzero(self.left_out).tolist(),
         }
 
     def load(self, state: Plain) -> None:
+        self._distance = positive("distance", state["distance"])
+        self.use(self.plant)
         self.disturbance.load(state["disturbance"])
         self.since = whole("effects", state["effects"]["shape"][0], 0, self.history.size)
         unpack_into(self.effects[: self.since], state["effects"])

@@ -12,9 +12,9 @@ from dialin.validate import finite, whole
 AHEAD = 4096  # Rows past the history, for a forecast, its delay and a total's window.
 
 _CHUNK = 64
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 4, 32
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 6, 32
 _ONE_WILD_IN = 50
-_TURNS = 1.25
+_TURNS, _LONG = 1.25, 200
 
 
 class Disturbance:
@@ -80,7 +80,7 @@ class Disturbance:
         self._learnt = self._forecast = 0
         self._breaks, self._steps, self._repeats = 0.0, 0, False
         while self._learnt < stop:
-            end = min(self._learnt + max(self._learnt // 5, 2 * _SHORTEST_BLOCK), stop)
+            end = min(self._learnt + max(self._learnt // 4, 4 * _SHORTEST_BLOCK), stop)
             self.learn(end, end)
 
     def fit(self, stop: int) -> None:
@@ -101,9 +101,11 @@ class Disturbance:
         self.short.fit(stop, periods)
 
     def _periods(self) -> list[float]:
-        """Return the likely periods, in steps."""
-        likely = (cycle for cycle in self.seasons.cycles() if cycle.probability > 0.5)
-        return [float(cycle.length / self._timeline.length) for cycle in likely]
+        """Return the likely periods in steps or, if a long record has none, the possible ones."""
+        periods = [cycle.length for cycle in self.seasons.cycles() if cycle.probability > 0.5]
+        if not periods and self._steps > _LONG:
+            periods = self.seasons.possible_periods()
+        return [float(period / self._timeline.length) for period in periods]
 
     def slide(self, rows: int, last: int) -> None:
         self.short.slide(rows, last)

@@ -23,6 +23,8 @@ from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
 # Student's t weights overstate the information by this factor.
 _OVERSTATED = (TAIL + 3) / (TAIL + 1)
 _STEEP_TAIL = 2.0
+_FEWEST_TO_SCALE, _SCALE_SUPPORT = 8, 3.0
+ASSUMED = 20.0  # The outcomes that a plant counts for, if it was not found by probes.
 _FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
 
 
@@ -39,7 +41,11 @@ class Moments:
 
     @classmethod
     def of(cls, columns: list[Floats], weights: Floats) -> "Moments":
-        return cls(np.array([cross_products(c * weights, c) for c in columns]), len(weights))
+        # Where most errors are nil, a few coincidences would seem to explain them all.
+        squares = weights * columns[0][-1] ** 2
+        telling = squares.sum() ** 2 / (squares @ squares + 1e-300)
+        count = min(len(weights), _FITTED * telling**1.5)
+        return cls(np.array([cross_products(c * weights, c) for c in columns]), float(count))
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.products + other.products, self.count + other.count)
@@ -123,7 +129,7 @@ def assumed(
     plant: Plant, doubt: float, forms: list[Form], lag: int, point: tuple[float, float]
 ) -> Moments:
     """Return evidence that gives a plant to within `doubt`, near a setting and an outcome."""
-    count, products, response = 20.0, [], plant.response(lag)
+    count, products, response = ASSUMED, [], plant.response(lag)
     information = _OVERSTATED / (doubt**2 * response @ response)
     setting, outcome = np.array(point)[:, None]
     for form in forms:
@@ -136,8 +142,31 @@ def assumed(
     return Moments(np.array(products), count)
 
 
+def scale_odds(forms: list[Form], outcomes: Floats, tolerance: float) -> Floats:
+    """Return each form's log odds, allowing for what the outcomes say of their own scale.
+
+    Changes that grow with the level suggest logarithms (Box and Cox), but only weakly, as that is
+    the disturbance's scale. Outcomes well below zero rule them out.
+    """
+    logs = np.array([form.outcome.log for form in forms])
+    odds: Floats = np.log([form.odds for form in forms])
+    if not logs.any() or len(outcomes) < _FEWEST_TO_SCALE:
+        return odds
+    if len(np.unique(outcomes[outcomes < -tolerance])) > 1:  # One may be a code for an error.
+        return np.asarray(odds - 100 * logs)
+    changes = np.abs(np.diff(outcomes)) + tolerance / 100
+    slopes = _slope(forms[logs.argmax()].outcome, (outcomes[1:] + outcomes[:-1]) / 2)
+    support = np.log(slopes).sum() - len(slopes) * math.log(changes @ slopes / changes.sum())
+    return np.asarray(odds + logs * min(max(support, -1.0), _SCALE_SUPPORT))
+
+
 def identify(
-    moments: Moments, forms: list[Form], present: Form, delay: int | None, direction: int
+    moments: Moments,
+    forms: list[Form],
+    form_odds: Floats,
+    present: Form,
+    delay: int | None,
+    direction: int,
 ) -> Estimate:
     """Return the likeliest plant. A stated `delay` is the moments' first lag."""
     grid = candidates(PRIOR.longest_delay + 1 if delay is None else 1)
@@ -151,7 +180,7 @@ def identify(
     variances = _OVERSTATED * left * total / count / power
     rising = ndtr(gains / np.sqrt(variances))
     log_odds = -count / 2 / _OVERSTATED * np.log(left) - math.log1p(PRIOR.effect_size) / 2
-    log_odds += grid.log_prior + np.log([[form.odds] for form in forms])
+    log_odds += grid.log_prior + (form_odds - form_odds.max())[:, None]
     # A huge gain behind a long inertia can mimic a trend, and would then hide its own error.
     unitless = np.array([[form.setting.log and form.outcome.log] for form in forms])
     steep = (
@@ -162,7 +191,7 @@ def identify(
         agrees = rising if direction > 0 else 1 - rising
         log_odds += np.log(2 * (agrees + PRIOR.wrong_direction * (1 - agrees)))
     # Where forms are alike, changing between them would only cost a refit.
-    by_form = np.logaddexp.reduce(log_odds, axis=1) + [form == present for form in forms]
+    by_form = np.logaddexp.reduce(log_odds, axis=1) + [2 * (form == present) for form in forms]
     best = int(by_form.argmax())
     odds = np.logaddexp.reduce(log_odds[best]) + math.log(1 / PRIOR.no_effect - 1)
     weights = np.exp(log_odds[best] - log_odds[best].max())

@@ -104,7 +104,7 @@ def possible_forms(knob: Knob, level: float, tolerance: float) -> list[Form]:
     """Return the forms that the signs of the range and the goal allow, the likeliest first."""
     plain = Scale()
     log_setting = Scale(True, 0.0 if knob.low > 0 else knob.high / 1000)
-    log_outcome = Scale(True, min(tolerance, level) / 10)
+    log_outcome = Scale(True, min(tolerance, level) / 50)
     # A positive range with ends far apart is likelier to act by ratios.
     by_ratios = level > 0 and (knob.log or knob.high > 3 * knob.low > 0)
     forms = [Form("additive", plain, plain, PRIOR.other_form if by_ratios else 1.0)]

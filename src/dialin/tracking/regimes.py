@@ -36,11 +36,11 @@ class Prior:
     """The chance that a regime begins with no shock."""
     responding: float = 0.5
     stuck: float = 0.1
-    changed: float = 0.02
+    changed: float = 0.08
     """The odds of each regime after a shock, against no lasting effect."""
     curved: float = 0.2
     """The odds of another gain, and of none, at settings that are new."""
-    other_delay: float = 0.002
+    other_delay: float = 0.001
     """The odds of each other delay, or of no inertia, to the one in use."""
     reversal: float = 0.1
     least_gain: float = 0.1
@@ -64,6 +64,10 @@ class Window(NamedTuple):
     effects: Floats
     """Those of the settings: a line for the plant in use, then one for each rival of equal gain."""
     spread: float
+
+    def push(self, step: int) -> float:
+        """Return the setting's effect plus the cycle, which stays put while all goes as usual."""
+        return self.effects.item(0, step) + self.cycle.item(step)
 
 
 class Account(NamedTuple):

@@ -4,6 +4,7 @@ Cycles follow the wall clock instead. The two differ by a shift, which changes w
 """
 
 import math
+import time as machine
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, timezone
 from statistics import median_low
@@ -21,6 +22,7 @@ _GAPS_TO_AGREE, _GAPS_TO_SETTLE = 7, 64
 _OTHER_PACE = 1.8
 _LONG_STEP = 2 * HOUR  # Such steps never repeat in autumn, and keep to the wall clock.
 _SHIFTS_KEPT = 32
+_MONDAY = 4 * DAY  # Model time 0, in seconds since 1970.
 _USUAL_STEPS = (
     *(count * unit for unit in (1.0, 60.0) for count in (1, 2, 5, 10, 15, 20, 30)),
     *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12)),
@@ -51,6 +53,7 @@ class Timeline:
         self._start: float | None = None
         self._offset: float | None = None  # The first one seen. Instants are wall times at it.
         self._shifts: list[tuple[int, float]] = []  # From a step on, the offset's change.
+        self._live: float | None = None  # If times keep up with the present, their offset.
         self._gaps: list[float] = []
         self._latest, self._settled = -math.inf, False
 
@@ -87,6 +90,23 @@ class Timeline:
         if shift != self._shift:
             self._shifts = [*self._shifts[-_SHIFTS_KEPT:], (self.step(time), shift)]
         return anew
+
+    def heard(self, time: Time, steps: int) -> None:
+        """Note whether an outcome's time is within some steps of the present, unlike a replay's."""
+        if self.clock.dated:
+            now = machine.time()
+            guesses = (0.0, machine.localtime(now).tm_gmtoff)  # For a time with no zone.
+            offsets = guesses if time.offset is None else (time.offset,)
+            ahead = time.wall + _MONDAY - now
+            offset = min(offsets, key=lambda offset: abs(ahead - offset))
+            self._live = float(offset) if abs(ahead - offset) < steps * self.length else None
+
+    def present(self) -> float:
+        """Return the step that it is by this machine's clock, if the times have kept up with it."""
+        if self._live is None:
+            return -math.inf
+        now = machine.time() - _MONDAY + self._live
+        return self.step(Time(now, None if self._offset is None else self._live))
 
     def walls(self, steps: Ints) -> Floats:
         """Return what the wall clock shows at some steps."""
@@ -137,6 +157,7 @@ class Timeline:
             "gaps": list(self._gaps),
             "latest": self._latest if self._latest > -math.inf else None,
             "offset": self._offset,
+            "live": self._live,
             "shifts": [list(shift) for shift in self._shifts],
             "clock": self.clock.dump(),
         }
@@ -146,6 +167,7 @@ class Timeline:
             None if state[name] is None else finite(name, state[name])
             for name in ("start", "offset", "latest")
         )
+        self._live = None if (live := state.get("live")) is None else finite("live", live)
         self._latest = -math.inf if latest is None else latest
         self.length, self._settled = positive("length", state["length"]), bool(state["settled"])
         self._gaps = [positive("a gap", gap) for gap in state["gaps"]]

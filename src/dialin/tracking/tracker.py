@@ -24,7 +24,7 @@ from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Forecast, Status, Step
 from dialin.tracking.pacing import Pacing
 from dialin.tracking.plant import MAX_DELAY, possible_forms
-from dialin.tracking.policy import Policy
+from dialin.tracking.policy import STALE, Policy
 from dialin.tracking.steering import Steering
 from dialin.tracking.timeline import Time, Timeline
 from dialin.validate import between, flag, one_of, whole
@@ -64,7 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
-    fit_version = 2
+    fit_version = 3
     timed = True
     clock: Clock
     _asked: int | None
@@ -163,13 +163,14 @@ class Tracker(Learner[float]):
         self.clock.told(time.wall, at)
         if step == self._history.now:
             self._setting = setting
+            self._timeline.heard(time, STALE)
         if (row := step - self._history.origin) >= 0:
             self._policy.tell(row, setting, outcomes)
 
     @property
     def status(self) -> Status:
-        """How things stand at the latest step, by what is expected and by the recent record."""
-        return self._policy.status()
+        """How things stand, by what is expected, by the recent record and by its age."""
+        return self._policy.status(max(self._history.now, self._timeline.present()))
 
     def forecast(self, steps: int = 24) -> list[Forecast]:
         """Return the plan for the steps after the latest; none while the status is learning."""

@@ -16,14 +16,15 @@ from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, us
 from dialin.validate import finite, whole
 
 _SURPRISE, _LOUD, _LOUDEST = 1.5, 3.0, 10.0  # In spreads: an error, and sums of excesses over it.
-_ROUTINE = 8
+_ROUTINE, _LAGGING, _WIDE = 8, 0.8, 2.0  # Steps, and their mean error in spreads and tolerances.
 _SUSPECT, _SURE, _RESUMED = 0.02, 0.9, 0.7  # Chances: of being stuck, of a regime, of an end.
 _APART, _BACK = 3.0, 2.0  # In spreads from its usual course: an outcome may be stuck, or is back.
 _STUCK_ANEW = -2.0  # In a stall, the log odds of sticking at another level are lower by this.
 _EDGE = 4  # The age that a gain counts for in a stall.
+_TELLING = 4.0  # Log odds from repeats alone that suggest a frozen reading.
 _PLUNGE = 4.0  # In spreads.
 _COLLAPSE = 0.05  # An outcome below this share of its forecast is taken for an outage.
-_RAREST = 0.005
+_RARE, _RAREST = 0.05, 0.005  # Shares of the record.
 _FAR = 1.15  # A setting that widens the range tried by this factor is new ground.
 
 
@@ -117,75 +118,82 @@ class Watch:
             alarm > _LOUD
             or self.suspicion
             or (outcome == last_outcome and effect != last_effect)
-            or (row % _ROUTINE == 0 and self._is_lagging(row, spread))
+            or (row % _ROUTINE == 0 and self._is_amiss(row, spread))
         ):
             return self._diagnose(row)
         return None
 
-    def _is_lagging(self, row: int, spread: float) -> bool:
-        """Whether the recent errors lie to one side. A slow wind-up raises no other alarm."""
+    def _is_amiss(self, row: int, spread: float) -> bool:
+        """Whether the recent errors lie to one side, or are wide: a wind-up or a swing is slow."""
         errors = self._parts.trace[ERROR, max(row + 1 - _ROUTINE, 0) : row + 1].tolist()
-        return (
-            abs(sum(error for error in errors if not math.isnan(error))) > 0.8 * _ROUTINE * spread
-        )
+        errors = [error for error in errors if not math.isnan(error)]
+        wide = sum(map(abs, errors)) > _WIDE * _ROUTINE * self._parts.resolution
+        return wide or abs(sum(errors)) > _LAGGING * _ROUTINE * spread
 
     def _diagnose(self, row: int) -> Change | None:
         parts, rows = self._parts, self._rows(row)
         spreads = np.maximum(parts.trace[SPREAD, np.maximum(rows - 1, 0)], parts.resolution / 4)
-        window = self._window(rows, spread := float(spreads.min()))
+        window = self._window(rows, float(spreads.min()))
         forecasts = parts.trace[FORECAST, rows]
         errors = window.outcomes - window.effects[0] - forecasts
         # How far the latest outcome is from the course that was expected at each onset.
         levels = forecasts - window.cycle
         gaps, repeats = errors[0] + levels[0] - levels, self._repeats(rows, window)
-        favours = np.where((np.abs(gaps) > _APART * spreads) | (repeats > 0), repeats, -math.inf)
-        collapsed = self._has_collapsed(rows, window, errors.item(0))
+        favours = np.where(
+            (np.abs(gaps) > _APART * spreads) | (repeats > _TELLING), repeats, -math.inf
+        )
         regimes = weigh(window, usual_account(errors, spreads), favours, self._age)
-        stuck, changed = regimes.stuck.sum(), regimes.changed.sum()
-        self.suspicion, onset = None, 0 if collapsed else int(regimes.stuck.argmax())
-        if changed > _SURE:
+        stuck, onset, self.suspicion = regimes.stuck.sum(), int(regimes.stuck.argmax()), None
+        if regimes.changed.sum() > _SURE:
             change = self._change(regimes, rows)
-            weaker = 0 < change.plant.gain / parts.plant.gain < 1
-            if weaker and self._find_floor(rows[rows > change.row], spread):
-                return None
-            self._age = 0
-            return change
-        push = window.effects[0] + window.cycle
-        if stuck > _SURE or collapsed:
-            outcomes, record = window.outcomes[: onset + 1], self._record(rows.item(onset))
-            frozen, last = bool(np.ptp(outcomes) == 0), outcomes.item(0)
-            beyond = not frozen or not record.min(initial=last) < last < record.max(initial=last)
-            if beyond and not collapsed and self._find_floor(rows[: onset + 1], spread):
-                return None
-            if not (frozen or collapsed) and self._is_met(float(outcomes.mean())):
-                return None
-            side = math.copysign(1, gaps[onset])
-            self.restart(rows.item(onset))
-            self.stall = Stall(
-                side,
-                spread,
-                push.item(0),
-                last,
-                frozen,
-                beyond and not collapsed,
-            )
-            parts.leave_out(rows[: onset + 1], stuck=True)
+            weaker = abs(change.plant.gain) < abs(parts.plant.gain)
+            if not (weaker and self._find_floor(rows[rows > change.row], window.spread)):
+                self.tried = math.inf, -math.inf
+                for each in rows[rows >= change.row].tolist():
+                    self.note(each)
+                self._age = 0
+                return change
+        elif self._has_collapsed(rows, window, errors.item(0)):
+            self._begin_stall(rows[:1], window, -1.0, saturated=False)
+        elif stuck > _SURE:
+            side, frozen = math.copysign(1, gaps[onset]), repeats.item(onset) > _TELLING
+            self._take_as_stuck(rows[: onset + 1], window, side, frozen=frozen)
         elif stuck > _SUSPECT:
-            self.suspicion = Suspicion(push.item(onset), spread, row - rows.item(onset))
+            self.suspicion = Suspicion(window.push(onset), window.spread, row - rows.item(onset))
         return None
+
+    def _take_as_stuck(self, rows: Ints, window: Window, side: float, *, frozen: bool) -> None:
+        """Tell a floor within a limit from a stall, and a ceiling from a reading gone wrong."""
+        mean = float(window.outcomes[: len(rows)].mean())
+        # How much of the record lay further from the goal.
+        further = math.copysign(1, mean - self._parts.level()) * (
+            self._record(rows.item(-1)) - mean
+        )
+        passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
+        met = self._parts.is_met(mean)
+        floored = met and not (frozen and passed) and self._find_floor(rows, window.spread)
+        if not floored and (frozen or not met):
+            self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
+
+    def _begin_stall(self, rows: Ints, window: Window, side: float, *, saturated: bool) -> None:
+        outcomes = window.outcomes[: len(rows)]
+        self.restart(rows.item(-1))
+        self._parts.leave_out(rows, stuck=True)
+        frozen = not np.ptp(outcomes)
+        self.stall = Stall(side, window.spread, window.push(0), outcomes.item(0), frozen, saturated)
 
     def _find_floor(self, rows: Ints, spread: float) -> bool:
         """Take outcomes that hardly respond for a floor, if they lie well within a limit."""
-        parts, goal, scale = self._parts, self._parts.goal, self._parts.plant.form.outcome
-        rooms = goal.side * (scale.forward(goal.at(parts.history.now)) - parts.outcomes[rows])
-        room, noise = float(np.median(rooms)), min(float(rooms.std()), spread)
+        parts, side = self._parts, self._parts.goal.side
+        rooms = side * (self._parts.level() - parts.outcomes[rows])
+        # Where it is only approached, the outcomes furthest from the limit are nearest to it.
+        deepest = np.sort(rooms)[len(rooms) // 2 :]
+        room, noise = deepest.item(0), min(float(deepest.std()) * 2, spread)
         if not room > _BACK * noise or rooms[0] <= 0:
             return False
-        margin = min(3 * noise + parts.resolution / 4, room / 2)
-        floor = scale.back(np.median(parts.outcomes[rows]).item() + goal.side * margin)
-        if parts.floor is None or goal.side * (floor - parts.floor) > 0:
-            parts.floor = floor
-            parts.revise(0)
+        room -= min(2 * noise + parts.resolution / 4, room / 3)
+        parts.floor = parts.plant.form.outcome.back(self._parts.level() - side * room)
+        parts.revise(0)
         self.restart(rows.item(0))
         return True
 
@@ -199,7 +207,7 @@ class Watch:
             return None
         rows, onset = self._rows(row), 0
         back = stall.side * error < _BACK * stall.spread
-        back = back or (self._is_met(stall.outcome) and stall.saturated)
+        back = back or (self._parts.is_met(stall.outcome) and stall.saturated)
         if not (back or thawed):
             # At the edge of a floor or a ceiling only part of a move shows, as a new gain would.
             window = self._window(rows, stall.spread)
@@ -216,15 +224,15 @@ class Watch:
         parts.update(parts.history.size)
         return self._diagnose(row)
 
-    def _is_met(self, outcome: float) -> bool:
-        parts = self._parts
-        level = parts.goal.at(parts.history.now)
-        return parts.goal.is_met(level, parts.plant.form.outcome.back(outcome))
-
     def _rows(self, last: int) -> Ints:
         """Return the present regime's last few measured rows, the latest first."""
-        measured = ~np.isnan(self._parts.history.outcomes[self._first : last + 1])
-        return self._first + np.flatnonzero(measured)[: -WINDOW - 1 : -1]
+        rows = np.flatnonzero(~np.isnan(self._parts.history.outcomes[: last + 1]))[
+            : -WINDOW - 1 : -1
+        ]
+        if rows[0] - rows[-1] >= len(rows):  # Much may change in a long pause, such as a night.
+            gaps = rows[:-1] - rows[1:]
+            rows = rows[: 1 + np.append(gaps > 3 * np.median(gaps), True).argmax()]
+        return rows[rows >= self._first]
 
     def _window(self, rows: Ints, spread: float) -> Window:
         """Return some rows, with their effects at each of the delays, and with no inertia."""
@@ -260,7 +268,9 @@ class Watch:
             return np.zeros(len(rows))
         same = np.minimum.accumulate(window.outcomes == window.outcomes[0])
         record = self._record(rows.item(same.sum() - 1))
-        rate = max((np.count_nonzero(np.diff(record) == 0) + 1) / (len(record) + 1), _RAREST)
+        # Where there is no noise, good control gives one outcome again and again.
+        usual = max(np.sum(np.diff(record) == 0), np.sum(record == window.outcomes[0]))
+        rate = max((int(usual) + 1) / (len(record) + 1), _RAREST)
         moves = np.diff(window.effects[0], prepend=window.effects[0, 0]) != 0
         return np.asarray(-math.log(rate) * moves.cumsum() * same)
 
@@ -274,7 +284,7 @@ class Watch:
         if not abs(scale.back(outcome)) < least:
             return False
         low = scale.back(self._record(rows.item(0))) < least
-        return not low[-1:].any() and low.sum() <= _COLLAPSE * len(low)
+        return not low[-1:].any() and low.sum() <= _RARE * len(low)
 
     def slide(self, dropped: int) -> None:
         self._first, self._calm = max(self._first - dropped, 0), max(self._calm - dropped, 0)
