@@ -52,9 +52,10 @@ class Prior:
     slow_share: float = 0.3
     """The share of runs at a second speed."""
     rates: tuple[float, ...] = (0.002, 0.015, 0.04, 0.08, 0.14, 0.21, 0.29, 0.37, 0.455)
-    rates_first: tuple[float, ...] = (0.45, 0.2, 0.15, 0.06, 0.04, 0.03, 0.03, 0.02, 0.02)
-    rates_after: tuple[float, ...] = (0.25, 0.03, 0.03, 0.04, 0.07, 0.12, 0.15, 0.15, 0.16)
-    """Rates of the rarer outcome, and the chance of each at first and after a change."""
+    rates_first: tuple[float, ...] = (0.2, 0.18, 0.14, 0.11, 0.1, 0.08, 0.07, 0.06, 0.06)
+    rates_after: tuple[float, ...] = (0.08, 0.03, 0.04, 0.06, 0.1, 0.15, 0.18, 0.18, 0.18)
+    """Rates of the rarer outcome, and the chance of each at first and after a change. With more on
+    the rarest, a streak of passes would be taken for a test that never fails."""
     least_rate_step: float = 0.4
     """In standard deviations of one trial: from always passing to 94%, or from 60% to 40%."""
     least_exact_step: float = 0.1
