@@ -20,6 +20,7 @@ from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
 from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.result import Result, Verdict
+from dialin.seeking.stretches import Stretches
 
 _PATIENCE = 2
 """After this many tries that came no nearer the level, interpolation gives way to bisection."""
@@ -216,6 +217,13 @@ class ExactLimitsGoal(_ExactGoal):
         return Result(axis.setting(place), interval, 1.0, Verdict.LANDED, message, None, binding)
 
     def _next(self, tries: _Tries, in_flight: Sequence[float]) -> float | None:
+        place = self._toward_edge(tries, in_flight)
+        if place is not None or (edge := self._edge(tries)) is None:
+            return place
+        stretches = Stretches(self.brief, self.evidence, self._bounds)
+        return stretches.untried((self.brief.find or 1) * tries.places[edge])
+
+    def _toward_edge(self, tries: _Tries, in_flight: Sequence[float]) -> float | None:
         side, count = self.brief.find or 1, len(tries.places)
         if (edge := self._edge(tries)) is None:
             misses = tries.misses.max(axis=0)[::side]

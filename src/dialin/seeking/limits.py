@@ -1,5 +1,6 @@
 """The goal of finding the highest, or lowest, setting that meets every limit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -251,8 +252,8 @@ class LimitsGoal(Goal):
         edges = self._allowed(end)
         found = (start <= edges) & (edges <= end)
         likely = edges[found] if found.any() else np.full(1, self._shallowest)
-        marks = quantiles(likely, _MARKS)
         level = self.brief.confidence
+        marks = quantiles(likely, np.maximum(_MARKS, (1 - level) / 4))
         top = float(quantiles(likely, [min(_PROBABLY, level)])[0])
         inside = top - self.brief.margin(top) * np.array([0.94, 0.8, 0.6])
         witnesses = self._stretches().witnesses
@@ -304,13 +305,21 @@ class LimitsGoal(Goal):
         return float(places[np.argmax(misses <= misses.min() + 0.15 * abs(misses.min()))])
 
     def _ask_for_more(self, belief: _Belief) -> tuple[int | None, str]:
-        edges = belief.edges[~np.isnan(belief.edges)]
-        if len(edges) < DRAWS / 2:
+        found, level = ~np.isnan(belief.edges), self.brief.confidence
+        if found.mean() < 0.5:
             return policy.ask_for_more(4, 0, "")
-        low, high = quantiles(edges, [1 - self.brief.confidence, _PROBABLY])
-        factor = (high - low) / max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
+        # Noise averages out slowly, but each ordinary run cuts the odds on unseen slow ones.
+        shares = np.max([r.worlds.slow_share for r in self._constraints.responses], axis=0)
+        unseen = found & (shares > 0) & (np.mean(shares[found] > 0) < 0.9)
+        edges = belief.edges[found & ~unseen]
+        low, high = quantiles(edges, [1 - level, _PROBABLY])
+        margin = max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
+        risky = unseen & (belief.edges < high - margin)
+        odds = risky.sum() / len(edges) / (0.6 * (1 - level))
+        clean = math.log(odds) / float(shares[risky].mean()) if odds > 1 else 0.0
         useful = policy.tries_among(self.evidence, self._side * edges)
-        return policy.ask_for_more(factor, useful, "ask for less precision, or cut the noise")
+        remedy = "ask for less precision, or cut the noise"
+        return policy.ask_for_more((high - low) / margin, useful, remedy, least=clean)
 
     def _name(self, votes: Ints) -> str | None:
         return [*map(str, self._constraints.limits), TOO_FAR][votes.argmax()]

@@ -133,13 +133,13 @@ def unchecked_end(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> fl
     return untried[0] if untried and brief.roams and brief.axis.bounded else None
 
 
-def ask_for_more(factor: float, useful: int, remedy: str) -> tuple[int | None, str]:
+def ask_for_more(factor: float, useful: int, remedy: str, least: float = 0) -> tuple[int | None, str]:
     """Estimate the tries that narrow by `factor` what took `useful` tries, and say so.
 
     Halving takes one try while noise is small; after that, width falls as 1 / sqrt(tries).
     """
     factor = min(max(factor, 1.0), 1e6)
-    more = max(1, math.ceil(math.log2(factor) + useful * (factor**2 - 1)))
+    more = math.ceil(max(1, least, math.log2(factor) + useful * (factor**2 - 1)))
     if more > max(_HOPELESS, 10 * useful):
         return None, f"More tries are unlikely to settle this: {remedy}."
     return more, f"Needs about {count(more, 'more try', 'more tries')}."

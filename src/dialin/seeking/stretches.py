@@ -72,9 +72,29 @@ class Stretches:
         if strays := set(beyond) - set(self._failures):
             stray = max(strays)
             return Proposal(self._side * ((edge + stray) / 2 if self._borne_out(stray) else stray))
-        surveys = self._brief.roams and self._brief.axis.bounded and not self._single
-        place = self._untried(edge) if surveys else None
+        place = self.untried(edge)
         return None if place is None else Proposal(place, self._brief.least_effort)
+
+    def untried(self, edge: float) -> float | None:
+        """Return the middle of a part of the range, past the edge, that could hide a stretch."""
+        axis, side, evidence = self._brief.axis, self._side, self._evidence
+        if self._single or not (self._brief.roams and axis.bounded):
+            return None
+        beyond = np.flatnonzero(self._depths > edge)
+        beyond = beyond[self._depths[beyond].argsort()]
+        places = [side * edge, *evidence.places[beyond], axis.end(side)]
+        misses = np.append(0.0, self._misses()[beyond])
+        worst = np.maximum.accumulate(misses)
+        # Near the edge, one miss is less than another by noise alone.
+        telling = (self._depths[beyond] > self._past(edge)) & ~evidence.skipped[beyond]
+        recovers = np.pad(telling & (misses < _RECOVERY * worst)[1:], 1)
+        for gap in np.flatnonzero(worst < _HOPELESS):
+            near, far = (axis.share(max(place, axis.low)) for place in places[gap : gap + 2])
+            middle = float(axis.snap(axis.spread((near + far) / 2)))
+            widest = _NARROW if recovers[gap : gap + 2].any() else _WIDE
+            if abs(far - near) > widest and middle not in evidence.places:
+                return middle
+        return None
 
     @cached_property
     def _starts(self) -> list[float]:
@@ -91,23 +111,6 @@ class Stretches:
     def _past(self, depths: Floats | float) -> Floats | float:
         sizes = self._side * depths - self._brief.axis.origin
         return depths + APART * sizes
-
-    def _untried(self, edge: float) -> float | None:
-        """Return the middle of a part of the range, past the edge, that could hide a stretch."""
-        axis, side, evidence = self._brief.axis, self._side, self._evidence
-        beyond = np.flatnonzero((self._depths > self._past(edge)) & ~evidence.skipped)
-        beyond = beyond[self._depths[beyond].argsort()]
-        places = [side * edge, *evidence.places[beyond], axis.end(side)]
-        misses = np.append(0.0, self._misses()[beyond])
-        worst = np.maximum.accumulate(misses)
-        recovers = np.append(misses < _RECOVERY * worst, False)
-        for gap in np.flatnonzero(worst < _HOPELESS):
-            near, far = (axis.share(max(place, axis.low)) for place in places[gap : gap + 2])
-            middle = float(axis.snap(axis.spread((near + far) / 2)))
-            widest = _NARROW if recovers[gap : gap + 2].any() else _WIDE
-            if abs(far - near) > widest and middle not in evidence.places:
-                return middle
-        return None
 
     def _misses(self) -> Floats:
         """Return how far each try was past its worst limit, as a share of that limit."""
