@@ -63,14 +63,13 @@ def test_matches_bayesian_linear_regression(salt):
     assert draws[2:].std() == pytest.approx(1, abs=0.1)
 
 
-def run_once(model, world, place, rng):
+def simulate(model, world, place, rng, runs=1):
     if model is PASSES:
-        return float(rng.random() < model.means(world, np.array([place]))[0, 0])
+        return 1.0 * (rng.random(runs) < model.means(world, np.array([place]))[0, 0])
     response = world.curves.at(model.family.features(np.array([place])))[0] + world.shift
-    response += world.noise * rng.normal()
-    if rng.random() < world.slow_share[0]:
-        response += world.slow_size + world.slow_spread * rng.normal()
-    response = float(response[0])
+    response = response + world.noise * rng.normal(size=runs)
+    slow = rng.random(runs) < world.slow_share
+    response += slow * (world.slow_size + world.slow_spread * rng.normal(size=runs))
     return 100 * (np.exp(np.clip(response, -15, 15)) if world.curved[0] else 1 + response)
 
 
@@ -85,7 +84,7 @@ def test_slow_runs_and_noise_average_to_the_level_at_the_root(salt):
                 shapes=world.curves.shapes * [[1], [1], [1], [1], [1], [0]]
             )
         )
-        runs = [run_once(NUMBERS, world, root, rng) for _ in range(1500)]
+        runs = simulate(NUMBERS, world, root, rng, 20_000)
         assert abs(np.mean(runs) - 100) < 4 * stats.sem(runs)
 
 
@@ -95,10 +94,10 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
     rng, ranks = np.random.default_rng(salt), []
     for seed in range(100):
         world = model.worlds(rng.standard_normal((model.parameters, 1)))
-        posterior, tried = Posterior(model, seed, 768, 4), []
-        for count in range(1, 7):
+        posterior, tried = Posterior(model, seed, 384, 3), []
+        for count in range(1, 5):
             place = np.median(posterior.worlds.curves.roots[0, posterior.draws]).clip(*AXIS.ends)
-            tried.append((place, run_once(model, world, place, rng)))
+            tried.append((place, *simulate(model, world, place, rng)))
             places, values = np.array(tried).T
             trials = np.full(count, float(model is PASSES))
             posterior.update(

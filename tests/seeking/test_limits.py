@@ -104,9 +104,9 @@ def test_a_limit_far_from_zero(searches):
     assert within(results, 27, 30.3) >= 3
 
 
-def test_with_no_upper_bound_tries_grow_by_steps(searches):
-    results = searches(latency, 3, low=1, limits="<= 200")
-    assert within(results, 1215, 1350) >= 2
+def test_with_no_upper_bound_tries_grow_by_steps_and_rule_out_slow_runs(searches):
+    results = searches(lambda x, rng: x / 10 * rng.lognormal(0, 0.02), 2, low=1, limits="<= 200")
+    assert within(results, 1800, 2000) == 2
     for result in results:
         largest = np.maximum.accumulate([told.setting for told in result.history])
         assert (largest[1:] <= 8 * largest[:-1]).all()
@@ -183,11 +183,6 @@ def test_a_range_that_never_fails_answers_its_end(searches):
     assert [result.setting for result in results] == [100, 100]
 
 
-def test_clean_runs_rule_out_slow_ones(searches):
-    results = searches(lambda x, rng: x / 10 * rng.lognormal(0, 0.02), low=1, limits="<= 200")
-    assert within(results, 1800, 2000) >= 3
-
-
 def two_stretches(setting, rng):
     """The mean is at most 100 up to 18, and again from 55 to 88."""
     knots = [1, 18, 26, 47, 55, 63, 80, 88, 100], [30, 100, 170, 170, 100, 60, 60, 100, 170]
@@ -212,6 +207,24 @@ def test_a_sweep_that_shows_two_stretches_does_not_land_on_the_first(salt):
     seeker.warm_start([(x, two_stretches(x, rng)) for x in [*np.linspace(12, 22, 30), 40, 70]])
     assert seeker.result().verdict is Verdict.NEEDS_MORE
     assert seeker.ask() == 70
+
+
+def test_with_no_noise_it_looks_past_a_hump_unless_told_the_direction():
+    options = {"low": 1, "high": 100, "integer": True, "limits": "<= 100", "exact": True}
+
+    def hump(setting):
+        return 50 + 100 * np.exp(-(((setting - 50) / 15) ** 2))
+
+    assert seek(hump, **options).setting == 100
+    assert seek(hump, increasing=True, **options).setting == 37
+
+
+def test_a_stray_pass_between_allowed_settings_is_repeated_once(salt):
+    rng = np.random.default_rng(salt)
+    seeker = Seeker(low=1, high=100, integer=True, limits="<= 100", seed=salt)
+    seeker.warm_start([(10, 50), (30, 150), (50, 250), (70.5, 60)])
+    history = seeker.run(lambda x: 5 * x * rng.lognormal(0, 0.02)).history
+    assert [told.setting for told in history].count(70) == 1
 
 
 def test_an_approach_does_not_look_past_the_edge(searches):

@@ -63,14 +63,18 @@ def test_a_wild_first_reading_does_not_derail_it():
     ids=["flat", "short", "step"],
 )
 def test_says_why_it_cannot_land(curve, verdict):
-    verdicts = [result.verdict for result in searches(curve, noise=1)]
+    results = searches(curve, noise=1)
+    verdicts = [result.verdict for result in results]
     assert verdicts.count(Verdict.LANDED) <= 1
     assert verdicts.count(verdict) >= 4
+    for result in results:
+        tried = {told.setting for told in result.history}
+        assert result.verdict is not Verdict.OUT_OF_REACH or {0, 1} <= tried
 
 
 def test_a_small_jump_is_not_taken_for_noise():
-    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), noise=0.2, runs=10)
-    assert [result.verdict for result in results].count(Verdict.LANDED) <= 3
+    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), noise=0.2, runs=5)
+    assert [result.verdict for result in results].count(Verdict.LANDED) <= 1
 
 
 @pytest.mark.parametrize(
@@ -88,11 +92,6 @@ def test_a_steep_response_is_neither_a_jump_nor_out_of_reach(curve, options):
     tolerance = (BAND | options)["tolerance"]
     assert sum(abs(curve(result.setting) - 50) <= tolerance for result in results) == 3
     assert {result.verdict for result in results} <= {Verdict.LANDED, Verdict.NEEDS_MORE}
-
-
-def test_both_ends_are_tried_before_giving_up():
-    [result] = searches(lambda x: 10 + 30 * x, noise=1, runs=1)
-    assert {0, 1} <= {told.setting for told in result.history}
 
 
 def test_an_integer_knob_can_step_over_the_band():

@@ -133,7 +133,9 @@ def unchecked_end(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> fl
     return untried[0] if untried and brief.roams and brief.axis.bounded else None
 
 
-def ask_for_more(factor: float, useful: int, remedy: str, least: float = 0) -> tuple[int | None, str]:
+def ask_for_more(
+    factor: float, useful: int, remedy: str, least: float = 0
+) -> tuple[int | None, str]:
     """Estimate the tries that narrow by `factor` what took `useful` tries, and say so.
 
     Halving takes one try while noise is small; after that, width falls as 1 / sqrt(tries).

@@ -72,10 +72,10 @@ class Prior:
     """The curve's error, as a share of its distance from the level."""
     side_only: float = 0.3
     """The chance that a distant reading agrees with the curve only in its side of the level."""
-    slow: float = 0.62
+    slow: float = 0.6
     """The chance that some share of all runs is slow."""
     slow_share: Law = Law({1e-4: 0.03, 0.015: 0.1, 0.5: 0.15, 0.9: 0.3, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.33, 0.5: 0.58, 0.9: 1, 0.99: 1.6, 0.9999: 4})
+    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.32, 0.5: 0.54, 0.9: 0.95, 0.99: 1.6, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
     stalls: float = 0.1

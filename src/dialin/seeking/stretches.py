@@ -44,7 +44,7 @@ class Stretches:
     def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
         self._brief, self._evidence, self._limits = brief, evidence, limits
         self._side = brief.find or 1
-        self._depths = self._side * evidence.places
+        self._depths = self._side * brief.axis.snap(evidence.places, -self._side)
         self.passed = passed(evidence, limits)
         self.witnesses = np.sort(self._depths[self.passed & (evidence.efforts == 1)])
         """The depths of the tries that met every limit at full effort."""
@@ -62,14 +62,14 @@ class Stretches:
         """Return a repeat of a pass that may be the first of a further stretch."""
         if self._single or not self._starts or self._borne_out(start := self._starts[-1]):
             return None
-        return None if start in self._failures else Proposal(self._side * start)
+        return None if start in self._depths[~self.passed] else Proposal(self._side * start)
 
     def look_past(self, edge: float) -> Proposal | None:
         """Return a try that is due before a stretch that ends at this depth is called the last."""
         if self._brief.increasing is not None:
             return None
         beyond = self._depths[self.passed & (self._depths > self._past(edge))]
-        if strays := set(beyond) - set(self._failures):
+        if strays := set(beyond) - set(self._depths[~self.passed]):
             stray = max(strays)
             return Proposal(self._side * ((edge + stray) / 2 if self._borne_out(stray) else stray))
         place = self.untried(edge)
@@ -82,14 +82,14 @@ class Stretches:
             return None
         beyond = np.flatnonzero(self._depths > edge)
         beyond = beyond[self._depths[beyond].argsort()]
-        places = [side * edge, *evidence.places[beyond], axis.end(side)]
+        places = [side * edge, *side * self._depths[beyond], axis.end(side)]
         misses = np.append(0.0, self._misses()[beyond])
         worst = np.maximum.accumulate(misses)
         # Near the edge, one miss is less than another by noise alone.
         telling = (self._depths[beyond] > self._past(edge)) & ~evidence.skipped[beyond]
         recovers = np.pad(telling & (misses < _RECOVERY * worst)[1:], 1)
         for gap in np.flatnonzero(worst < _HOPELESS):
-            near, far = (axis.share(max(place, axis.low)) for place in places[gap : gap + 2])
+            near, far = (axis.share(place) for place in places[gap : gap + 2])
             middle = float(axis.snap(axis.spread((near + far) / 2)))
             widest = _NARROW if recovers[gap : gap + 2].any() else _WIDE
             if abs(far - near) > widest and middle not in evidence.places:
