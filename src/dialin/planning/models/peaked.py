@@ -32,21 +32,24 @@ class Peaked:
         shifts = np.broadcast_to(tabulate("shift", self.shift, {"move": moves}), moves.shape)
         sums = np.append(0, np.cumsum(np.arange(1.0, errors.size + 1) ** self.power))
         effects = np.empty((moves.size, errors.size, errors.size))
+        made: dict[bytes, Floats] = {}  # On an even grid, a cut is the mirror image of a rise.
         for effect, move, shift in zip(effects, moves, shifts, strict=True):
-            if move > 0:
-                effect[:] = self._rise(_peaks(errors, shift), sums)
-            elif move < 0:
-                effect[::-1, ::-1] = self._rise(_peaks(-errors[::-1], -shift), sums)
-            else:
+            if not move:
                 effect[:] = np.eye(errors.size)
+                continue
+            way = 1 if move > 0 else -1
+            peaks, rise = _peaks(way * errors[::way], way * shift), effect[::way, ::way]
+            earlier = made.setdefault(peaks.tobytes(), rise)
+            rise[:] = self._rise(peaks, sums) if earlier is rise else earlier
         return effects.reshape(*sizes.shape, errors.size, errors.size)
 
     def _rise(self, peaks: Ints, sums: Floats) -> Floats:
         here = np.arange(peaks.size)
         reach, position = peaks.size - here, peaks - here + 1
         total = sums[reach] - sums[reach - position] + sums[reach - 1] - sums[position - 1]
-        heights = (reach[:, None] - np.abs(here - peaks[:, None].astype(float))) ** self.power
-        return np.where(here >= here[:, None], heights / total[:, None], 0)
+        distances = np.abs(here.astype(float) - peaks[:, None].astype(float))
+        heights = (reach[:, None].astype(float) - distances) ** self.power
+        return np.asarray(np.triu(heights / total[:, None]))
 
     def describe(self) -> Plain | None:
         """Return this effect as in a problem file, which cannot hold a Python function."""
@@ -58,4 +61,5 @@ class Peaked:
 def _peaks(errors: Floats, shift: float) -> Ints:
     wanted = errors + max(shift, 0)
     half_step = np.diff(errors[-2:]).sum() / 2
-    return nearest(errors, np.where(wanted > errors[-1] + half_step, errors, wanted))
+    wanted = np.where(wanted > errors[-1] + half_step, errors, wanted)
+    return nearest(errors, wanted)
