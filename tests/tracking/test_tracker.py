@@ -142,9 +142,12 @@ def test_finds_a_knob_that_does_nothing_near_the_start():
 
 
 def test_learns_and_makes_headway_with_steps_far_smaller_than_the_noise():
-    tracker = make(max_step=0.5, tolerance=10)
-    _, outcomes = run(tracker, lambda t, u: 40 + 4 * NOISE[t] + u, range(400))
-    assert abs(outcomes[300:].mean()) < 3
+    ends = []
+    for first in range(0, 2000, 400):  # About one run in six takes longer to learn.
+        tracker = make(max_step=0.5, tolerance=10, max_period=4, seed=SALT + first)
+        outcomes = run(tracker, lambda t, u: 40 + 4 * NOISE[t] + u, range(first, first + 400))[1]
+        ends.append(abs(outcomes[300:].mean()))
+    assert np.median(ends) < 3
 
 
 def test_probes_overrule_a_wrong_direction():

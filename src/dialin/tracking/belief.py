@@ -23,12 +23,12 @@ from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Change, Watch
 
 _FEWEST_OUTCOMES, _SURE, _USABLE_DOUBT = 8, 0.995, 0.75  # When the plant is first acted on.
-_REFIT_SHARE, _LONGEST_WAIT, _PROBES_A_FIT = 6, 256, 32
+_REFIT_SHARE, _LONGEST_WAIT, _PROBES_A_FIT = 8, 256, 32
 _POSSIBLE, _LIKELY = (
     0.3,
     0.9,
 )  # Chances of an effect at which an estimate is used, before and after.
-_IDLE_FITS, _FIRST_CYCLES = 3, 32
+_FIRST_CYCLES = 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
@@ -95,14 +95,12 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        # With no new probes, only a better model of the disturbance can move the estimate.
-        informed = self._probes or not self.ready or rounds > 1 or self.fits % _IDLE_FITS == 0
         if self._probes and self._earlier.count <= ASSUMED:
             self._earlier *= 0.5  # What was assumed gives way to probes.
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
-            if informed and (moments := self._measure(size)).count:
+            if (moments := self._measure(size)).count:
                 self._adopt(self._identify(self._earlier + moments))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
@@ -153,7 +151,9 @@ class Belief:
         parts, forms, rows = self.parts, self.forms, self.history.measured()
         outcomes = self.history.outcomes[rows[parts.left_out[rows] == 0]]
         odds = scale_odds(forms, outcomes, parts.goal.resolution)
-        return identify(moments, forms, odds, self.plant.form, self.delay, self.direction)
+        # Nothing rests on the form until the plant is acted on.
+        present = self.plant.form if self.ready else forms[odds.argmax()]
+        return identify(moments, forms, odds, present, self.delay, self.direction)
 
     def _adopt(self, estimate: Estimate) -> None:
         self.estimate, parts, before = estimate, self.parts, self.plant

@@ -105,9 +105,10 @@ class Decomposition:
         self._done = stop
 
     def probe_sizes(self, scale: Scale, stop: int) -> Floats:
-        """Return the coin's share of each setting, on any scale."""
+        """Return the coin's share of each setting since the plant changed, on any scale."""
         heads, tails = scale.forward(self.history.draws[:, :stop])
-        return np.where(self.probes[:stop], (heads - tails) / 2, 0.0)
+        counted = (self.probes[:stop] != 0) & (np.arange(stop) >= self.since - self.plant.delay)
+        return np.where(counted, (heads - tails) / 2, 0.0)
 
     def expected(self, row: int, steps: int) -> Floats:
         """Return the disturbance forecast for some rows, which may lie past the history."""

@@ -12,7 +12,7 @@ from dialin.validate import finite, whole
 AHEAD = 4096  # Rows past the history, for a forecast, its delay and a total's window.
 
 _CHUNK = 64
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 6, 32
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 4, 32
 _ONE_WILD_IN = 50
 _TURNS, _LONG = 1.25, 200
 
@@ -80,19 +80,19 @@ class Disturbance:
         self._learnt = self._forecast = 0
         self._breaks, self._steps, self._repeats = 0.0, 0, False
         while self._learnt < stop:
-            end = min(self._learnt + max(self._learnt // 4, 4 * _SHORTEST_BLOCK), stop)
+            end = min(self._learnt + max(self._learnt // 5, 2 * _SHORTEST_BLOCK), stop)
             self.learn(end, end)
 
     def fit(self, stop: int) -> None:
         """Refit the short-term part, with lags at the periods that the seasonal model names."""
         periods: list[float] = []
-        found = self._periods()
+        found, named = self._periods(), any(c.probability > 0.5 for c in self.seasons.cycles())
         found[:1] = [self.short.best_turn(period, stop) for period in found[:1]]
         # A cycle of whole steps may be a day, and a week shows in lags long before it can be named.
         week = [
             7 * period
             for period in found
-            if period.is_integer() and 7 * period <= self._timeline.longest()
+            if named and period.is_integer() and 7 * period <= self._timeline.longest()
         ]
         for period in found[:1] + week[:1] + self.short.proven() + found[1:] + self.short.periods:
             if 2 <= period <= MEMORY / 3 and all(abs(period - kept) > 1.5 for kept in periods):

@@ -22,7 +22,7 @@ from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
 
 # Student's t weights overstate the information by this factor.
 _OVERSTATED = (TAIL + 3) / (TAIL + 1)
-_STEEP_TAIL = 2.0
+_STEEP_TAIL, _RELATED = 2.0, 3.0
 _FEWEST_TO_SCALE, _SCALE_SUPPORT = 8, 3.0
 ASSUMED = 20.0  # The outcomes that a plant counts for, if it was not found by probes.
 _FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
@@ -106,6 +106,13 @@ def measure(
         scale: lagged(short.whiten(parts.probe_sizes(scale, rows[-1] + 1)), rows, lag)
         for scale in {form.setting for form in forms}
     }
+    if not settled:
+        # A few coins that stand for many steps may be unrelated to the moves really made, and the
+        # response put back for them would then confirm itself.
+        moves = short.whiten(parts.settings[: rows[-1] + 1] - parts.settings[0])
+        coins = whitened[present.setting][0]
+        made = lagged(moves, rows, lag)[0] @ coins / (coins @ coins + 1e-300)
+        response *= min(max(_RELATED * made, 0.0), 1.0)
     errors = trace[ERROR, rows] + np.einsum("k,kt->t", response, whitened[present.setting])
     # Another form's effects are converted at the outcome that was expected without the probes.
     usual = trace[FORECAST, rows] + parts.effects[rows]
