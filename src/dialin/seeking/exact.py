@@ -24,6 +24,8 @@ from dialin.seeking.stretches import Stretches
 
 _PATIENCE = 2
 """After this many tries that came no nearer the level, interpolation gives way to bisection."""
+_STRAIGHT = 0.03
+"""Unless the slopes between the three nearest readings differ by less than this share."""
 _SURVEY = 6
 """The settings to try before saying that none will do."""
 _SHEER = 1e-6
@@ -130,7 +132,7 @@ class _ExactGoal(Goal):
         single = (self.evidence.readings(bound.metric).trials == 1).any()
         best = np.minimum.accumulate(misses[tries.order.argsort()])
         stale = len(best) > _PATIENCE and best[-1] > 0.6 * best[-1 - _PATIENCE]
-        if single or stale or np.isinf(misses[max(above - 1, 0) : above + 1]).any():
+        if single or np.isinf(misses[max(above - 1, 0) : above + 1]).any():
             return None
         # The bracket's ends come first, and then their neighbours, the nearer to the level first.
         distance = np.abs(np.arange(len(misses)) - (above - 0.5))
@@ -144,6 +146,8 @@ class _ExactGoal(Goal):
             heights.insert(0, np.log(np.abs(values)) - math.log(abs(bound.level)))
         scales = (Scale(), Scale(log=True))
         fits = [_crossing(tries.places[near] - origin, y, x) for y in heights for x in scales]
+        if stale and not (len(near) > 2 and min(fits)[0] < _STRAIGHT):
+            return None
         if len(near) > 2:
             return origin + min(fits)[1]
         # Two points are straight on any scale, so take the likeliest, or between the likeliest two.
