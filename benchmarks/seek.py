@@ -125,9 +125,9 @@ def searches():
     row("Packet loss, seek with effort", spell(ours, "s"))
     for repeats in (1, 3):
         peer = trial("timed_loss", lambda problem, repeats=repeats: mlrsearch(problem, repeats))
-        met = ours[2] <= peer[2] or ours[0] < peer[0]
+        met = ours[2] <= peer[2] and ours[0] <= peer[0]
         what = f"Packet loss, MLRsearch deciding on {repeats} x 10 s"
-        row(what, spell(peer, "s"), "seek is safer or quicker", met)
+        row(what, spell(peer, "s"), "seek is as safe and as quick", met)
     for name in ("queue", "slow_runs", "one_stall"):
         ours, peer = trial(name, seek), trial(name, lambda problem: limits.bisect(problem, 3, 0.02))
         measured = f"{spell(ours, 'tries')}; against {spell(peer, 'tries')}"
