@@ -85,8 +85,9 @@ def speed():
     row("Seek, warm start from 1,000 measurements", f"{taken:.2f} s")
 
 
-def seek(problem, **options):
-    return dialin.seek(problem.run, seed=0, **problem.options | options).setting
+def seek(problem):
+    """Each problem has its own seed, so that the figures are not those of one sample of worlds."""
+    return dialin.seek(problem.run, seed=int(problem.edge), **problem.options).setting
 
 
 def mlrsearch(problem, repeats):

@@ -94,7 +94,7 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
     rng, ranks = np.random.default_rng(salt), []
     for seed in range(100):
         world = model.worlds(rng.standard_normal((model.parameters, 1)))
-        posterior, tried = Posterior(model, seed, 384, 3), []
+        posterior, tried = Posterior(model, seed, 768, 4), []
         for count in range(1, 5):
             place = np.median(posterior.worlds.curves.roots[0, posterior.draws]).clip(*AXIS.ends)
             tried.append((place, *simulate(model, world, place, rng)))

@@ -227,6 +227,13 @@ def test_a_stray_pass_between_allowed_settings_is_repeated_once(salt):
     assert [told.setting for told in history].count(70) == 1
 
 
+def test_noise_at_an_edge_is_not_a_further_stretch(salt):
+    seeker = Seeker(low=1, high=100, limits="<= 100", seed=salt)
+    edge = [(49, 101), (49.5, 102), (50, 98), (50.5, 99), (51, 99), (52, 105)]
+    seeker.warm_start([(10, 21), (20, 39), (35, 71), *edge, (80, 158)])
+    assert 35 <= seeker.result().setting <= 51
+
+
 def test_an_approach_does_not_look_past_the_edge(searches):
     [result] = searches(two_stretches, 1, low=1, high=100, limits="<= 100", approach="below")
     assert max(told.setting for told in result.history) < 36

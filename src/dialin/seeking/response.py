@@ -82,7 +82,9 @@ class Response:
         """Return the places from which and up to which a limit holds, in each world."""
         curves = self.refresh().worlds.curves
         rises, (first, second) = curves.direction > 0, curves.roots
-        return np.where(rises, second, first), np.where(rises, first, second)
+        low, high = self.aim.within
+        starts, ends = np.where(rises, second, first), np.where(rises, first, second)
+        return np.maximum(starts, low), np.minimum(ends, high)
 
     def set_aside(self) -> Ints:
         """Return the tries whose readings are more likely stalls or wild values than not."""

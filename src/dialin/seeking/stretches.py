@@ -16,7 +16,7 @@ from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Proposal
 
 APART = 0.2
-"""Passes that differ by less than this share of the setting are of one stretch."""
+"""A pass within this share of the setting past an edge, or a failure, may be noise."""
 _FAILURES = 2
 """How many tries must fail between two stretches."""
 _PASSES, _SINGLE_PASSES = 3, 10
@@ -99,9 +99,10 @@ class Stretches:
     @cached_property
     def _starts(self) -> list[float]:
         """The depths of the passes that failures set apart from the pass before."""
-        passes, rank = np.sort(self._depths[self.passed]), self._failures.searchsorted
-        between = rank(passes[1:]) - rank(passes[:-1], "right")
-        apart = (between >= _FAILURES) & (passes[1:] > self._past(passes[:-1]))
+        passes, failures = np.sort(self._depths[self.passed]), self._failures
+        # Failures just short of a pass may be noise at the edge of the same stretch.
+        clear = np.searchsorted(self._past(failures), passes[1:])
+        apart = clear - failures.searchsorted(passes[:-1], "right") >= _FAILURES
         return list(passes[1:][apart]) if self._brief.increasing is None else []
 
     def _borne_out(self, depth: float) -> bool:
