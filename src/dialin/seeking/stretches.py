@@ -25,6 +25,7 @@ _HOPELESS = 2.0
 """Nothing is sought past a try that missed by this many times its limit, or crashed."""
 _WIDE, _NARROW = 0.3, 0.08
 """The shares of the range that may go untried: anywhere, and beside a try that missed by less."""
+_GRID = np.linspace(0, 1, 257)
 _RECOVERY = 0.7
 """A miss counts as less if it is under this share of a shallower one."""
 
@@ -69,8 +70,8 @@ class Stretches:
         if self._brief.increasing is not None:
             return None
         beyond = self._depths[self.passed & (self._depths > self._past(edge))]
-        if strays := set(beyond) - set(self._depths[~self.passed]):
-            stray = max(strays)
+        if (strays := beyond[~np.isin(beyond, self._depths[~self.passed])]).size:
+            stray = float(strays.max())
             return Proposal(self._side * ((edge + stray) / 2 if self._borne_out(stray) else stray))
         place = self.untried(edge)
         return None if place is None else Proposal(place, self._brief.least_effort)
@@ -82,19 +83,17 @@ class Stretches:
             return None
         beyond = np.flatnonzero(self._depths > edge)
         beyond = beyond[self._depths[beyond].argsort()]
-        places = [side * edge, *side * self._depths[beyond], axis.end(side)]
+        places = np.concatenate([[side * edge], side * self._depths[beyond], [axis.end(side)]])
+        shares = np.interp(places, axis.spread(_GRID), _GRID)
         misses = np.append(0.0, self._misses()[beyond])
         worst = np.maximum.accumulate(misses)
         # Near the edge, one miss is less than another by noise alone.
         telling = (self._depths[beyond] > self._past(edge)) & ~evidence.skipped[beyond]
         recovers = np.pad(telling & (misses < _RECOVERY * worst)[1:], 1)
-        for gap in np.flatnonzero(worst < _HOPELESS):
-            near, far = (axis.share(place) for place in places[gap : gap + 2])
-            middle = float(axis.snap(axis.spread((near + far) / 2)))
-            widest = _NARROW if recovers[gap : gap + 2].any() else _WIDE
-            if abs(far - near) > widest and middle not in evidence.places:
-                return middle
-        return None
+        widest = np.where(recovers[:-1] | recovers[1:], _NARROW, _WIDE)
+        gaps = np.flatnonzero((worst < _HOPELESS) & (np.abs(np.diff(shares)) > widest))
+        middles = axis.snap(axis.spread((shares[gaps] + shares[gaps + 1]) / 2)).tolist()
+        return next((middle for middle in middles if middle not in evidence.places), None)
 
     @cached_property
     def _starts(self) -> list[float]:
