@@ -104,6 +104,22 @@ def test_a_limit_far_from_zero(searches):
     assert within(results, 27, 30.3) >= 3
 
 
+def test_a_cliff_between_two_flats_is_not_taken_for_slow_runs(searches):
+    def spilling(size, rng):
+        return (130 if size > 88 else 70) * rng.normal(1, 0.03)
+
+    results = searches(spilling, runs=10, low=1, high=100, limits="<= 100")
+    assert within(results, 80, 88) == 10
+    assert sum(result.verdict is Verdict.LANDED for result in results) >= 8
+
+
+def test_an_unsure_answer_is_not_beyond_every_pass(salt):
+    seeker = Seeker(low=1, high=100, limits="<= 100", seed=salt)
+    for setting, outcome in [(10, 21), (20, 39), (30, 61), (90, 178)]:
+        seeker.tell(setting, outcome)
+    assert seeker.result().setting <= 30
+
+
 def test_with_no_upper_bound_tries_grow_by_steps_and_rule_out_slow_runs(searches):
     results = searches(lambda x, rng: x / 10 * rng.lognormal(0, 0.02), 2, low=1, limits="<= 200")
     assert within(results, 1800, 2000) == 2
@@ -176,6 +192,11 @@ def test_a_hopeless_search_says_so(searches):
     [result] = searches(latency, 1, precision=1e-6, **LATENCY)
     assert (result.verdict, result.more_tries) == (Verdict.NEEDS_MORE, None)
     assert "precision" in result.message
+
+
+def test_an_edge_at_zero_is_told_to_take_a_step(searches):
+    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.2), low=-20, high=20, limits="<= 50")
+    assert any("give a coarse step" in result.message for result in results)
 
 
 def test_a_range_that_never_fails_answers_its_end(searches):

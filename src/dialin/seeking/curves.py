@@ -78,6 +78,7 @@ class Family:
         turns = prior.turns if 0 < rising < 1 else 0.0
         flags = [threshold(chance) for chance in (rising, 1.0 if limit else 0.5, turns)]
         self._thresholds = np.array([*flags, threshold(prior.jumps, prior.emphasis)])[:, None]
+        self._steps = threshold(prior.steps)
 
     def features(self, places: Floats, shortfalls: Floats | float = 0.0) -> Floats:
         """A shortfall is 0 at full effort and 1 at the least."""
@@ -108,6 +109,10 @@ class Family:
         logs[1] = logs[0] - direction * fold * self._breadth * prior.window(window)
         # Far from 0 a slope is for a share of the range, not of the setting.
         slopes = prior.slope(normals[9:11]) * gain * np.maximum(2.5 / self._span * np.exp(logs), 1)
+        # A jump explains the crossing by itself, so the rest of such a curve may be nearly flat.
+        flatter = np.where(normals[3] < self._steps, prior.flatter, 1.0)
+        slopes /= flatter
+        shapes[5] *= flatter
         lift = np.maximum(lift - up, 0)
         linear = np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
         move = direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)

@@ -150,7 +150,8 @@ class LimitsGoal(Goal):
             verdict, more = Verdict.LANDED, None
             message = wording.meets(axis, side, side * belief.depths[best])
         else:
-            reached = (side * self.evidence.places).max(initial=belief.depths[0])
+            tried, met = side * self.evidence.places, self._stretches().passed
+            reached = (tried[met] if met.any() else tried).max(initial=belief.depths[0])
             best = np.where(belief.depths <= reached, belief.worth.mean(axis=1), -np.inf).argmax()
             if self._passes_throughout(belief) and reached == self._deepest:
                 best = -1
@@ -319,6 +320,8 @@ class LimitsGoal(Goal):
         clean = math.log(odds) / float(shares[risky].mean()) if odds > 1 else 0.0
         useful = policy.tries_among(self.evidence, self._side * edges)
         remedy = "ask for less precision, or cut the noise"
+        if self.axis.low < 0 and abs(high) < -0.1 * self.axis.low:
+            remedy = "precision is a share of the setting, so near 0 give a coarse step"
         return policy.ask_for_more((high - low) / margin, useful, remedy, least=clean)
 
     def _name(self, votes: Ints) -> str | None:

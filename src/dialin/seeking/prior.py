@@ -58,6 +58,9 @@ class Prior:
     plateau: Law = Law({1e-4: 0.02, 0.05: 0.4, 0.5: 4, 0.9999: 500})
     jumps: float = 0.14
     """The chance that the response jumps across the level."""
+    steps: float = 0.07
+    flatter: float = 30.0
+    """The part of that chance in which both sides are flatter than usual, and how many times."""
     jump: Law = Law({1e-4: 0.02, 0.1: 0.25, 0.5: 1, 0.9999: 100})
     sheer: Law = Law({1e-4: 1, 0.15: 8, 0.3: 300, 0.35: 1e12})
     """How many times steeper than the rest of the curve the jump is."""
@@ -97,6 +100,7 @@ TARGET = Prior(
     centred=0.5,
     slope=Law({1e-4: 0.01, 0.02: 0.3, 0.5: 2.8, 0.95: 11, 0.99: 50, 0.9999: 1e7}),
     jumps=0.02,
+    steps=0.0,
     emphasis=12.0,
     jump=Law({1e-4: 0.05, 0.1: 0.15, 0.5: 0.35, 0.9: 2, 0.9999: 100}),
     turns=0.03,
@@ -112,6 +116,7 @@ TARGET = Prior(
     wild=0.01,
 )
 RATE_LIMIT = Prior(
+    steps=0.0,
     gain=Law({1e-4: 0.3, 0.5: 1.5, 0.8: 4, 0.95: 30, 0.9999: 1e4}),
     jumps=0.3,
     jump=Law({1e-4: 0.1, 0.1: 1, 0.5: 4, 0.9999: 100}),
