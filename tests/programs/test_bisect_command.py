@@ -183,6 +183,13 @@ def test_a_build_that_installs_elsewhere_is_not_reused(cli, plant, line):
     assert "run again whenever the commit changes" in finished.err
 
 
+def test_no_change_says_that_kept_builds_were_not_installed_again(cli, plant, line):
+    ids = plant([100] * 3)
+    finished = cli(*line(ids, "--exact", command=("cat", "program")))
+    assert finished.status == 4
+    assert "installs outside the checkout" in finished.json()["notes"][-1]
+
+
 def test_no_change_is_refused_if_the_command_reads_another_copy(cli, package):
     own = "cat", str(Path("src/costs/__init__.py").resolve())
     finished = cli("bisect", package[0], "HEAD", "--exact", "--", *own)

@@ -1,5 +1,6 @@
 """`dialin bisect`: find the commit that changed a noisy measurement."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -90,6 +91,7 @@ def bisect(
     result = seeker.result()
     if result.verdict is Verdict.NO_CHANGE and (left_out := reach.qualify_no_change()):
         measuring.say(left_out)
+        result = replace(result, notes=(*result.notes, left_out))
     found = [commits[str(change.setting)] for change in result.changes]
     branches = {c.short: merged_branches(c, line[line.index(c) - 1]) for c in found}
     data = result.summary() | {
