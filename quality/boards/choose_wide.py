@@ -301,8 +301,9 @@ PARTS = {
     "changes": changing(prior, "PRIOR", changes=0.0),
     "sharing": changing(prior, "PRIOR", sharing_charge=1e9),
     "calendar": changing(prior, "PRIOR", calendar_charge=8.0),
-    "narrowing": changing(policy, "POLICY", narrowing=1.0, optimism=0.0, widening=0.0),
-    "widening": changing(policy, "POLICY", widening=0.0),
+    "returns": changing(prior, "PRIOR", returns=0.0),
+    "departures": changing(prior, "PRIOR", departures=0.0),
+    "upkeep": changing(prior, "PRIOR", upkeep=0.0),
     "patience": changing(policy, "POLICY", patience=1e12),
 }
 

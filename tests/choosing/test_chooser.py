@@ -87,9 +87,9 @@ def test_a_shuffled_log_is_a_warm_start():
 def test_one_wild_reward_does_not_ruin_it(wild):
     rewards = REWARDS.copy()
     rewards[300] = wild
-    chooser = Chooser([0, 1], seed=0)
-    assert share_best(chooser.play(rewards)) > 0.95
-    assert chooser.wild_rewards == 1
+    choosers = [Chooser([0, 1], seed=seed) for seed in range(5)]
+    assert np.median([share_best(chooser.play(rewards)) for chooser in choosers]) > 0.95
+    assert all(chooser.wild_rewards == 1 for chooser in choosers)
 
 
 def test_rare_large_rewards_count():
@@ -108,13 +108,15 @@ def test_rare_rewards_make_no_cycle():
 
 def test_bands_are_wide_where_an_option_is_not_tried():
     steps, rng = np.arange(1200), np.random.default_rng(SALT)
-    means = np.column_stack([rng.normal(size=24)[steps % 24], np.zeros(1200)])
-    options = 1 * (steps % 24 >= 15)
-    chooser = Chooser([0, 1], seed=0)
-    chooser.tell_many(options, rng.normal(means[steps, options], 0.1))
-    schedule = chooser.schedule()
-    assert schedule.deviations[18, 0] > 0.5
-    assert schedule.deviations[6, 0] < 0.1
+    options, deviations = 1 * (steps % 24 >= 15), []
+    for _ in range(7):
+        means = np.column_stack([rng.normal(size=24)[steps % 24], np.zeros(1200)])
+        chooser = Chooser([0, 1], seed=0)
+        chooser.tell_many(options, rng.normal(means[steps, options], 0.1))
+        deviations.append(chooser.schedule().deviations[[18, 6], 0])
+    untried, tried = np.median(deviations, axis=0)
+    assert untried > 0.5
+    assert tried < 0.1
 
 
 def test_a_new_cycle_replaces_the_old():

@@ -1,7 +1,8 @@
 """Counts, segments, late rewards, the floor, and the faults that a changing world brings out."""
 
 import json
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -192,3 +193,35 @@ def test_bad_input_changes_nothing(bad):
     with pytest.raises((InputError, LimitError)):
         bad(chooser)
     assert chooser.to_json() == before
+
+
+@pytest.mark.parametrize(
+    ("zone", "timezone"), [(None, None), (UTC, "Asia/Kolkata"), (ZoneInfo("Europe/Paris"), "UTC")]
+)
+def test_dense_asks_and_tells_pick_as_play_does(rng, zone, timezone):
+    start = datetime(2026, 10, 24, tzinfo=UTC)  # The clocks go back in Paris.
+    times = [start + timedelta(hours=hour) for hour in np.sort(rng.uniform(0, 48, 6000)).tolist()]
+    times = [time.astimezone(zone) if zone else time.replace(tzinfo=None) for time in times]
+    rewards = 1.0 * (rng.random((6000, 3)) < [0.3, 0.32, 0.28])
+    chooser, picks = Chooser(range(3), timezone=timezone, minimize=True, seed=0), []
+    for step, (now, row) in enumerate(zip(times, rewards.tolist(), strict=True)):
+        picks.append(chooser.ask(at=now))
+        chooser.tell(picks[-1], row[picks[-1]], at=now)
+        if step == 4000:
+            chooser = Chooser.from_json(chooser.to_json())
+    twin = Chooser(range(3), timezone=timezone, minimize=True, seed=0)
+    assert picks == twin.play(rewards, times).tolist()
+    assert chooser.resolution > timedelta(minutes=1)
+    assert chooser.told == 6000
+
+
+def test_a_sure_stretch_holds_no_unsure_phase(rng):
+    hours, picks = np.arange(1500), rng.integers(2, size=1500)
+    chooser = Chooser([0, 1], seed=0)
+    chooser.tell_many(picks, rng.normal(picks * np.sin(np.pi * hours / 12), 2), moments(hours))
+    schedule = chooser.schedule()
+    sure = [stretch for stretch in schedule.stretches if stretch.probability >= 0.9]
+    assert 0 < len(sure) < len(schedule.stretches)
+    for stretch in sure:
+        phases = [stretch.start <= time < stretch.end for time in schedule.times]
+        assert schedule.chances[phases, stretch.option].min() >= 0.9

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from dialin.cycles import prior
-from dialin.cycles.posterior import Conditions, Fit, kernels
+from dialin.cycles.fit import Fit
+from dialin.cycles.posterior import Conditions, kernels
 from dialin.cycles.prior import Part, Structure, Variant
 from dialin.cycles.record import make_entries, pool
 from dialin.cycles.resolution import Resolution
@@ -24,7 +25,7 @@ CONDITIONS = Conditions(
 @pytest.fixture(autouse=True)
 def one_variant(monkeypatch):
     monkeypatch.setattr(
-        prior, "PRIOR", replace(prior.PRIOR, variants=(Variant(1, 1, 1),), changes=0)
+        prior, "PRIOR", replace(prior.PRIOR, lone_variants=(Variant(1, 1, 1),), changes=0)
     )
 
 
@@ -40,8 +41,8 @@ def covariance(structure, left, right):
 
 
 def belief(fit, times):
-    beliefs = np.zeros((len(times), 1, 5, 3))
-    kernels().foresee(fit.bank, times, False, beliefs)
+    beliefs = np.zeros((len(times), 1, 5, 5))
+    kernels().foresee(fit.bank, times, beliefs, 0)
     return beliefs[:, 0, 0, 1], beliefs[:, 0, 0, 2] / fit.noise
 
 

@@ -1,5 +1,6 @@
 """Pick the best option for this moment and this segment, in a world that cycles and changes."""
 
+from bisect import bisect
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, ClassVar
@@ -9,21 +10,26 @@ from numpy.typing import ArrayLike
 
 from dialin.choosing import policy
 from dialin.choosing.contexts import Context, Key
+from dialin.choosing.draws import Draws
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
 from dialin.choosing.rewards import MAX_REWARD, Reward, Tally, read_columns, read_reward, tally_of
 from dialin.choosing.schedule import Schedule, make_schedule
 from dialin.choosing.upgrade import from_version_1
+from dialin.choosing.waiting import batch_size
 from dialin.contract import Learner, Plain, pack, unpack_into
 from dialin.cycles import Cycle
 from dialin.cycles.record import make_entries
 from dialin.errors import refusal
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.ground.clock import Clock, Length, Moment, Period
+from dialin.ground.clock import Clock, Length, Moment, Period, Window
 from dialin.ground.seeds import resolve_seed
 from dialin.validate import between, flag, whole
 
 Columns = Mapping[str, ArrayLike]
+Chances = list[list[float]]
+"""The probability of each place, and their running sum."""
+_PLAIN = frozenset((float, int, bool))
 _MOST_REMEMBERED, _SUMMARY_SEGMENTS = 4096, 100
 
 
@@ -37,7 +43,7 @@ class Chooser(Learner[Option]):
     """
 
     kind = "chooser"
-    version = 2
+    version = fit_version = 2
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
     clock: Clock
@@ -65,8 +71,12 @@ class Chooser(Learner[Option]):
         self._sign = -1.0 if self.minimize else 1.0
         self._model = RewardModel(self.clock, len(self._first_options))
         self._contexts = self._model.segments.contexts
-        self._draws = policy.Draws(self.seed)
-        self._remembered: dict[tuple[float, Key], list[float]] = {}
+        self._draws = Draws(self.seed)
+        self._waiting = self._model.waiting
+        self._remembered: dict[tuple[float, Key], Chances] = {}
+        # In dense traffic most calls are like the last, and take these short cuts.
+        self._asking: tuple[Window, Chances] | None = None
+        self._telling: tuple[Window, float, float, dict[Option, list[float]]] | None = None
 
     @property
     def options(self) -> list[Option]:
@@ -103,11 +113,22 @@ class Chooser(Learner[Option]):
         context: Context | None = None,
     ) -> Option:
         """Choose an option for time `at` and `context`, from those that are `available`."""
-        time = self.clock.read(at)
+        plain = available is None and context is None
+        if plain and self._asking and type(at) is datetime:
+            (zone, start, end), (chances, bounds) = self._asking
+            if at.tzinfo == zone and start <= at < end:
+                self.clock.untold += 1
+                place = bisect(bounds, (self._draws.ready or self._draws.refill()).pop())
+                self.last_probability = chances[place]
+                return self._options.names[place]
+        time, slot = self.clock.read(at), self._model.seasonal.slot
+        time -= time % slot if slot else 0.0
         offered = None if available is None else self._options.offered(available)
-        place = self._choose(time, () if context is None else self._contexts.read(context), offered)
+        odds = self._chances(time, () if context is None else self._contexts.read(context), offered)
         self.clock.asked(time, at)
-        return self._options.names[place]
+        window = slot and plain and self.clock.window(at, slot)
+        self._asking = (window, odds) if window else None
+        return self._options.names[self._draw(odds)]
 
     def tell(
         self,
@@ -120,17 +141,44 @@ class Chooser(Learner[Option]):
 
         `at` and `context` are those of the choice, however late the reward is.
         """
+        number: Any = reward
+        single = type(reward) in _PLAIN
+        if single and context is None and self._telling and type(at) is datetime:
+            (zone, start, end), low, high, cells = self._telling
+            value, waiting = self._sign * number, self._waiting
+            if (
+                at.tzinfo == zone
+                and start <= at < end
+                and low <= value <= high
+                and waiting.room > 0
+            ):
+                try:
+                    cells[option].append(value)
+                except (KeyError, TypeError):
+                    pass
+                else:
+                    waiting.room -= 1
+                    self.told += 1
+                    if self.clock.untold:
+                        self.clock.untold -= 1
+                    return
         place, time = self._options.place(option), self.clock.read_outcome(at)
-        key = () if context is None else self._contexts.read(context)
-        if type(reward) in (float, int, bool) and -MAX_REWARD <= reward <= MAX_REWARD:  # type: ignore[operator]
-            self.clock.told(time, at)
-            self.told += 1
-            if self._model.learn_single(time, place, key, self._sign * reward):  # type: ignore[operator]
-                self._remembered.clear()
-        else:
+        key, slot = (
+            () if context is None else self._contexts.read(context),
+            self._model.seasonal.slot,
+        )
+        time -= time % slot if slot else 0.0
+        if not (single and -MAX_REWARD <= number <= MAX_REWARD):
             tally = read_reward(reward)
             self.clock.told(time, at)
             self._learn(time, place, key, tally)
+            return
+        self.clock.told(time, at)
+        self.told += 1
+        if self._model.learn_single(time, place, key, self._sign * number):
+            self._forget()
+        if slot and not key and slot == self._model.seasonal.slot:
+            self._expect_more(at, time)
 
     def probabilities(
         self,
@@ -140,7 +188,7 @@ class Chooser(Learner[Option]):
     ) -> dict[Option, float]:
         """Return the probability that `ask` would choose each option. Nothing changes."""
         offered = None if available is None else self._options.offered(available)
-        chances = self._chances(self.clock.read(at), self._contexts.read(context), offered)
+        chances = self._chances(self.clock.read(at), self._contexts.read(context), offered)[0]
         return {option: chances[self._options.places[option]] for option in self.options}
 
     def probability_table(
@@ -148,7 +196,7 @@ class Chooser(Learner[Option]):
     ) -> Floats:
         """Return `probabilities` by context, time and option, for deciding elsewhere."""
         times, keys = self.clock.read_many(at)[0].tolist(), list(map(self._contexts.read, contexts))
-        table = [[self._chances(time, key, None) for time in times] for key in keys]
+        table = [[self._chances(time, key, None)[0] for time in times] for key in keys]
         active = self._options.active
         return np.reshape(table, (len(keys), len(times), len(active)))[..., active]
 
@@ -174,7 +222,7 @@ class Chooser(Learner[Option]):
         rows = slice(None) if sizes.all() else sizes > 0
         self._model.learn_many(entries[rows], segments[rows], [0.0, self._sign] * binary)
         self.told += int(np.count_nonzero(sizes))
-        self._remembered.clear()
+        self._forget()
 
     def follow(
         self,
@@ -202,7 +250,7 @@ class Chooser(Learner[Option]):
         for row, (time, place, kind, mean, size) in enumerate(rows):
             if unlearnt and not (totals and unlearnt[0][0] == time):
                 self._learn_all(unlearnt)
-            chances[row] = self._chances(time, keys[kind], None)
+            chances[row] = self._chances(time, keys[kind], None)[0]
             if size:
                 unlearnt.append((time, place, keys[kind], tally_of(mean, size, binary)))
         self._learn_all(unlearnt)
@@ -229,7 +277,7 @@ class Chooser(Learner[Option]):
         for row, (time, kind, open_options) in enumerate(rows):
             if open_options:
                 some = offered[row] if open_options < means.shape[1] else None
-                place = self._choose(time, keys[kind], some)
+                place = self._draw(self._chances(time, keys[kind], some))
                 column = picks[row] = columns[place]
                 tally = tally_of(means.item(row, column), sizes.item(row, column), binary)
                 self._learn(time, place, keys[kind], tally)
@@ -241,12 +289,12 @@ class Chooser(Learner[Option]):
             raise refusal("the number of options", len(self.options) + 1, "at most 1 / min_share")
         if self._options.add(option):
             self._model.add_option()
-        self._remembered.clear()
+        self._forget()
 
     def retire(self, option: Option) -> None:
         """Stop choosing an option. Its late rewards are still accepted."""
         self._options.retire(option)
-        self._remembered.clear()
+        self._forget()
 
     def cycles(self) -> list[Cycle]:
         """Return the cycles found, most likely first."""
@@ -294,7 +342,7 @@ class Chooser(Learner[Option]):
         unpack_into(self._options.active, learnt["active"])
         whole("the number of options in use", len(self.options), 1)
         self.told = whole("told", learnt["told"])
-        self._draws = policy.Draws(self.seed, whole("drawn", learnt["drawn"]))
+        self._draws = Draws(self.seed, whole("drawn", learnt["drawn"]))
         self.clock.load(learnt["clock"])
         self._model.load(learnt["model"])
 
@@ -311,43 +359,52 @@ class Chooser(Learner[Option]):
     def _upgrade(cls, state: Plain) -> Plain:
         return from_version_1(state)
 
-    def _chances(self, time: float, key: Key, offered: Bools | None) -> list[float]:
-        """Return the probability of each place. Until more is learnt, a slot's are remembered."""
-        model = self._model
-        if model.slot:
-            time -= time % model.slot
+    def _chances(self, time: float, key: Key, offered: Bools | None) -> Chances:
+        """Until more is learnt, the chances of a slot are remembered."""
+        model, seasonal, lag = self._model, self._model.seasonal, 0.0
+        if seasonal.slot:
+            time -= time % seasonal.slot
         if offered is None and (known := self._remembered.get((time, key))):
             return known
-        chances, among = (
-            np.empty(len(model.counts)),
-            self._options.active if offered is None else offered,
-        )
-        beliefs, effects = model.seasonal.believe(time), model.effects(key, time)
+        if seasonal.slot:
+            lag = batch_size(sum(model.counts.tolist())) / 2
+        result = np.empty((2, len(model.counts)))
         policy.bound_weigh()(
-            *beliefs,
-            effects,
-            model.looks,
-            among,
+            seasonal.believe(time),
+            model.effects(key, time),
+            model.counts,
+            self._options.active if offered is None else offered,
             *policy.POLICY,
             self.min_share,
-            model.seasonal.awaited(time),
-            chances,
+            seasonal.awaited(time) + lag,
+            result,
         )
-        listed: list[float] = chances.tolist()
+        chances: Chances = result.tolist()
         if offered is None and len(self._remembered) < _MOST_REMEMBERED:
-            self._remembered[time, key] = listed
-        return listed
+            self._remembered[time, key] = chances
+        return chances
 
-    def _choose(self, time: float, key: Key, offered: Bools | None) -> int:
-        chances, left = self._chances(time, key, offered), self._draws.uniform()
-        for place, chance in enumerate(chances):  # noqa: B007
-            left -= chance
-            if left < 0:
-                break
-        else:  # Rounding left the sum short of 1.
-            place = chances.index(max(chances))
-        self.last_probability = chances[place]
+    def _draw(self, chances: Chances) -> int:
+        place = bisect(chances[1], (self._draws.ready or self._draws.refill()).pop())
+        self.last_probability = chances[0][place]
         return place
+
+    def _expect_more(self, at: Moment | None, slot: float) -> None:
+        """Open the short cut for more rewards in the slot of `at`."""
+        seasonal, names = self._model.seasonal, self._options.names
+        if slot <= self._waiting.newest and (window := self.clock.window(at, seasonal.slot)):
+            cells = self._waiting.cells.items()
+            lists = {names[cell[1]]: values for cell, values in cells if cell[::2] == (slot, 0)}
+            self._telling = (
+                window,
+                seasonal.record.extremes.low,
+                seasonal.record.extremes.high,
+                lists,
+            )
+
+    def _forget(self) -> None:
+        self._remembered.clear()
+        self._asking = self._telling = None
 
     def _learn(self, time: float, place: int, key: Key, tally: Tally) -> None:
         self.told += 1
@@ -357,7 +414,7 @@ class Chooser(Learner[Option]):
             self._model.learn(time, place, key, tally._replace(mean=mean), extremes)
         elif not self._model.learn_single(time, place, key, mean):
             return
-        self._remembered.clear()
+        self._forget()
 
     def _learn_all(self, rows: list[tuple[float, int, Key, Tally]]) -> None:
         for row in rows:

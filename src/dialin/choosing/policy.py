@@ -1,8 +1,10 @@
 """From beliefs to the probability of each choice, which is known exactly.
 
-Each option's odds against the leader are the posterior odds that it is the better of the two, as in
-Thompson sampling, but with every deviation narrowed. The posterior is a mixture, and is used as
-one: a slight chance that an option has a cycle, or has changed, earns it a slight share of tries.
+A look at an option costs what it is expected to fall short of the leader by, and buys a chance of
+finding it better, which pays in every later decision on which the finding bears. The ratio of the
+two, against the leader's own index, approximates Gittins' rule; a power of it gives the odds. The
+posterior is a mixture, and is used as one: a slight chance that an option has a cycle, or has
+changed, counts for its weight. As such a doubt grows, the option is tried until it is settled.
 """
 
 import math
@@ -11,22 +13,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialin.compiled import bind, rule
+from dialin.compiled import bind, inner_rule, rule
+from dialin.cycles.filtering import LASTING, MEAN, REACH, VARIANCE, WEIGHT
 from dialin.ground.arrays import Bools, Floats
 
-_BLOCK, _FEW = 1024, 100
+_TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
+_SEGMENT_REACH = 0.2  # The share of later decisions on which a segment's effect is taken to bear.
 
 
 class Policy(NamedTuple):
-    narrowing: float = 0.36
-    """The factor on deviations. At 1 this is Thompson sampling, which explores more than pays."""
-    widening: float = 1.0
-    """What is added to that where one look would end the doubt, and so is cheap."""
-    optimism: float = 0.55
-    """The deviations by which a less known option is favoured over a better known one."""
-    patience: float = 0.4
-    """While rewards are awaited, a doubt's share dwindles once it has had this many times the tries
-    that would halve it."""
+    future: float = 400.0
+    """The decisions still to come are taken to be this many more than there have been."""
+    effort: float = 5.5
+    """The looks that settle a doubt, in multiples of the noise over its variance."""
+    sharpness: float = 4.0
+    """The power that turns a look's gain over its cost into odds."""
+    patience: float = 0.3
+    """While rewards are awaited, an option's share dwindles once it has had this many times the
+    tries that would show its gap to the leader."""
 
 
 POLICY = Policy()
@@ -34,92 +38,113 @@ POLICY = Policy()
 
 @rule
 def weigh(
-    scores: Floats,
     beliefs: Floats,
     effects: Floats,
-    looks: Floats,
+    counts: Floats,
     offered: Bools,
-    narrowing: float,
-    widening: float,
-    optimism: float,
+    future: float,
+    effort: float,
+    sharpness: float,
     patience: float,
     floor: float,
     awaited: float,
-    chances: Floats,
+    result: Floats,
 ) -> None:
-    """Fill `chances` with the probability of choosing each option. One must be offered.
+    """Fill `result` with each option's probability, and their running sum. One must be offered.
 
     `beliefs` are by structure, option and slot; `effects` are a segment's means and variances;
-    `looks` are how many rewards each option's last result had, or 0 if it has had none;
+    `counts` are how many rewards each option has had;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
-    optimism /= 1 + awaited / _FEW  # It pays for a look whose result guides the next choice.
-    top, total = -math.inf, 0.0
-    for structure in range(len(scores)):
-        top = max(top, scores[structure])
-    for structure in range(len(scores)):
-        scores[structure] = math.exp(scores[structure] - top)
-        total += scores[structure]
-    leader, top, slots = 0, -math.inf, beliefs.shape[2] - 1
-    for option in range(len(offered)):
-        mean = effects[0, option] if looks[option] else -1e300
-        for structure in range(len(scores)):
-            for slot in range(slots):
-                belief = beliefs[structure, option, slot]
-                mean += scores[structure] / total * belief[0] * belief[1]
-        chances[option] = 0.0
-        if offered[option] and mean > top:
-            leader, top = option, mean
-    for structure in range(len(scores)):
-        own, best, doubt = beliefs[structure, leader], 0.0, effects[1, leader] + 1e-300
-        for slot in range(slots):
-            best += own[slot, 0] * own[slot, 1]
-        for slot in range(slots):
-            doubt += own[slot, 0] * (own[slot, 2] + (own[slot, 1] - best) ** 2)
-        for option in range(len(offered)):
-            for slot in range(slots if offered[option] and option != leader else 0):
-                belief = beliefs[structure, option, slot]
-                if belief[0]:
-                    variance = belief[2] + effects[1, option]
-                    gap = best - belief[1] + effects[0, leader] - effects[0, option]
-                    # A look at an option that is noisier than the leader buys less.
-                    worth = math.sqrt(math.sqrt(own[-1, 1] / beliefs[structure, option, -1, 1]))
-                    gap -= optimism * min(worth, 1.0) * (math.sqrt(variance) - math.sqrt(doubt))
-                    noise = beliefs[structure, option, -1, 1] / max(looks[option], 1)
-                    width = narrowing + widening * (variance / (variance + noise + 1e-300)) ** 2
-                    better = math.erfc(gap / width / math.sqrt(2 * (variance + doubt))) / 2
-                    share = scores[structure] / total * belief[0] * better
-                    enough = patience * beliefs[structure, option, -1, 1] / (variance + 1e-300)
-                    chances[option] += share / (1 + share * awaited / (enough + 1))
+    chances, bounds = result[0], result[1]
+    leader, horizon = _mix(beliefs, effects, counts, offered, chances), future + awaited
+    for count in counts:
+        horizon += count
+    # The leader's index: the sure reward at which a look at it would just pay. By Newton's method.
+    best, premium, par = chances[leader], 1e-150, 1.0
+    for _ in range(12):
+        gain, slope, looks = _prospect(beliefs, effects, leader, best, best + premium, effort)
+        par = horizon * gain / premium + 1e-300
+        if par < 1.1:
+            break
+        premium = horizon * (gain + premium * slope) / (1 + horizon * slope)
     total, spare = 0.0, 1.0
     for option in range(len(offered)):
-        if offered[option]:
-            better = min(chances[option], 0.9) if looks[option] and option != leader else 0.5
-            chances[option] = better / (1 - better)
-            total += chances[option]
-            spare -= floor
+        mean, odds = chances[option], 1.0 * offered[option]
+        if odds and counts[option] and option != leader:
+            gain, slope, looks = _prospect(beliefs, effects, option, mean, best + premium, effort)
+            ratio = min(horizon * gain / (best - mean + premium) / min(max(par, 0.5), 2.0), 1e30)
+            odds = min(
+                ratio ** (sharpness / (1 + awaited / looks) if ratio > 1 else sharpness), 1e3
+            )
+            noise = beliefs[0, option, -1, 1]
+            enough = patience * math.sqrt(ratio) * noise / ((best - mean) ** 2 + 1e-300) + 1
+            odds /= 1 + odds * awaited / enough
+        chances[option] = odds
+        total, spare = total + odds, spare - floor * offered[option]
+    bound = 0.0
     for option in range(len(offered)):
-        if offered[option]:
-            chances[option] = floor + max(spare, 0.0) * chances[option] / total
+        chances[option] = floor * offered[option] + max(spare, 0.0) * chances[option] / total
+        bounds[option] = bound = bound + chances[option]
+    for option in range(len(offered)):
+        bounds[option] /= bound
+
+
+@inner_rule
+def _mix(beliefs: Floats, effects: Floats, counts: Floats, offered: Bools, means: Floats) -> int:
+    """Weigh the beliefs by their structures, fill in the means, and return the leader."""
+    top, total = -math.inf, 0.0
+    for structure in range(len(beliefs)):
+        top = max(top, beliefs[structure, -1, -1, -1])
+    for structure in range(len(beliefs)):
+        beliefs[structure, -1, -1, -1] = math.exp(beliefs[structure, -1, -1, -1] - top)
+        total += beliefs[structure, -1, -1, -1]
+    leader, top = 0, -math.inf
+    for option in range(len(offered)):
+        means[option] = effects[0, option]
+        for structure in range(len(beliefs)):
+            share = beliefs[structure, -1, -1, -1] / total
+            for slot in range(beliefs.shape[2] - 1):
+                belief = beliefs[structure, option, slot]
+                belief[WEIGHT] *= share
+                means[option] += belief[WEIGHT] * belief[MEAN]
+        mean = means[option] if counts[option] else -1e300
+        if offered[option] and mean > top:
+            leader, top = option, mean
+    return leader
+
+
+@inner_rule
+def _prospect(
+    beliefs: Floats, effects: Floats, option: int, mean: float, bar: float, effort: float
+) -> tuple[float, float, float]:
+    """Return what one look at an option would add to each later reward, against a sure `bar`.
+
+    Then come the rate at which that falls as the bar rises, and the looks that it takes to gain it.
+    """
+    gain, slope, whole, noise = 1e-300, 0.0, 1e-300, beliefs[0, option, -1, 1]
+    for structure in range(len(beliefs)):
+        for slot in range(beliefs.shape[2] - 1):
+            belief = beliefs[structure, option, slot]
+            variance = belief[LASTING] + effects[1, option]
+            own = belief[MEAN] + effects[0, option]
+            if belief[WEIGHT] > _SLIGHT and (
+                own > bar or (bar - own) * (bar - own) < 25 * variance
+            ):
+                spread = math.sqrt(2 * variance)
+                z = (bar - own) / spread
+                above = math.erfc(z) / 2
+                excess = spread * (math.exp(-z * z) / _TWO_ROOT_PI - z * above)
+                reach = belief[REACH] * belief[LASTING] + _SEGMENT_REACH * effects[1, option]
+                weight = belief[WEIGHT] * reach / variance
+                blur = noise + max(belief[VARIANCE] - belief[LASTING], 0.0)
+                looks = 1 + effort * blur / (variance + (own - mean) * (own - mean))
+                gain, slope = gain + weight * excess / looks, slope + weight * above / looks
+                whole += weight * excess
+    return gain, slope, whole / gain
 
 
 @cache
 def bound_weigh() -> Any:
     row, table, offered = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.bool_)
-    return bind(weigh, row, np.zeros((0, 0, 0, 0)), table, row, offered, *POLICY, 0.0, 0.0, row)
-
-
-class Draws:
-    """Uniform numbers from a seed, whose whole state is how many were drawn."""
-
-    def __init__(self, seed: int, drawn: int = 0) -> None:
-        self.seed, self.drawn = seed, drawn
-        self._block: list[float] = []
-
-    def uniform(self) -> float:
-        place = self.drawn % _BLOCK
-        if not (place and self._block):
-            stream = np.random.SeedSequence(self.seed, spawn_key=(0xC4005E, self.drawn // _BLOCK))
-            self._block = np.random.default_rng(stream).random(_BLOCK).tolist()
-        self.drawn += 1
-        return self._block[place]
+    return bind(weigh, np.zeros((0, 0, 0, 0)), table, row, offered, *POLICY, 0.0, 0.0, table)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
-from dialin.validate import between, whole
+from dialin.validate import between, k_of_n, whole
 
 MAX_REWARD, MAX_COUNT = 1e100, 10**15
 Reward = float | Sequence[int] | Mapping[str, float]
@@ -26,9 +26,7 @@ class Tally(NamedTuple):
 
 def read_reward(reward: Any) -> Tally:
     if isinstance(reward, tuple | list) and len(reward) == 2:
-        trials = whole("n in (k, n)", reward[1], 1, MAX_COUNT)
-        if (successes := whole("k in (k, n)", reward[0])) > trials:
-            raise refusal("k in (k, n)", reward[0], f"at most n, {trials}")
+        successes, trials = k_of_n("reward", *reward)
         share = successes / trials
         return Tally(share, trials, successes * (1 - share), trials - 1, binary=True)
     if not isinstance(reward, Mapping):

@@ -12,18 +12,21 @@ from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
 from dialin.cycles import SeasonalModel
 from dialin.cycles.resolution import divides
-from dialin.ground.arrays import Bools, Floats
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.clock import DAY, HOUR, Length
 
 _MOST_PHASES, _MOST_BELIEFS = 336, 20_000
 _DRAWS = 400
 _REPEATS = 3
-_CLEAR = 0.75
+_CLEAR, _SURE = 0.75, 0.9
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """A run of phases with one best option. `end` is the start of the next."""
+    """A run of phases with one best option, all sure at 0.9 or all less so.
+
+    `end` is the start of the next.
+    """
 
     start: float | datetime
     end: float | datetime
@@ -54,25 +57,26 @@ class Schedule:
 def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -> Schedule:
     seasonal, names, active = model.seasonal, options.current(), options.active
     sure = [cycle.length for cycle in seasonal.cycles() if cycle.probability > 0.5]
-    length = _longest(sure or seasonal.possible_periods())
+    shown, length = _longest(sure), _longest(sure + seasonal.possible_periods())
     edges = _edges(seasonal, length)
     pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
     parts = [_describe(model, times, key, active) for times in pieces if len(times)]
     means, deviations, chances = np.concatenate(parts, axis=1)
     ranked = np.where(model.counts[active] > 0, means, -np.inf)
-    leading = ranked.argmax(axis=1) == ranked.mean(axis=0).argmax()
-    if length and not sure and (leading | (chances.max(axis=1) < _CLEAR)).all():
+    if length != shown:
         # A cycle that is only possible, and makes no clear difference, is left as a doubt.
-        length, edges = None, _edges(seasonal, None)
-        means, deviations, _ = _describe(model, edges[:1], key, active)
-        chances, ranked = chances.mean(axis=0, keepdims=True), ranked.mean(axis=0, keepdims=True)
+        short = _edges(seasonal, shown)
+        phases = short.searchsorted(short[0] + (edges[:-1] - short[0]) % (shown or 1), "right") - 1
+        phases = np.minimum(phases, len(short) - 2)
+        usual = _describe(model, short[:-1], key, active)
+        leading = np.where(model.counts[active] > 0, usual[0], -np.inf)
+        agree = ranked.argmax(axis=1) == leading.argmax(axis=1)[phases]
+        if (agree | (chances.max(axis=1) < _CLEAR)).all():
+            for phase in np.unique(phases):
+                usual[2, phase] = chances[phases == phase].mean(axis=0)
+            length, edges, ranked, (means, deviations, chances) = shown, short, leading, usual
     moments = [seasonal.clock.moment(time) for time in edges.tolist()]
-    stretches, start = [], 0
-    for best, run in groupby(ranked.argmax(axis=1).tolist()):
-        end = start + len(list(run))
-        chance = float(chances[start:end, best].mean())
-        stretches.append(Stretch(moments[start], moments[end], names[best], chance))
-        start = end
+    stretches = _stretches(moments, names, ranked.argmax(axis=1), chances)
     extremes = seasonal.record.extremes
     bounds = (
         0 if extremes.lowest >= 0 else -np.inf,
@@ -83,6 +87,19 @@ def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -
     )
     period = seasonal.clock.period(length) if length else None
     return Schedule(period, names, moments[:-1], means, deviations, lows, highs, chances, stretches)
+
+
+def _stretches(
+    moments: list[float | datetime], names: list[Option], best: Ints, chances: Floats
+) -> list[Stretch]:
+    """Sure phases are kept apart from the others, for which they would otherwise seem to vouch."""
+    stretches, start, chances = [], 0, chances[np.arange(len(best)), best]
+    for (place, _), run in groupby(zip(best.tolist(), chances >= _SURE, strict=True)):
+        end = start + len(list(run))
+        chance = float(chances[start:end].mean())
+        stretches.append(Stretch(moments[start], moments[end], names[place], chance))
+        start = end
+    return stretches
 
 
 def _longest(periods: list[float]) -> float | None:
@@ -108,7 +125,7 @@ def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> Flo
     """Return the means, the deviations and the chances of being the best, by time and option."""
     beliefs, weights = model.seasonal.beliefs(times), model.seasonal.weights()
     effects = np.array([model.effects(key, time) for time in times.tolist()])
-    beliefs[..., :-1, 1:] += effects.transpose(0, 2, 1)[:, :, None]
+    beliefs[..., :-1, 1:3] += effects.transpose(0, 2, 1)[:, :, None]
     beliefs = beliefs[:, :, active]
     means, variances = model.seasonal.moments(beliefs)
     return np.array(
@@ -133,7 +150,7 @@ def _chances_of_best(weights: Floats, beliefs: Floats, counts: Floats) -> Floats
     for phase, belief in enumerate(beliefs[:, :, tried].swapaxes(0, 1)):
         bounds = belief[..., 0].cumsum(axis=2)
         slots = (dice > (bounds / bounds[..., -1:])[structures, options]).sum(axis=2)
-        _, means, variances = belief[structures, options, slots].transpose(2, 0, 1)
+        _, means, variances, *_ = belief[structures, options, slots].transpose(2, 0, 1)
         winners = (means + np.sqrt(variances) * normals).argmax(axis=1)
         chances[phase, tried] = np.bincount(winners, minlength=len(options)) / _DRAWS * tried.mean()
     return chances

@@ -34,7 +34,6 @@ def from_version_1(state: Plain) -> Plain:
         "record": record.dump(),
         "segments": Segments(options).dump(),
         "counts": counts.tolist(),
-        "looks": np.minimum(counts, 1).tolist(),
         "waiting": [],
     }
     kept = {name: learnt[name] for name in ("added", "active", "told", "clock")}

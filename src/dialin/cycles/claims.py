@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dialin.cycles.dependence import leftover
-from dialin.cycles.posterior import Fit, Posterior
+from dialin.cycles.fit import Fit
+from dialin.cycles.posterior import Posterior
 from dialin.cycles.prior import Part
 from dialin.cycles.resolution import divides
 from dialin.cycles.search import Search

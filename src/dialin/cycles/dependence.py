@@ -1,11 +1,10 @@
 """Dependence between neighbouring values, which must not be taken for a cycle."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from dialin.cycles.posterior import Fit
+from dialin.cycles.fit import Fit
 from dialin.cycles.prior import Structure
 
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 40, 80, 160)
@@ -14,14 +13,15 @@ _ITERATIONS = 40
 
 def leftover(fit: Fit, lags: int) -> float:
     """Return the log likelihood that an autoregression of a fit's errors would add."""
-    order = np.argsort(fit.entries["series"], kind="stable")
-    surprises = np.clip(fit.surprises[order], -4, 4)
-    if lags < 1 or len(surprises) < 4 * lags:
+    if lags < 1 or len(fit.surprises) < 4 * lags:
         return 0.0
-    windows = np.lib.stride_tricks.sliding_window_view(surprises, lags + 1)
-    products = windows.T @ windows + np.eye(lags + 1)
-    unexplained = 1 / np.linalg.inv(products)[-1, -1]
-    return len(windows) / 2 * math.log(products[-1, -1] / unexplained)
+    surprises = fit.surprises
+    if fit.conditions.chosen:
+        surprises = surprises[fit.entries["series"].argsort(kind="stable")]
+    surprises, size = np.minimum(np.maximum(surprises, -4), 4), len(surprises) - lags
+    windows = np.array([surprises[lag : lag + size] for lag in range(lags + 1)])
+    products = windows @ windows.T + np.eye(lags + 1)
+    return size / 2 * math.log(products[-1, -1] * np.linalg.inv(products)[-1, -1])
 
 
 def drifting(fit: Fit) -> Structure:
@@ -46,5 +46,5 @@ def drifting(fit: Fit) -> Structure:
         sizes *= design.sum(axis=0) / (design.T @ (design @ sizes))
     noise, *found = np.maximum(sizes, halves[0] / 100).tolist()
     named = {drift.name: (size, size) for drift, size in zip(drifts, found, strict=True)}
-    trend = replace(structure.trend, sizes={**structure.trend.sizes, **named})
+    trend = structure.trend._replace(sizes={**structure.trend.sizes, **named})
     return Structure(scale.within or noise, trend, structure.seasons)

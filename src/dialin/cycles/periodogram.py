@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialin.cycles.posterior import Fit
+from dialin.cycles.fit import Fit
 from dialin.cycles.prior import Part, charge_for, charge_within
 from dialin.cycles.resolution import Resolution, divides
 from dialin.ground.arrays import Floats
 
 _MOST_TICKS, _MOST_SERIES = 2**16, 12
+_PADDING = 3
 _CLIP = 3.0  # Deviations, so that a few outliers cannot make a peak.
 
 
@@ -24,25 +25,30 @@ def find_leads(fit: Fit) -> list[Lead]:
     """Return the most promising smooth season and the most promising rough one."""
     resolution, times = fit.conditions.resolution, fit.entries["time"]
     most = max(_MOST_TICKS, min(4 * resolution.longest / resolution.tick, 2**20))
-    recent = times >= times[-1] - most * resolution.tick
-    times, series = times[recent], fit.entries["series"][recent]
+    first = times.searchsorted(times[-1] - most * resolution.tick)
+    times, series = times[first:], fit.entries["series"][first:]
     slots = np.rint((times - times[0]) / resolution.tick).astype(np.int64)
     if (length := int(slots[-1]) + 1) < 6:
         return []
     # Rows are the busiest series, then all together. Weights are in units of the usual precision.
-    unit = float(np.median(fit.variances))
-    weights = unit / fit.variances[recent]
-    surprises = np.clip(fit.surprises[recent], -_CLIP, _CLIP)
-    pulls = (surprises - surprises.mean()) / (surprises.std() or 1) * np.sqrt(weights)
-    busiest = np.argsort(-np.bincount(series), kind="stable")[:_MOST_SERIES]
-    rows = [rows for one in busiest if (rows := series == one).any()]
-    rows.append(np.ones(len(series), np.bool_))
-    signal = np.array([np.bincount(slots[row], pulls[row], length) for row in rows], float)
-    weight = np.array([np.bincount(slots[row], weights[row], length) for row in rows], float)
-    padded = 2 ** math.ceil(math.log2(3 * length))
-    power = _power(signal, padded)
-    leads = _smooth(power, weight.sum(axis=1), length, resolution, unit)
-    return leads + _rough(power, _power(weight, padded), length, resolution, unit)
+    unit = float(np.partition(fit.variances, len(fit.variances) // 2)[len(fit.variances) // 2])
+    weights = unit / fit.variances[first:]
+    pulls = np.minimum(np.maximum(fit.surprises[first:], -_CLIP), _CLIP)
+    pulls -= pulls.sum() / len(pulls)
+    pulls *= np.sqrt(weights * (len(pulls) / (pulls @ pulls or 1)))
+    counts = np.bincount(series)
+    rows = min(int(np.count_nonzero(counts)), _MOST_SERIES)
+    places = slots + length * np.minimum((-counts).argsort(kind="stable").argsort(), rows)[series]
+    table = np.array([np.bincount(places, some, (rows + 1) * length) for some in (pulls, weights)])
+    table = table.reshape(2, rows + 1, length)
+    table[:, -1] = table.sum(axis=1)
+    padded = min(n * 2 ** math.ceil(math.log2(_PADDING * length / n)) for n in (2, 3, 5))
+    spectrum = np.fft.rfft(table, padded)
+    power, weight_power = spectrum.real**2 + spectrum.imag**2
+    leads = _smooth(power, table[1].sum(axis=1), length, resolution, unit)
+    leads += _rough(power, weight_power, length, resolution, unit)
+    upkeep = fit.upkeep * bool(fit.structure.free_seasons)
+    return [Lead(season, promise - upkeep / 2) for season, promise in leads]
 
 
 def settle(frequency: float, error: float, resolution: Resolution) -> tuple[float, float]:
@@ -58,11 +64,6 @@ def settle(frequency: float, error: float, resolution: Resolution) -> tuple[floa
         choices.append((charge + ((1 / exact - frequency) / error) ** 2 / 2, exact, charge))
     _, period, charge = min(choices)
     return float(period), float(charge)
-
-
-def _power(rows: Floats, padded: int) -> Floats:
-    spectrum = np.fft.rfft(rows, padded)
-    return np.asarray(spectrum.real**2 + spectrum.imag**2)
 
 
 def _smooth(

@@ -9,7 +9,7 @@ its own doubt about how much of the structure applies to it, and may start afres
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -36,24 +36,40 @@ class Variant(NamedTuple):
 @dataclass(frozen=True)
 class Prior:
     variants: tuple[Variant, ...] = (
-        Variant(0, 0, 0.40),
-        Variant(0, 1, 0.05),
-        Variant(0.5, 0, 0.25),
-        Variant(3, 0, 0.25),
-        Variant(1, 1, 0.05),
+        Variant(0, 0, 0.32),
+        Variant(0, 1, 0.01),
+        Variant(0.5, 0, 0.33),
+        Variant(2, 0, 0.33),
+        Variant(2, 1, 0.01),
     )
+    lone_variants: tuple[Variant, ...] = (
+        Variant(0, 0, 0.40),
+        Variant(0, 1, 0.10),
+        Variant(1, 0, 0.35),
+        Variant(1, 1, 0.15),
+    )
+    """A lone series has sizes of its own, and its doubt of a drift costs no exploration."""
     changes: float = 0.165
     """Abrupt changes of a lone series while its age grows by a factor of e. Each of a few series
     has two thirds as many, and more than three have no more in all."""
+    returns: float = 0.7
+    """The rate at which a change that has shown itself passes again, while it ages by e."""
     departures: float = 0.6
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
+    departure_width: float = 25.0
+    """What a departure's variance gains where values are precise: a few precise means say little
+    of how far apart means can be."""
     least_own: float = 0.35
     """The least own size of a lasting term, over its shared size. Where each phase is always given
     to the same series, the record cannot show that the others would have differed."""
-    tries: float = 0.3
-    """The share of a phase's values, as many again as so far, that could go to settling a doubt."""
-    drift_lifetimes: tuple[float, ...] = (1, 6, 40, 300, 3000)
+    least_cells: float = 0.3
+    """The same for the cells of the first and the expected seasons, over their expected size: a
+    shared drift may stand in for the shape that is seen."""
+    own_drift: float = 10
+    """The shortest own drift, in ticks, of series that share a trend. A record of one series at a
+    time cannot tell whose a shorter one is."""
+    drift_lifetimes: tuple[float, ...] = (2.5, 9, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
     fading_turns: float = 12
@@ -69,16 +85,44 @@ class Prior:
     off_calendar_charge: float = 2.7
     """What a free period costs in addition where times are datetimes."""
     eagerness: float = 2.0
-    """The log odds by which a first free season is favoured in forecasts, though not in claims:
+    """The log odds by which a free season is favoured in forecasts, though not in claims:
     following a false one costs little, and missing a true one much."""
+    calendar_eagerness: float = 1.5
+    """The same for the expected seasons together."""
     credit: float = 10.0
     """The log odds that an established season keeps. A chooser that follows a season stops making
     the mistakes that showed it, so the record's support wanes without any evidence against it."""
+    upkeep: float = 0.05
+    """The share of a structure's explanatory power that each free season but the first must add.
+    No model is quite right, so a long record has endless faint periods, which only add doubt."""
     sharing_charge: float = 1.0
     """Minus the log odds that a part is shared."""
 
 
 PRIOR = Prior()
+
+
+class Reach(NamedTuple):
+    """On what share of later times a look at each kind of term bears, while the term lasts."""
+
+    wave: float = 0.3
+    drift: float = 0.2
+    cells: float = 0.8
+    """One of n cells bears on n to the minus this power, since it hints at its neighbours."""
+    change: float = 0.5
+    """As a multiple of the time that the doubt took to grow, after which it would be back."""
+    brief: float = 30.0
+    """The lifetime, in ticks, below which a term is more noise than something to look into."""
+
+    def of(self, term: "Term") -> float:
+        if term.cells:
+            return float(term.cells**-self.cells)
+        if term.lifetime < math.inf:
+            return self.drift
+        return self.wave if term.period or term.weekend else 1.0
+
+
+REACH = Reach()
 
 
 class Term(NamedTuple):
@@ -95,8 +139,7 @@ class Term(NamedTuple):
     """Whether it tells weekends from workdays."""
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     shape: Shape
     period: float = 0.0
     charge: float = 0.0
@@ -105,8 +148,13 @@ class Part:
     """Whether the series have such a part in common, besides their own."""
     established: bool = False
     """Whether the evidence for it was once conclusive."""
-    sizes: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    sizes: Mapping[str, tuple[float, float]] = {}
     """Own and shared sizes by term. A term that is left out has its expected size."""
+
+    @property
+    def free(self) -> bool:
+        """Whether it was found, and not expected."""
+        return self.charge > PRIOR.calendar_charge
 
     def terms(self, resolution: Resolution) -> list[Term]:
         if self.shape == "trend":
@@ -138,8 +186,7 @@ class Part:
         ]
 
 
-@dataclass(frozen=True)
-class Structure:
+class Structure(NamedTuple):
     noise: float
     """The variance of one value about its mean, as last estimated."""
     trend: Part = Part("trend")
@@ -159,29 +206,36 @@ class Structure:
 
     @property
     def eagerness(self) -> float:
-        free = self.seasons and self.seasons[0].charge > PRIOR.calendar_charge
-        return PRIOR.eagerness if free else 0.0
+        return PRIOR.eagerness * self.free_seasons + PRIOR.calendar_eagerness * (
+            len(self.seasons) > self.free_seasons
+        )
+
+    @property
+    def free_seasons(self) -> int:
+        return sum(season.free for season in self.seasons)
 
     @property
     def charge(self) -> float:
-        """Minus its log prior odds, sizes apart."""
+        """Minus its log prior odds, sizes and upkeep apart."""
         return -self.eagerness + sum(
             part.charge + part.shared * PRIOR.sharing_charge - part.established * PRIOR.credit
             for part in self.parts
         )
 
     def adding(self, *seasons: Part) -> "Structure":
-        return replace(self, seasons=(*self.seasons, *seasons))
+        return self._replace(seasons=(*self.seasons, *seasons))
 
     def without(self, *seasons: Part) -> "Structure":
-        return replace(self, seasons=tuple(part for part in self.seasons if part not in seasons))
+        return self._replace(seasons=tuple(part for part in self.seasons if part not in seasons))
 
     def swapping(self, old: Part, new: Part) -> "Structure":
         trend, *seasons = (new if part is old else part for part in self.parts)
-        return Structure(self.noise, trend, tuple(seasons))
+        return self._replace(trend=trend, seasons=tuple(seasons))
 
     def dump(self) -> Plain:
-        parts = [vars(p) | {"sizes": {k: list(v) for k, v in p.sizes.items()}} for p in self.parts]
+        parts = [
+            p._asdict() | {"sizes": {k: list(v) for k, v in p.sizes.items()}} for p in self.parts
+        ]
         return {"noise": self.noise, "parts": parts}
 
     @staticmethod
@@ -225,20 +279,22 @@ def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]
     ]
 
 
-def visited_parts(structure: Structure, resolution: Resolution) -> tuple[float, int]:
-    """Return a period, and the number of its parts in which a series may depart from its course."""
-    if rough := [season.period for season in structure.seasons if season.shape == "rough"]:
+def visited_parts(parts: Sequence[Part], resolution: Resolution) -> tuple[float, int]:
+    """Return a period, and the number of its parts in which a series may leave its course."""
+    if DAY in resolution.calendar:
+        return DAY, 6
+    if rough := [part.period for part in parts if part.shape == "rough"]:
         period = 7 * rough[0] if 7 * rough[0] in rough else rough[0]
         return period, min(_cell_counts(period, resolution)[0], 168)
     return DAY, 6 if resolution.calendar else 1
 
 
-def size_prior(logs: Floats) -> tuple[Floats, Floats]:
-    """Return the log density, and its slope, at the logs of sizes over their expected sizes."""
+def size_prior(logs: Floats) -> tuple[float, Floats]:
+    """Return the joint log density, and its slopes, at logs of sizes over their expectations."""
     precision = PRIOR.size_spread**-2
     below, above = PRIOR.size_tails
-    inner = np.clip(logs, -below / precision, above / precision)
-    return -precision * inner * (logs - inner / 2), -precision * inner
+    inner = np.minimum(np.maximum(logs, -below / precision), above / precision)
+    return -precision * float(np.vdot(inner, logs - inner / 2)), -precision * inner
 
 
 def _cell_counts(period: float, resolution: Resolution) -> tuple[int, int]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dialin.cycles.claims import SURE, weigh_seasons
-from dialin.cycles.posterior import Conditions, Fit, Posterior
+from dialin.cycles.fit import Fit
+from dialin.cycles.posterior import Conditions, Posterior
 from dialin.cycles.prior import Part, Structure
 from dialin.cycles.record import Entries, Record
 from dialin.cycles.resolution import Resolution
@@ -119,11 +119,13 @@ class Review:
         return fits, odds
 
     def _conditions(self, entries: Entries, noise: Noise) -> Conditions:
-        return Conditions(self.resolution, measure(self.record, entries), noise, entries["time"][0])
+        return Conditions(
+            self.resolution, measure(self.record, entries, noise.series), noise, entries["time"][0]
+        )
 
     def _fit(self, structure: Structure, conditions: Conditions, entries: Entries) -> Fit:
         if conditions.shares_trend:
-            structure = replace(structure, trend=replace(structure.trend, shared=True))
+            structure = structure._replace(trend=structure.trend._replace(shared=True))
         fit = Fit(structure, conditions, entries)
         self.work += fit.work
         return fit
@@ -134,7 +136,7 @@ def _established(leader: Posterior, odds: Mapping[float, float]) -> Structure:
     structure = leader.structure
     for season in structure.seasons if len(leader.conditions.noise.series) > 1 else ():
         if odds.get(season.period, 0) > _CONCLUSIVE:
-            structure = structure.swapping(season, replace(season, established=True))
+            structure = structure.swapping(season, season._replace(established=True))
     return structure
 
 

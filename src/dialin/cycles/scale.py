@@ -5,7 +5,7 @@ All of it moves with the unit and the zero of the values, so nothing else depend
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Scale(NamedTuple):
     high: float
     """The believable range."""
     busiest: float = 0
-    """The series with the most values."""
+    """The series with many values and, above all, little noise."""
     failure: float = math.nan
     success: float = math.nan
     """The two values, if single values take no others."""
@@ -55,7 +55,8 @@ class Noise(NamedTuple):
         return bool(abs(np.log(ratios)).max() < 0.3 and self.outliers <= 3 * other.outliers)
 
 
-def measure(record: Record, entries: Entries) -> Scale:
+def measure(record: Record, entries: Entries, factors: Floats) -> Scale:
+    """`factors` are those of the series' noise."""
     low, high = record.believable()
     values, counts, series = (
         np.clip(entries["mean"], low, high),
@@ -68,13 +69,15 @@ def measure(record: Record, entries: Entries) -> Scale:
     freedom = entries["freedom"].sum()
     within = squares / freedom if freedom else 0.0
     variance = (between + squares) / max(freedom + len(values) - 1, 1)
-    lowest, highest = max(record.extremes.lowest, low), min(record.extremes.highest, high)
+    extremes = record.extremes
+    lowest = extremes.lowest if extremes.lowest >= low else extremes.low
+    highest = extremes.highest if extremes.highest <= high else extremes.high
     if not variance > 1e-290 or lowest == highest:
         return Scale(mean, _EFFECT_OF_VARIANCE, 1.0, 0.0, 0.0, low, high)
     # Where most values lie at one end, as clicks do, means differ by far less than values do.
-    room = _EFFECT_OF_ROOM * min(mean - lowest, highest - mean)
+    room = _EFFECT_OF_ROOM * min(abs(mean - lowest), abs(highest - mean))
     effect = min(room**2, _EFFECT_OF_VARIANCE * (between / counts.sum() + within))
-    singles = values[counts == 1]
+    singles = values[(counts == 1) & (values == entries["mean"])]
     two_valued = counts.sum() >= 8 and ((singles == lowest) | (singles == highest)).all()
     # Good choices make the values alike, but the series' means still show how far things differ.
     known = totals[totals > 0] >= (10 if two_valued else 1)
@@ -86,9 +89,10 @@ def measure(record: Record, entries: Entries) -> Scale:
         max(effect, apart, 1e-9 * variance),
         min(freedom, _MOST_FREEDOM) if within else 0.0,
     )
-    scale = Scale(
-        mean + offsets.mean(), effect, variance, within, freedom, low, high, float(totals.argmax())
-    )
+    # A series that was given up after a few bad values must not drag the centre down with it.
+    centre = mean + np.average(offsets, weights=1 / (effect + inner / totals[totals > 0]))
+    busiest = float((np.sqrt(totals) / factors[: len(totals)]).argmax())
+    scale = Scale(centre, effect, variance, within, freedom, low, high, busiest)
     return scale._replace(failure=lowest, success=highest) if two_valued else scale
 
 
@@ -99,7 +103,7 @@ def estimate_noise(
 
     `periods` are those of the sure seasons, the strongest first.
     """
-    series, times = entries["series"], entries["time"]
+    series = entries["series"]
     squares = surprises**2 / (np.mean(surprises**2) or 1)
     # Rare large values may be yet to come, so a series proves quiet only slowly.
     patience = 3 * max(np.mean(squares**2), 3)
@@ -121,21 +125,35 @@ def estimate_noise(
         max(len(far) - 1, 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
     )
     plain = Noise(factors, outliers=float(outliers))
-    if not periods:
-        return plain
-    squares *= (
-        before.profile[cell_of(times, before.period, len(before.profile))] ** 2 / factors[series]
-    )
+    return plain._replace(**_profile(entries, periods, tick)) if periods else plain
+
+
+def _profile(entries: Entries, periods: Sequence[float], tick: float) -> dict[str, Any]:
+    """Return how the values' spread about their phase's mean varies over a period.
+
+    A fit's errors would not serve: drifts scale with the profile, so its faults would feed on it.
+    """
     longest = max(period for period in periods if divides(periods[0], period))
     phases = min(max(round(longest / tick), 1), _MOST_PHASES)
-    cells, profile = cell_of(times, longest, phases), np.ones(phases)
+    cells, counts = cell_of(entries["time"], longest, phases), entries["count"]
+    groups = cells + phases * entries["series"]
+    totals = np.bincount(groups, counts)[groups]
+    misses = entries["mean"] - np.bincount(groups, counts * entries["mean"])[groups] / totals
+    if not (seen := totals > counts).any():
+        return {}
+    squares = (misses**2 * counts * totals)[seen] / (totals - counts)[seen]
+    cells, series, profile = cells[seen], entries["series"][seen], np.ones(phases)
+    squares *= np.bincount(series)[series] / (np.bincount(series, squares)[series] + 1e-300)
+    squares = np.minimum(
+        squares, np.partition(squares, -min(len(squares), 2))[-min(len(squares), 2)]
+    )
     for period in sorted(period for period in periods if divides(period, longest)):
         if phases % (turns := round(longest / period)) == 0:
             group = phases // turns
             profile *= np.tile(_shrunk(squares / profile[cells], cells % group, group), turns)
-    if np.ptp(profile) == 0:
-        return plain
-    return plain._replace(profile=np.sqrt(profile / profile[cells].mean()), period=longest)
+    if profile.min() == profile.max():
+        return {}
+    return {"profile": np.sqrt(profile / profile[cells].mean()), "period": longest}
 
 
 def cell_of(times: Floats, period: float, cells: int) -> Ints:

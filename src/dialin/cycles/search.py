@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+
+import numpy as np
 
 from dialin.cycles.dependence import drifting, leftover
+from dialin.cycles.fit import Fit
 from dialin.cycles.periodogram import find_leads, settle
-from dialin.cycles.posterior import Conditions, Fit
-from dialin.cycles.prior import Part, Structure, expected_seasons
+from dialin.cycles.posterior import Conditions
+from dialin.cycles.prior import Part, Structure, charge_for, expected_seasons
 from dialin.cycles.record import Entries
 from dialin.cycles.resolution import divides
 from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
-_YOUNG, _DEPENDENT = 1000, 2.0
+_DEPENDENT = 2.0
+_MOST_TICKS, _MOST_SLIP = 20_160, 0.3  # The slip is in turns, over the whole record.
 WORTH_A_FIT = -4.0
 """The least promise for which a lead is followed."""
 _MOST_WORK, _TUNINGS = 60, 4  # The work is for each entry, of at least a few thousand.
@@ -100,7 +103,7 @@ class Search:
                         season.charge - charge, 0
                     )
                     structure = structure.swapping(
-                        season, replace(season, period=period, charge=charge)
+                        season, season._replace(period=period, charge=charge)
                     )
         return structure, gain
 
@@ -154,15 +157,32 @@ class Search:
                 if smooth[0].charge > 1
                 else 0
             )
-            rough = replace(_roughened(smooth[0]), charge=smooth[0].charge + max(cost, 0))
+            rough = _roughened(smooth[0])._replace(charge=smooth[0].charge + max(cost, 0))
             yield structure.swapping(smooth[0], rough)
-        if len(self.conditions.noise.series) > 1:
-            for place, part in enumerate(structure.parts):
-                if part.shape == "trend" and self.conditions.shares_trend:
-                    continue
-                young = place and not part.shared and len(self.entries) < _YOUNG
-                if young or place == turn % len(structure.parts):
-                    yield structure.swapping(part, _flipped(part))
+        yield from self._united(structure)
+        if self.conditions.chosen:
+            # Seasons that are all shared may do well where any one alone would not.
+            if own := [season for season in structure.seasons if not season.shared]:
+                seasons = (
+                    _flipped(season) if season in own else season for season in structure.seasons
+                )
+                yield structure._replace(seasons=tuple(seasons))
+            parts = structure.parts[self.conditions.shares_trend :]
+            if parts:
+                yield structure.swapping(part := parts[turn % len(parts)], _flipped(part))
+
+    def _united(self, structure: Structure) -> Iterator[Structure]:
+        """Free seasons that were found one by one may all be harmonics of one whole period."""
+        free, resolution = [s for s in structure.seasons if s.free], self.conditions.resolution
+        if len(free) > 1:
+            span = self.entries["time"][-1] - self.entries["time"][0]
+            ticks = min(min(resolution.longest, span / 2) / resolution.tick, _MOST_TICKS)
+            periods = resolution.tick * np.arange(2, ticks + 1)
+            turns = periods / [[season.period] for season in free]
+            slips = abs(turns - np.maximum(turns.round(), 1)).max(axis=0) * span / periods
+            for period in periods[slips < _MOST_SLIP][:1].tolist():
+                whole = Part("rough", period, charge_for(period, resolution), free[0].shared)
+                yield structure.without(*free).adding(whole)
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
@@ -182,10 +202,10 @@ class Search:
                 order = round(old.period / new.period)
                 if old.shape == "smooth" and order <= 4 and (order > 1 or new.shape == "rough"):
                     period = old.period if order > 1 else new.period
-                    yield structure.swapping(old, replace(_roughened(old), period=period))
+                    yield structure.swapping(old, _roughened(old)._replace(period=period))
                 if order == 1 and old.period != new.period:
                     yield structure.swapping(
-                        old, replace(old, period=new.period, charge=new.charge)
+                        old, old._replace(period=new.period, charge=new.charge)
                     )
                 if order == 1 or (old.shape == "rough" and new.shape == "smooth"):
                     return
@@ -206,13 +226,13 @@ def _flipped(part: Part) -> Part:
         # What fades is mostly a doubt of one variant, but a shared term is never in doubt.
         handed = own / 100 if name.startswith("fading") else own
         sizes[name] = (own + shared, shared) if part.shared else (own - 0.9 * handed, handed)
-    return replace(part, shared=not part.shared, sizes=sizes)
+    return part._replace(shared=not part.shared, sizes=sizes)
 
 
 def _roughened(season: Part) -> Part:
     if "wave" not in season.sizes:
-        return replace(season, shape="rough")
+        return season._replace(shape="rough")
     own, shared = season.sizes["wave"]
     names = "harmonic 2", "harmonic 3", "cells", "fine cells", "fading cells"
     sizes = {name: (own / 2**n, shared / 2**n) for n, name in enumerate(names, 3)}
-    return replace(season, shape="rough", charge=season.charge, sizes={**sizes, **season.sizes})
+    return season._replace(shape="rough", charge=season.charge, sizes={**sizes, **season.sizes})

@@ -10,8 +10,9 @@ from dialin.contract import Plain
 from dialin.cycles import prior
 from dialin.cycles.claims import SURE, Cycle, name_cycles
 from dialin.cycles.filtering import CHANGE, RESTARTS, SURPRISE
+from dialin.cycles.fit import Fit
 from dialin.cycles.periodogram import find_leads
-from dialin.cycles.posterior import NO_TRACE, Conditions, Fit, Posterior, kernels
+from dialin.cycles.posterior import NO_TALLY, NO_TRACE, Conditions, Posterior, kernels
 from dialin.cycles.prior import Part, Shape, Structure
 from dialin.cycles.record import MAX_ENTRIES, Entries, Record, make_entries, outer
 from dialin.cycles.resolution import Resolution, divides, resolve
@@ -23,8 +24,11 @@ from dialin.validate import finite, whole
 
 _SHORTEST_WAIT = 8
 _MOST_BELIEFS = 20_000
-_GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 0.5, 1.0
+_GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 1.0, 2.0
+_UNSETTLED = 0.5  # A change in the log of a series' noise.
+_WORTH_A_REVIEW = -2.0  # The least promise of a first season.
 _ALLOWANCE = 12.0  # The work that unplanned reviews may do, for each entry that arrives.
+_MOST_DEBT = 6.0  # In allowances for the whole record. The deeper, the more a lead must promise.
 
 
 @dataclass
@@ -95,10 +99,12 @@ class SeasonalModel:
             if wider or after.low < scale.low or after.high > scale.high:
                 self._pace.glance = self._pace.review = 0
 
-    def learn(self, entry: tuple[float, int, float, float, float, float]) -> None:
-        """Learn one entry, with the fields of `ENTRY`."""
-        self.record.append(entry)
-        self._advance(self.record.size - 1, entry[0])
+    def learn(self, entries: list[tuple[float, int, float, float, float, float]]) -> None:
+        """Learn a few entries, each with the fields of `ENTRY`."""
+        start = self.record.size
+        for entry in entries:
+            self.record.append(entry)
+        self._advance(start, entries[-1][0])
 
     def learn_many(self, entries: Entries) -> None:
         if len(entries):
@@ -110,20 +116,18 @@ class SeasonalModel:
     def awaited(self, time: float) -> float:
         """Return how many values, at the usual rate, lie between the latest and this time."""
         pace = self._pace
-        gap = time - pace.latest - self.resolution.tick
-        return pace.rate * min(gap, pace.latest - self._conditions.start) if gap > 0 else 0.0
+        gap = min(time - pace.latest, pace.latest - self._conditions.start + self.resolution.tick)
+        return max(pace.rate * gap - 1, 0.0)
 
-    def believe(self, time: float) -> tuple[Floats, Floats]:
-        """Return the structures' scores, and their lasting `beliefs` by structure, series and slot.
+    def believe(self, time: float) -> Floats:
+        """Return `beliefs` at one time, by structure, series and slot, in an array that is reused.
 
-        The arrays are reused by the next call.
+        The last number of each structure is its score.
         """
-        self._now[0], foresee = time, kernels().foresee
+        self._now[0], foresee, beliefs = time, kernels().foresee, self._beliefs
         for place, posterior in enumerate(self.posteriors):
-            self._scores[place] = foresee(
-                posterior.bank, self._now, True, self._beliefs[place : place + 1]
-            )
-        return self._scores, self._beliefs
+            foresee(posterior.bank, self._now, beliefs, place)
+        return beliefs
 
     def beliefs(self, times: Floats) -> Floats:
         """Return a weight, a mean and a variance by structure, time, series and slot.
@@ -133,7 +137,7 @@ class SeasonalModel:
         times = np.array(times, np.float64)
         beliefs = np.zeros((len(self.posteriors), len(times), *self._beliefs.shape[1:]))
         for posterior, part in zip(self.posteriors, beliefs, strict=True):
-            kernels().foresee(posterior.bank, times, False, part)
+            kernels().foresee(posterior.bank, times, part, 0)
         return beliefs
 
     def weights(self) -> Floats:
@@ -162,7 +166,7 @@ class SeasonalModel:
         """Return the mean and the variance of the first series' value at each time."""
         beliefs = self.beliefs(times)
         means, variances = self.moments(beliefs)
-        return means[:, 0], variances[:, 0] + self.weights() @ beliefs[:, :, 0, -1, 1:].sum(axis=2)
+        return means[:, 0], variances[:, 0] + self.weights() @ beliefs[:, :, 0, -1, 1:3].sum(axis=2)
 
     def periodic(self, times: Floats) -> Floats:
         """Return the seasons of the first series alone, without its level and drifts."""
@@ -170,7 +174,7 @@ class SeasonalModel:
         beliefs = np.zeros((len(times), 1, *self._beliefs.shape[2:]))
         for posterior, weight in zip(self.posteriors, self.weights(), strict=True):
             if posterior.structure.seasons:
-                kernels().foresee(posterior.without_trend(), times, False, beliefs)
+                kernels().foresee(posterior.without_trend(), times, beliefs, 0)
                 total += weight * (beliefs[..., 0] * beliefs[..., 1]).sum(axis=(1, 2))
         return total
 
@@ -208,6 +212,7 @@ class SeasonalModel:
         if not self.record.size:
             return
         (resolution, entries), before, pace = self._tidy(), self._periods(), self._pace
+        noise = self._conditions.noise.series
         review = Review(self.record, resolution, pace.reviews, leads)
         self._install(review.run(entries, self._findings, self._changed()))
         times = entries["time"]
@@ -218,9 +223,11 @@ class SeasonalModel:
         quiet = size > 200 and self._periods() == before
         if resolution.pooled:  # Few slots may hold much, and come in many parts.
             size = max(size, min(int(entries["count"].sum() ** 0.5), 200))
-        pace.review = self.record.size + math.ceil(
-            size * (_QUIET_GROWTH if quiet else _REVIEW_GROWTH)
-        )
+        growth = _QUIET_GROWTH if quiet else _REVIEW_GROWTH
+        fractional = not all(divides(resolution.tick, period) for period in self._leader().periods)
+        if fractional or abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED:
+            growth /= 3  # The error in a period adds up, and a series' noise is found by steps.
+        pace.review = self.record.size + math.ceil(size * growth)
         pace.spent += pace.unplanned * review.work
         pace.reviews, pace.unplanned = pace.reviews + (size >= FIRST_SEARCH), False
         pace.rate, pace.latest = float(entries["count"].sum() / span), float(times[-1])
@@ -261,8 +268,10 @@ class SeasonalModel:
         self._conditions = conditions = self.posteriors[0].conditions
         self.resolution, self._series = conditions.resolution, len(conditions.noise.series)
         slots = len(prior.PRIOR.variants) + RESTARTS + 2
-        self._beliefs = np.zeros((len(self.posteriors), self._series, slots, 3))
-        self._scores, self._now = np.zeros(len(self.posteriors)), np.zeros(1)
+        self._beliefs = np.zeros((len(self.posteriors), self._series, slots, 5))
+        self._now = np.zeros(1)
+        self.slot = self.resolution.tick if self.resolution.pooled else 0.0
+        """The width of the slots in which values are pooled, or 0 if times are kept as they are."""
 
     def _advance(self, start: int, latest: float) -> None:
         """Bring the filters up to the end of the record, by a review if one is due."""
@@ -272,7 +281,7 @@ class SeasonalModel:
             self.review()
             return
         for posterior in self.posteriors:
-            alarmed |= learn(posterior.bank, record.buffer, start, record.size, NO_TRACE)
+            alarmed |= learn(posterior.bank, record.buffer, start, record.size, NO_TRACE, NO_TALLY)
         if latest > pace.stray:
             pace.review = min(pace.review, record.size + 5)
         elif latest > pace.latest:
@@ -292,7 +301,7 @@ class SeasonalModel:
         return max(self.posteriors, key=lambda posterior: posterior.score)
 
     def _periods(self) -> set[str]:
-        return {f"{season.period:.2g}" for season in self._leader().structure.seasons}
+        return {f"{period:.2g}" for period in self._leader().periods}
 
     def _changed(self) -> float:
         """Return the time from which a known season may have given way to another."""
@@ -309,6 +318,8 @@ class SeasonalModel:
         """Look again soon while no cycle is known, or the last change is recent."""
         size, current = self.record.size, len(self._since_change())
         wait = max(math.ceil(_GLANCE_GROWTH * current), _SHORTEST_WAIT)
+        if self.resolution.calendar and self._conditions.chosen:  # The likely ones run already.
+            wait *= 4
         if self.known_seasons():
             wait = size if current > size / 3 else 2 * wait
         self._pace.glance = size + wait
@@ -316,16 +327,18 @@ class SeasonalModel:
     def _glance(self) -> None:
         """Screen the entries since the last change for a season, which costs less than a review."""
         entries, leader, pace = self._since_change(), self._leader(), self._pace
-        leads = []
-        if len(entries) >= 2 * FIRST_SEARCH and pace.spent < _ALLOWANCE * self.record.size:
+        leads, debt = [], pace.spent / (_ALLOWANCE * self.record.size)
+        if len(entries) >= 2 * FIRST_SEARCH and debt < _MOST_DEBT:
+            least = (
+                _WORTH_A_REVIEW if debt < 0 and not self.known_seasons() else 1 + 2 * max(debt, 0)
+            )
             entries = entries[np.argsort(entries["time"], kind="stable")]
             conditions = self._conditions._replace(start=entries["time"][0])
             held = {season.period for one in self.posteriors for season in one.structure.seasons}
             leads = [
                 season
                 for season, promise in find_leads(Fit(leader.structure, conditions, entries))
-                if promise > (-2 if pace.spent < 0 and not self.known_seasons() else 1)
-                and all(abs(season.period / other - 1) > 0.02 for other in held)
+                if promise > least and all(abs(season.period / other - 1) > 0.02 for other in held)
             ]
             pace.spent += 2 * len(entries) + 1000
         if leads:

@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_offset
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,9 @@ Length = float | timedelta
 Period = Length | str
 """As a user may give it: steps, a timedelta, or text such as "36h"."""
 
+Window = tuple[tzinfo | None, datetime, datetime]
+"""A zone, and the start and the end of a slot of time in it."""
+
 HOUR = 3600.0
 DAY = 24 * HOUR
 WEEK = 7 * DAY
@@ -33,6 +37,7 @@ MAX_PERIODS = 8
 _LATEST = 10**19  # Past nanoseconds since 1970, the largest numbers in use as times.
 _SHORTEST = 1e-3
 _MONDAY = datetime(1970, 1, 5)
+_STEADY_ZONES = (type(None), fixed_offset)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,8 @@ class Clock:
         self.dated: bool | None = True if durations or self.zone else None
         self.latest = -math.inf
         self._last_ask = 0.0
-        self._untold = 0
+        self.untold = 0
+        """How many asks await their outcome."""
 
     def read(self, at: Moment | None) -> float:
         """Return the time of a decision. Left out, it is the step after the latest."""
@@ -92,7 +98,7 @@ class Clock:
 
     def read_outcome(self, at: Moment | None) -> float:
         """Return the time of an outcome. Left out, it is that of the last ask, if one is open."""
-        return self._last_ask if at is None and self._untold else self.read(at)
+        return self._last_ask if at is None and self.untold else self.read(at)
 
     def read_many(self, moments: Any) -> tuple[Floats, bool]:
         """Return the times of a column of moments, and whether they are datetimes."""
@@ -112,21 +118,30 @@ class Clock:
             raise refusal("at", moments, "all step numbers or all datetimes, with none missing")
         return np.array([self.read(moment) for moment in column]), kinds.pop()
 
+    def window(self, at: Moment | None, width: float) -> Window | None:
+        """Return the slot that holds a moment, so that its neighbours need not be read."""
+        if type(at) is not datetime or not MINYEAR < at.year < MAXYEAR:
+            return None
+        if self.zone and at.tzinfo is not self.zone and type(at.tzinfo) not in _STEADY_ZONES:
+            return None  # Where its clocks go back, one hour of it is two of ours.
+        start = at - timedelta(0, self.read(at) % width)
+        return at.tzinfo, start, start + timedelta(0, width)
+
     def asked(self, time: float, at: Moment | None) -> None:
         if self.dated is None:
             self.dated = is_dated(at)
         if time > self.latest:
             self.latest = time
         self._last_ask = time
-        self._untold += 1
+        self.untold += 1
 
     def told(self, time: float, at: Moment | None) -> None:
         if self.dated is None:
             self.dated = is_dated(at)
         if time > self.latest:
             self.latest = time
-        if self._untold:
-            self._untold -= 1
+        if self.untold:
+            self.untold -= 1
 
     def passed(self, times: Floats, dated: bool) -> None:
         """Note a batch from `read_many`."""
@@ -167,12 +182,12 @@ class Clock:
 
     def dump(self) -> dict[str, Any]:
         latest = self.latest if self.latest > -math.inf else None
-        return {"dated": self.dated, "latest": latest, "ask": self._last_ask, "open": self._untold}
+        return {"dated": self.dated, "latest": latest, "ask": self._last_ask, "open": self.untold}
 
     def load(self, state: Mapping[str, Any]) -> None:
         self.dated = None if state["dated"] is None else flag("dated", state["dated"])
         self.latest = -math.inf if state["latest"] is None else finite("latest", state["latest"])
-        self._last_ask, self._untold = finite("ask", state["ask"]), int(state["open"])
+        self._last_ask, self.untold = finite("ask", state["ask"]), int(state["open"])
 
     def _wall_seconds(self, at: date | np.datetime64) -> float:
         if at != at:
