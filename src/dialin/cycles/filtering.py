@@ -241,7 +241,11 @@ def _set_features(bank: Bank, time: float) -> tuple[float, uint64]:
             feature, sine = math.cos(2 * math.pi * phase), math.sin(2 * math.pi * phase)
         if state["weekend"] and not (weekend or state["cells"]):
             feature *= _WORKDAY
-        state["feature"] = feature * profile if state["scaled"] else feature
+        if state["scaled"]:
+            feature *= profile
+        elif state["cells"] and totals["chosen"]:  # Series differ most where values vary most.
+            feature *= max(profile, 1.0)
+        state["feature"] = feature
         state["root_reach"] = math.sqrt(math.sqrt(state["reach"] / (1 + age * state["rate"])))
         state["root_reach"] *= state["lasting"]
     parts = uint64(bank.visits.shape[1] // 2)

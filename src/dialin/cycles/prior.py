@@ -66,7 +66,7 @@ class Prior:
     least_cells: float = 0.3
     """The same for the cells of the first and the expected seasons, over their expected size: a
     shared drift may stand in for the shape that is seen."""
-    own_drift: float = 10
+    own_drift: float = 50
     """The shortest own drift, in ticks, of series that share a trend. A record of one series at a
     time cannot tell whose a shorter one is."""
     drift_lifetimes: tuple[float, ...] = (2.5, 9, 40, 300, 3000)
@@ -105,7 +105,7 @@ PRIOR = Prior()
 class Reach(NamedTuple):
     """On what share of later times a look at each kind of term bears, while the term lasts."""
 
-    wave: float = 0.3
+    wave: float = 0.2
     drift: float = 0.2
     cells: float = 0.8
     """One of n cells bears on n to the minus this power, since it hints at its neighbours."""
