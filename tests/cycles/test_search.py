@@ -73,3 +73,12 @@ def test_no_cycle_is_claimed_where_there_is_none(rng, world):
     hours = 3600 * STEPS[:500]
     claims = [bool(sure(learnt(hours, world(rng, 500), timezone="UTC"))) for _ in range(12)]
     assert sum(claims) <= 2
+
+
+def test_harmonics_are_named_as_their_one_period(rng):
+    def harmonics():
+        phases = rng.random(3)
+        return np.sin(2 * np.pi * (STEPS[:, None] / 24 * [3, 4, 7] + phases)).sum(axis=1)
+
+    found = [sure(learnt(STEPS, rng.normal(harmonics(), 0.3))) for _ in range(5)]
+    assert found.count([24]) >= 4

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,29 +55,33 @@ class Schedule:
     stretches: list[Stretch]
 
 
+class _Outlook(NamedTuple):
+    means: Floats
+    deviations: Floats
+    chances: Floats
+    best: Ints
+
+
 def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -> Schedule:
     seasonal, names, active = model.seasonal, options.current(), options.active
     sure = [cycle.length for cycle in seasonal.cycles() if cycle.probability > 0.5]
     shown, length = _longest(sure), _longest(sure + seasonal.possible_periods())
     edges = _edges(seasonal, length)
-    pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
-    parts = [_describe(model, times, key, active) for times in pieces if len(times)]
-    means, deviations, chances = np.concatenate(parts, axis=1)
-    ranked = np.where(model.counts[active] > 0, means, -np.inf)
+    outlook = _outlook(model, edges, key, active)
     if length != shown:
         # A cycle that is only possible, and makes no clear difference, is left as a doubt.
         short = _edges(seasonal, shown)
-        phases = short.searchsorted(short[0] + (edges[:-1] - short[0]) % (shown or 1), "right") - 1
-        phases = np.minimum(phases, len(short) - 2)
-        usual = _describe(model, short[:-1], key, active)
-        leading = np.where(model.counts[active] > 0, usual[0], -np.inf)
-        agree = ranked.argmax(axis=1) == leading.argmax(axis=1)[phases]
-        if (agree | (chances.max(axis=1) < _CLEAR)).all():
+        phases = short[1:-1].searchsorted(
+            short[0] + (edges[:-1] - short[0]) % (shown or 1), "right"
+        )
+        usual = _outlook(model, short, key, active)
+        if ((outlook.best == usual.best[phases]) | (outlook.chances.max(axis=1) < _CLEAR)).all():
             for phase in np.unique(phases):
-                usual[2, phase] = chances[phases == phase].mean(axis=0)
-            length, edges, ranked, (means, deviations, chances) = shown, short, leading, usual
+                usual.chances[phase] = outlook.chances[phases == phase].mean(axis=0)
+            length, edges, outlook = shown, short, usual
+    means, deviations, chances, best = outlook
     moments = [seasonal.clock.moment(time) for time in edges.tolist()]
-    stretches = _stretches(moments, names, ranked.argmax(axis=1), chances)
+    stretches = _stretches(moments, names, best, chances)
     extremes = seasonal.record.extremes
     bounds = (
         0 if extremes.lowest >= 0 else -np.inf,
@@ -119,6 +124,14 @@ def _edges(model: SeasonalModel, length: float | None) -> Floats:
     start = round(math.ceil(now / length) * length / tick) * tick
     stride = math.ceil(ticks / _MOST_PHASES)
     return np.asarray(start + tick * np.append(np.arange(0, ticks, stride), ticks), np.float64)
+
+
+def _outlook(model: RewardModel, edges: Floats, key: Key, active: Bools) -> _Outlook:
+    pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
+    parts = [_describe(model, times, key, active) for times in pieces if len(times)]
+    means, deviations, chances = np.concatenate(parts, axis=1)
+    best = np.where(model.counts[active] > 0, means, -np.inf).argmax(axis=1)
+    return _Outlook(means, deviations, chances, best)
 
 
 def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> Floats:
