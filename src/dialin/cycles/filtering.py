@@ -69,7 +69,7 @@ _GAIN, _CELL, _RESULT, _DECAY, _BEARING = range(5)
 WORK_ROWS = 5
 _LEAST_WEIGHT, _NEGLIGIBLE = 1e-7, 1e-6
 _DORMANT = 0.005  # A filter that takes the lead from below this weight shows a change.
-_FAR = 3.0  # Deviations
+_FAR, _PROMISING = 3.0, 2.0  # Deviations
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
 
 
@@ -132,6 +132,8 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
         totals["score"] += score
         totals["freedom"] += 1
         alarmed |= SURPRISE if error * error > totals["alarm"] * spread else 0
+        if error > _PROMISING * math.sqrt(spread):
+            bank.visits[series, part] = 0  # It hints at a departure, and does not rule one out.
         if len(trace):
             trace[0, row], trace[1, row], trace[2, row] = error, spread, score
 

@@ -57,7 +57,7 @@ class Prior:
     departures: float = 0.6
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
-    departure_width: float = 25.0
+    departure_width: float = 18.0
     """What a departure's variance gains where values are precise: a few precise means say little
     of how far apart means can be."""
     least_own: float = 0.35
