@@ -15,7 +15,7 @@ from dialin.cycles.resolution import divides
 from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
-_DEPENDENT = 2.0
+_DEPENDENT, _HIDING = 2.0, 3.0
 _MOST_TICKS, _MOST_SLIP = 20_160, 0.3  # The slip is in turns, over the whole record.
 WORTH_A_FIT = -4.0
 """The least promise for which a lead is followed."""
@@ -160,6 +160,7 @@ class Search:
             rough = _roughened(smooth[0])._replace(charge=smooth[0].charge + max(cost, 0))
             yield structure.swapping(smooth[0], rough)
         yield from self._united(structure)
+        yield from self._doubled(structure)
         if self.conditions.chosen:
             # Seasons that are all shared may do well where any one alone would not.
             if own := [season for season in structure.seasons if not season.shared]:
@@ -183,6 +184,16 @@ class Search:
             for period in periods[slips < _MOST_SLIP][:1].tolist():
                 whole = Part("rough", period, charge_for(period, resolution), free[0].shared)
                 yield structure.without(*free).adding(whole)
+
+    def _doubled(self, structure: Structure) -> Iterator[Structure]:
+        """Where two halves of a period differ at a few phases, the noise profile can hide it."""
+        resolution, noise = self.conditions.resolution, self.conditions.noise
+        if noise.profile.max() > _HIDING * noise.profile.min():
+            for season in structure.seasons:
+                if season.free and season.period == noise.period <= resolution.longest / 2:
+                    period = 2 * season.period
+                    twice = Part("rough", period, charge_for(period, resolution), season.shared)
+                    yield structure.swapping(season, twice)
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
