@@ -183,11 +183,20 @@ def test_a_build_that_installs_elsewhere_is_not_reused(cli, plant, line):
     assert "run again whenever the commit changes" in finished.err
 
 
-def test_no_change_says_that_kept_builds_were_not_installed_again(cli, plant, line):
+def test_a_build_that_is_read_and_installs_too_hides_nothing(cli, plant, line, monkeypatch):
+    monkeypatch.setenv("COPY", str(Path("../installed").resolve()))
+    ids = plant([100] * 3 + [120] * 3)
+    Path("bench.sh").write_text(Path("bench.sh").read_text().replace("program", "program; . $COPY"))
+    build = 'cp source program; cp source "$COPY"'
+    finished = cli(*line(ids, "--build", build, "--tries", 40, "--confidence", 0.95))
+    assert (finished.status, finished.json()["setting"]) == (0, ids[3][:12])
+
+
+def test_no_change_rests_on_no_kept_build(cli, plant, line):
     ids = plant([100] * 3)
-    finished = cli(*line(ids, "--exact", command=("cat", "program")))
+    finished = cli(*line(ids, command=("cat", "program")))
     assert finished.status == 4
-    assert "installs outside the checkout" in finished.json()["notes"][-1]
+    assert "their readings are dropped" in finished.err
 
 
 def test_no_change_is_refused_if_the_command_reads_another_copy(cli, package):

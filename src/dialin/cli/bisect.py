@@ -1,12 +1,18 @@
 """`dialin bisect`: find the commit that changed a noisy measurement."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dialin.cli import measuring
 from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
+
+_AGAIN = (
+    "The kept builds show no difference. In case the build also installs outside the checkout, "
+    "their readings are dropped, and from now on it runs whenever the commit changes."
+)
 
 
 def bisect(
@@ -61,6 +67,7 @@ def bisect(
     from dialin.programs.goal import Goal
     from dialin.programs.history import commits_between, differing, merged_branches
     from dialin.programs.identity import fingerprint, program_stamps
+    from dialin.programs.kept_builds import is_sound
     from dialin.programs.probe import Probe
     from dialin.programs.reach import Reach
     from dialin.programs.resuming import open_search
@@ -80,14 +87,22 @@ def bisect(
     building = [build] if build else []
     built_by = {"build": [*building, *program_stamps(building)]}
     name = f"bisect-{fingerprint(options | built_by, probe)}"
-    with (
-        worktree(name, [*command, *building], fresh=fresh) as tree,
-        open_search(store, name, seeker, fresh=fresh, extend=extend) as saved,
-    ):
-        proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
-        reach = Reach(tree.root, differing(line[0].id, line[-1].id))
-        subject = Commits(probe, tree, reach, build, skip_failed=skip_failed, proven=proven)
-        seeker = measuring.search(saved, subject, deadline)
+    reopen = partial(open_search, store, name, seeker)
+    with worktree(name, [*command, *building], fresh=fresh) as tree:
+        with reopen(fresh=fresh, extend=extend) as saved:
+            proven = any(ticket.outcome != SKIP for ticket in saved.study.history())
+            reach = Reach(tree.root, differing(line[0].id, line[-1].id))
+            subject = Commits(probe, tree, reach, build, skip_failed=skip_failed, proven=proven)
+            seeker = measuring.search(saved, subject, deadline)
+            with saved.unfinished():
+                sound = not build or is_sound(seeker, subject, deadline)
+        if not sound:
+            measuring.say(_AGAIN)
+            subject.stop_keeping()
+            with reopen(fresh=True, extend=False) as saved:
+                for told in subject.first_hand:
+                    saved.study.record(*told)
+                seeker = measuring.search(saved, subject, deadline)
     result = seeker.result()
     if result.verdict is Verdict.NO_CHANGE and (left_out := reach.qualify_no_change()):
         measuring.say(left_out)

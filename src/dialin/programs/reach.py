@@ -45,11 +45,6 @@ class Reach:
         """Say what "no change" leaves out, and refuse it if that is everything."""
         if warning := self.warning():
             raise InputError(f"no change shows, but {warning}")
-        if made := sorted(self._read - self._changed):
-            return (
-                f"Each build ran once, as the command read {listing(made)}. If it also installs "
-                "outside the checkout, that copy was stale: move that step into the command."
-            )
         unread = sorted(self._changed - self._read)
         if self.reads_builds or not (unread and self._read):
             return ""

@@ -26,6 +26,13 @@ class Saved(NamedTuple):
     """Whether the same search is running in another process, in a study of its own."""
     units_file: Path
 
+    @contextmanager
+    def unfinished(self) -> Iterator[None]:
+        """Hold a ticket, so that a search which is interrupted after its last try resumes."""
+        ticket = self.study.ask()
+        yield
+        self.study.withdraw(ticket.id)
+
     def keep_units(self, probe: Probe) -> None:
         """A study holds bare numbers. Resumed at 1.2s, it must know that they were in ms."""
         if any(conversion.is_assumed for conversion in probe.conversions.values()):

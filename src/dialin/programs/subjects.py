@@ -71,7 +71,12 @@ class Settings(Subject):
 
 
 class Commits(Subject):
-    """A command run in a checkout of each commit, after a `build` that is made once."""
+    """A command run in a checkout of each commit, after its `build`.
+
+    Attributes:
+        first_hand: The commits and outcomes measured while their own build was the latest.
+        since_build: All those measured since the latest build.
+    """
 
     def __init__(
         self,
@@ -86,6 +91,10 @@ class Commits(Subject):
         super().__init__(probe)
         self.environment = redirected(history.environment(), tree.root)
         self._reach = reach
+        self._may_keep = True
+        self.first_hand: list[tuple[str, Any]] = []
+        self.since_build: list[tuple[str, Any]] = []
+        self._ready: str | None = None
         self._last_built: str | None = None
         self._tree, self._build, self._skip_failed = tree, build, skip_failed
         self._skips_left = None if proven else _MOST_SKIPS_AT_FIRST
@@ -96,13 +105,28 @@ class Commits(Subject):
         if not (self._build_seconds and self._run_seconds):
             return {}
         ratio = statistics.median(self._build_seconds) / statistics.median(self._run_seconds)
-        return {"setup": round(ratio, 1)}
+        return {"setup": round(ratio, 1), "kept": self._keeps}
 
     def measure(self, runner: Runner, setting: Any, effort: float | None) -> Any:
+        outcome = self._measure(runner, setting)
+        self.since_build.append((setting, outcome))
+        if not self._build or setting == self._last_built:
+            self.first_hand.append((setting, outcome))
+        return outcome
+
+    def stop_keeping(self) -> None:
+        self._may_keep, self._ready = False, None
+        self._tree.forget_builds()
+
+    @property
+    def _keeps(self) -> bool:
+        return self._may_keep and self._reach.reads_builds
+
+    def _measure(self, runner: Runner, setting: str) -> Any:
         tree, command, made = self._tree, self.probe.recipe.command, set()
         if not self._build:
             tree.switch(setting)
-        elif setting != self._last_built:
+        elif setting != self._ready:
             if failure := self._prepare(runner, setting, self._build):
                 return self._skip(setting, "the build", failure)
             made = set() if self._reach.reads_builds else tree.made()
@@ -112,7 +136,7 @@ class Commits(Subject):
                 run = self._run(runner, command, tree.folder)
         except InputError as error:
             run = Run(NOT_RUNNABLE[1], 0, stderr=str(error), arguments=command)
-        if self._build and self._reach.reads_builds:
+        if self._build and self._keeps:
             tree.mark_built()
         if run.timed_out and self.probe.recipe.exit_status:
             return False  # A hang is one way to fail a test.
@@ -130,14 +154,15 @@ class Commits(Subject):
 
     def _prepare(self, runner: Runner, commit: str, build: str) -> Run | None:
         """Bring back a commit's build, or make it in a clean checkout. Return one that fails."""
-        started, self._last_built = time.monotonic(), None
+        started, self._ready = time.monotonic(), None
         self._tree.close()
         if not self._tree.switch(commit):
+            self._last_built, self.since_build = commit, []
             built = runner.run(["sh", "-c", build], folder=self._tree.folder, awaited=None)
             if built.status:
                 return built
             self._build_seconds.append(time.monotonic() - started)
-        self._last_built = commit
+        self._ready = commit
         return None
 
     def _skip(self, commit: str, what: str, run: Run) -> str:

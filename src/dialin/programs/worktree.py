@@ -51,6 +51,10 @@ class Worktree:
     def mark_built(self) -> None:
         self._is_built = True
 
+    def forget_builds(self) -> None:
+        self._is_built = False
+        shutil.rmtree(self._builds, ignore_errors=True)
+
     def discard(self) -> None:
         """Remove the checkout, so that what a failed build left cannot reach the next."""
         with suppress(InputError):
@@ -108,9 +112,9 @@ def worktree(name: str, commands: Sequence[str], *, fresh: bool) -> Iterator[Wor
     except filelock.Timeout:
         raise InputError("the same bisection is running in another process") from None
     with lock:
-        if fresh:
-            shutil.rmtree(home / "builds", ignore_errors=True)
         tree, interrupted = Worktree(home, commands), False
+        if fresh:
+            tree.forget_builds()
         try:
             yield tree
         except KeyboardInterrupt:

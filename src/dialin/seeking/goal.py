@@ -57,6 +57,8 @@ class Situation(NamedTuple):
     """The places that are asked and not yet told."""
     setup: float = 0.0
     """What a setting that was never tried costs besides its measurement, in tries."""
+    kept: bool = True
+    """If not, the setup is paid again at each return to a setting."""
 
 
 class Proposal(NamedTuple):

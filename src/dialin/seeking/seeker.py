@@ -170,7 +170,7 @@ class Seeker(Learner[Any]):
             self.tries_used > 0 and self._conclude().verdict != Verdict.NEEDS_MORE
         )
 
-    def ask(self, *, left: int | None = None, setup: float = 0.0) -> Any:
+    def ask(self, *, left: int | None = None, setup: float = 0.0, kept: bool = True) -> Any:
         """Return the setting to try next, or with `effort` a dict of "setting" and "effort".
 
         Asks that are not yet told are spread apart.
@@ -178,6 +178,7 @@ class Seeker(Learner[Any]):
         Args:
             left: How many more full tries there is time for, if fewer than `tries` allows.
             setup: What a setting that was never tried costs besides its measurement, in tries.
+            kept: If false, a search for a change pays the setup again at each return to a value.
         """
         flying, full = self._prober.in_flight, self._effort.full
         effort_left = self._effort.budget - (self.effort_used or 0)
@@ -189,6 +190,7 @@ class Seeker(Learner[Any]):
             min(effort_left / full, time_left),
             tuple(asked.place for asked in flying),
             between("setup", setup, 0, 1e9),
+            flag("kept", kept),
         )
         place, share = self._goal.propose(situation)
         share = self._effort.amount(share, effort_left) / full

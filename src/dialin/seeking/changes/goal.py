@@ -65,8 +65,9 @@ class ChangeGoal(Goal):
         many = fit.posterior.count[-1] >= self.brief.confidence
         rank = policy.halve_largest(fit.posterior, np.union1d(closed, flying), _NAMED * many)
         if rank is None:
-            setup = situation.setup
-            rank = policy.choose(fit.posterior, fit.ranks, closed, fit.skipped, flying, setup)
+            ready = fit.ranks if situation.kept else self.axis.ranks(self.evidence.places[-1:])
+            tries = policy.Tries(fit.ranks, ready, closed, fit.skipped, flying)
+            rank = policy.choose(fit.posterior, tries, situation.setup)
         return Proposal(float(self.axis.at_ranks(rank)))
 
     def conclude(self) -> Result:

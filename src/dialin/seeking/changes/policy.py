@@ -5,6 +5,8 @@ The first bisects. The second sends tries to the ends while the levels are unkno
 another change may hide.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import entr
 
@@ -16,11 +18,20 @@ _NOISES = 4
 _QUANTILES = np.linspace(0, 1, 21)
 
 
-def choose(
-    posterior: Posterior, tried: Ints, closed: Ints, skipped: Ints, flying: Ints, setup: float
-) -> int:
-    """Return the rank to try. One not yet tried costs `setup` tries more."""
-    sites = posterior.sites
+class Tries(NamedTuple):
+    """Ranks, by what has been done at them."""
+
+    measured: Ints
+    ready: Ints
+    """Those that can be measured with no setup."""
+    closed: Ints
+    skipped: Ints
+    flying: Ints
+
+
+def choose(posterior: Posterior, tries: Tries, setup: float) -> int:
+    """Return the rank to try. One that is not ready costs `setup` tries more."""
+    sites, (tried, ready, closed, skipped, flying) = posterior.sites, tries
     # Only the ends can show that a change which is found is the only one.
     if len(untried := np.setdiff1d(sites, np.append(tried, flying))):
         return int(untried[-1])
@@ -33,9 +44,10 @@ def choose(
         return int(sites[-1])
     (side, level), new = information(posterior, ranks), ~np.isin(ranks, tried)
     # Repeats that only refine a level are cheap, but hardly spare a build.
-    gains = side + level / np.where(new, 1, 1 + setup) ** 0.75
+    is_ready = np.isin(ranks, ready)
+    gains = np.where(is_ready, side + level / (1 + setup) ** 0.75, (side + level) / (1 + setup))
     # Values that cannot be measured come in runs, so their neighbours are a gamble.
-    gains[new] /= (1 + setup) * (1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2))
+    gains[new] /= 1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2)
     for asked in np.interp(flying, sites, below):
         gains *= 1 - 0.5 * np.exp(-5 * abs(np.interp(ranks, sites, below) - asked))
     return int(ranks[gains.argmax()])
