@@ -14,7 +14,7 @@ import dialin
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from quality.boards.peaks import PEAKS
 
-SALT, PEAK_RUNS, CHANGE_RUNS = 900, 25, 80
+SALT, PEAK_RUNS = 900, 25
 OUR_TRIES, TPE_TRIES = 10, (10, 20, 40)
 COMMITS, MOST_TRIES = 256, 1000
 
@@ -73,9 +73,9 @@ def bayesect(is_bad):
     return COMMITS - 1 - bisector.distribution.argmax(), bisector.num_total_observations
 
 
-def changes(what, measure, is_bad, bar, share):
+def changes(what, measure, is_bad, bar, share, runs):
     ours, theirs, cost = [], [], 0.0
-    for run in range(CHANGE_RUNS):
+    for run in range(runs):
         rng = np.random.default_rng([SALT, run])
         first, started = rng.integers(1, COMMITS), time.process_time()
 
@@ -91,8 +91,9 @@ def changes(what, measure, is_bad, bar, share):
     (hits, tries), (their_hits, their_tries) = np.transpose(ours), np.transpose(theirs)
     row(
         f"Change, median tries: {what}",
-        f"dialin {np.median(tries):.0f} ({hits.mean():.0%} right, {1000 * cost / tries.sum():.1f} "
-        f"ms a try); git-bayesect {np.median(their_tries):.0f} ({their_hits.mean():.0%} right)",
+        f"dialin {np.median(tries):.0f} (mean {tries.mean():.1f}, {hits.mean():.1%} right, "
+        f"{1000 * cost / tries.sum():.1f} ms a try); git-bayesect {np.median(their_tries):.0f} "
+        f"(mean {their_tries.mean():.1f}, {their_hits.mean():.1%} right)",
         bar,
         np.median(tries) <= share * np.median(their_tries),
     )
@@ -106,6 +107,7 @@ changes(
     lambda seconds: seconds > 1.05,
     "no more",
     1,
+    runs=300,  # Half of its runs take 15 or 16 tries and half take 20 or more, so few mislead.
 )
 changes(
     "a test that fails in 30% of runs, from 2%",
@@ -113,5 +115,6 @@ changes(
     lambda passed: not passed,
     "half",
     0.5,
+    runs=120,
 )
 finish()

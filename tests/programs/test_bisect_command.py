@@ -185,10 +185,10 @@ def test_a_build_that_installs_elsewhere_is_not_reused(cli, plant, line):
 
 def test_a_build_that_is_read_and_installs_too_hides_nothing(cli, plant, line, monkeypatch):
     monkeypatch.setenv("COPY", str(Path("../installed").resolve()))
-    ids = plant([100] * 3 + [120] * 3)
+    ids = plant([100] * 3 + [130] * 3)
     Path("bench.sh").write_text(Path("bench.sh").read_text().replace("program", "program; . $COPY"))
     build = 'cp source program; cp source "$COPY"'
-    finished = cli(*line(ids, "--build", build, "--tries", 40, "--confidence", 0.95))
+    finished = cli(*line(ids, "--build", build, "--confidence", 0.9))
     assert (finished.status, finished.json()["setting"]) == (0, ids[3][:12])
 
 

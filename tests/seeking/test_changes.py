@@ -28,7 +28,7 @@ def test_the_recursions_agree_with_a_sum_over_every_history(rng):
 
     steps = Steps(np.arange(2.0), table(2, 2), table(2, 2, 2), table(2, 2, 2), table(2, 2, 3))
     sites, counts, prior = np.array([0, 1, 4, 6]), rng.integers(0, 2, (4, 3)), (0.4, 0.3, 0.2, 0.1)
-    by_count, by_gap, first_of_two = np.zeros(4), np.zeros(3), np.zeros(3)
+    by_count, by_gap, first_of_two, alone = np.zeros(4), *np.zeros((3, 3))
     for noise, changed, levels in itertools.product(
         range(2), itertools.product([0, 1], repeat=3), itertools.product(range(2), repeat=4)
     ):
@@ -40,11 +40,15 @@ def test_the_recursions_agree_with_a_sum_over_every_history(rng):
             weight *= steps.offset[noise, level] @ (steps.emission[noise] ** seen).prod(axis=1)
         by_count[sum(changed)] += weight
         by_gap += weight * np.array(changed)
+        alone += weight * np.array(changed) * (sum(changed) == 1)
         first_of_two[np.argmax(changed)] += weight * (sum(changed) == 2)
 
     posterior = Posterior(steps, sites, counts, prior)
     assert posterior.count == pytest.approx(by_count / by_count.sum())
     assert posterior.chances == pytest.approx(by_gap / by_count.sum() / np.diff(sites), abs=3e-3)
+    assert posterior.sole.sum(axis=(2, 3)) == pytest.approx(
+        np.tile(alone / by_count.sum(), (2, 1)), abs=3e-3
+    )
     assert posterior.place(0, 2) == pytest.approx(first_of_two / first_of_two.sum(), abs=3e-3)
 
 
@@ -173,6 +177,16 @@ def test_a_costly_build_is_traded_for_repeats(rng):
 
     free, costly = (np.mean([builds_and_tries(s) for _ in range(5)], axis=0) for s in (0, 30))
     assert costly @ [30, 1] < free @ [30, 1]
+
+
+def test_builds_that_are_not_kept_make_for_few_moves(rng):
+    def moves(kept):
+        seeker = Seeker(values=range(3), target="change", tries=40)
+        while not seeker.done:
+            seeker.tell(seeker.ask(setup=30, kept=kept), rng.normal(10, 1))
+        return np.count_nonzero(np.diff([told.setting for told in seeker.history]))
+
+    assert 2 * moves(kept=False) < moves(kept=True)
 
 
 def test_asks_in_flight_differ_and_a_saved_search_goes_on_alike(rng):

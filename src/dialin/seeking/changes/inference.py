@@ -28,6 +28,7 @@ class Posterior:
         own: (i, n, l), the likelihood of a site's own level.
         held, before, after: (i, n, a, l), the chance that a gap holds a state throughout, that it
             has a step from that state, and that it has a step to it.
+        sole: (2, i, n, l), the chance that a gap holds the only change, by the level on each side.
     """
 
     def __init__(self, steps: Steps, sites: Ints, counts: Floats, changes: tuple[float, ...]):
@@ -62,6 +63,9 @@ class Posterior:
         self.after: Floats = self._one_more @ (jumped * across) / total
         self.chances: Floats = self.after.sum(axis=(1, 2, 3)) / self.gaps
         self._jumped, self._right = jumped / total, right
+        alone = right[:, :, :1] * weights[1] / total
+        sides = left[:, :, :1] * (alone @ back) * shares, jumped[:, :, :1] * alone
+        self.sole: Floats = np.stack(sides)[:, :, :, 0]
 
     def place(self, order: int, count: int) -> Floats:
         """Return for each gap the chance that it holds change `order`, from 0, given `count`."""

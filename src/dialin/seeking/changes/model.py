@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Tolerance
 
-_LEVELS, _BINS = 32, 16
+_LEVELS, _BINS = 32, 24
 _SDS = np.geomspace(0.5, 3.4, 6)
 """The standard deviations of noise to consider, as multiples of a rough estimate. The largest
 must explain a clear step as noise alone, or a few lucky readings would prove one."""
@@ -39,8 +39,8 @@ class Prior:
     step_spread: float = 0.5
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
-    faint_step: float = 1.1
-    faint_share: float = 0.35
+    faint_step: float = 1.0
+    faint_share: float = 0.5
     """Some steps barely show. Without them, a run of lucky readings passes for a clear step."""
     noises: tuple[Noise, ...] = (
         Noise(0.76, 0.005),

@@ -1,14 +1,12 @@
 """Measure where the outcome says most, for what it costs.
 
-Two things are worth knowing of a value: on which side of the changes it lies, and its level.
-The first bisects. The second sends tries to the ends while the levels are unknown, and wherever
-another change may hide.
+The answers are each value as the place of the one change, no change, and several. An outcome tells
+them apart by the side on which it falls, and by what it shows of the levels.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
 from dialin.ground.arrays import Floats, Ints
 from dialin.seeking.changes.inference import Posterior
@@ -42,10 +40,8 @@ def choose(posterior: Posterior, tries: Tries, setup: float) -> int:
     ranks = open_beside(np.concatenate([wanted, wanted + 1, sites]), closed, sites[0], sites[-1])
     if not len(ranks):
         return int(sites[-1])
-    (side, level), new = information(posterior, ranks), ~np.isin(ranks, tried)
-    # Repeats that only refine a level are cheap, but hardly spare a build.
-    is_ready = np.isin(ranks, ready)
-    gains = np.where(is_ready, side + level / (1 + setup) ** 0.75, (side + level) / (1 + setup))
+    gains, new = information(posterior, ranks), ~np.isin(ranks, tried)
+    gains[~np.isin(ranks, ready)] /= 1 + setup
     # Values that cannot be measured come in runs, so their neighbours are a gamble.
     gains[new] /= 1 + (1 / abs(ranks[new, None] - skipped)).sum(axis=1).clip(max=2)
     for asked in np.interp(flying, sites, below):
@@ -71,33 +67,33 @@ def open_beside(ranks: Ints, closed: Ints, first: int, last: int) -> Ints:
 
 
 def information(posterior: Posterior, ranks: Ints) -> Floats:
-    """Return what an outcome at each rank is expected to teach of the side and of the level."""
-    steps, states = posterior.steps, posterior.states(ranks, _NOISES)
-    offset, emission = steps.offset[:_NOISES], steps.emission[:_NOISES]
-    gains = _mutual(states, offset @ emission)
-    if offset[:, 0, 0].min() < 0.99:
-        # A repeat shares its value's offset, and so says less than a first measurement.
-        repeats = np.isin(ranks, posterior.sites)
-        own = posterior.own[posterior.sites.searchsorted(ranks[repeats]), :_NOISES]
-        outcomes = offset @ (own[..., None] * emission)
-        gains[:, repeats] = _mutual(states[repeats], outcomes / outcomes.sum(axis=3, keepdims=True))
-    return gains
+    """Return by how much an outcome at each rank is expected to raise the truth's log-odds.
+
+    That is the extrinsic Jensen-Shannon divergence: of each answer's outcomes from all the others'.
+    """
+    outcomes, gaps = _outcomes(posterior, ranks), posterior.gaps
+    # The chance of each answer and outcome: (rank, side of the change, its gap, bin).
+    sole = posterior.sole[:, :, :_NOISES].reshape(2 * len(gaps), -1)
+    sole = sole @ outcomes.reshape(len(outcomes), sole.shape[1], -1)
+    passed = ((ranks[:, None] - posterior.sites[:-1]) / gaps).clip(0, 1)
+    sole = sole * np.hstack([1 - passed, passed])[..., None]
+    # With no change or several, the answers are told apart by the number passed.
+    others = (posterior.states(ranks, _NOISES) @ outcomes).sum(axis=1)
+    others[:, :2] -= sole.reshape(len(ranks), 2, len(gaps), -1).sum(axis=2)
+    joint = np.hstack([sole, others]).clip(1e-15)
+    answers = np.hstack([gaps * (1 - passed), gaps * passed, np.ones(others.shape[:2])]).clip(1)
+    rest = (joint.sum(axis=1, keepdims=True) - joint / answers[..., None]).clip(1e-15)
+    given, otherwise = (each / each.sum(axis=2, keepdims=True) for each in (joint, rest))
+    return np.asarray((joint * np.log(given / otherwise)).sum(axis=(1, 2)))
 
 
-def _mutual(states: Floats, outcomes: Floats) -> Floats:
-    """Return I(outcome; side) and I(outcome; level | noise)."""
-    states = states / states.sum(axis=(1, 2, 3), keepdims=True)
-    joint = states @ outcomes
-    sides, noises = joint.sum(axis=1), joint.sum(axis=2)
-    side = _entropy(sides.sum(axis=1)) - _conditional(sides)
-    level = _conditional(noises) - (states.sum(axis=2) * _entropy(outcomes)).sum(axis=(1, 2))
-    return np.stack([side, level])
-
-
-def _entropy(chances: Floats) -> Floats:
-    return np.asarray(entr(chances).sum(axis=-1))
-
-
-def _conditional(joint: Floats) -> Floats:
-    """Return the entropy of the last axis, given the one before."""
-    return np.asarray(_entropy(joint).sum(axis=1) - _entropy(joint.sum(axis=2)))
+def _outcomes(posterior: Posterior, ranks: Ints) -> Floats:
+    """Return (ranks, n, l, k), or one entry for all: the chance of each outcome at each level."""
+    offset, emission = posterior.steps.offset[:_NOISES], posterior.steps.emission[:_NOISES]
+    if offset[:, 0, 0].min() > 0.99:
+        return emission[None]
+    # A repeat shares its value's offset, and so says less than a first measurement.
+    own = posterior.own[posterior.sites.searchsorted(ranks), :_NOISES, :, None]
+    own[~np.isin(ranks, posterior.sites)] = 1
+    outcomes = offset @ (own * emission)
+    return np.asarray(outcomes / outcomes.sum(axis=3, keepdims=True))
