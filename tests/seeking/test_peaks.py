@@ -189,3 +189,10 @@ def test_a_search_that_cannot_look_everywhere_says_where_it_did(searches, care):
     searched = f"from 1 to {max(dict(result.history)):,}"
     assert searched in result.message
     assert searched in result.notes[-1]
+
+
+@pytest.mark.parametrize("mean", [throughput, lambda n: min(n, 30)], ids=["peak", "plateau"])
+def test_with_no_upper_bound_it_stays_near_its_answer(searches, mean):
+    results = searches(mean, high=None)
+    assert sum(mean(result.setting) >= 0.97 * mean(30) for result in results) >= 2
+    assert np.median([max(dict(result.history)) for result in results]) < 10 * 30

@@ -19,6 +19,7 @@ from dialin.seeking.response import DRAWS
 
 _COARSE, _FINE = np.linspace(0, 1, 25), np.linspace(0.005, 0.995, 20)
 _KNEE_PRECISION = 0.5
+_OVERSHOOT = 3
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,18 @@ class Landscape:
 
     @property
     def horizon(self) -> float:
-        """The highest place to consider trying. With no upper bound, it moves out."""
-        axis, highest = self._brief.axis, self._evidence.places.max()
-        return axis.high if axis.bounded else float(axis.snap(4 * highest - 3 * axis.origin))
+        """The highest place that counts.
+
+        With no upper bound, it lies some way past the first setting that read about as well as any.
+        """
+        axis, sites, tried = self._brief.axis, self.sites, self._evidence.places
+        if axis.bounded:
+            return axis.high
+        passed = tried[self._limits.passed()].max(initial=axis.low)
+        heights = sites.heights[: sites.places.searchsorted(passed) + 1]
+        good = sites.places[np.argmax(heights >= heights.max() - sites.unit)]
+        beyond = axis.snap(axis.origin + _OVERSHOOT * (good - axis.origin), 1)
+        return float(max(beyond, tried.max()))
 
     def belief(self) -> Belief:
         if self._believed is None or self._believed[0] != len(self._evidence):
@@ -118,7 +128,7 @@ class Landscape:
     def _candidates(self) -> Floats:
         """Cover the range coarsely, and finely near the likely answers and the best sites."""
         axis, sites = self._brief.axis, self.sites
-        coarse = np.unique(self.family.spread(_COARSE))
+        coarse = np.unique(self.family.spread(_COARSE * axis.share(self.horizon)))
         rough = self._judge(coarse).answers + np.linspace(-1, 1, DRAWS)
         fine = np.interp(quantiles(rough, _FINE), np.arange(len(coarse)), coarse)
         best = sites.heights.argmax()

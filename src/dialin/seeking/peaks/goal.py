@@ -182,9 +182,9 @@ class PeakGoal(Goal):
 
     def _unchecked(self, answer: float) -> float | None:
         """Return a place to try before landing, as no curve is trusted far from its data."""
-        axis, tried = self.axis, np.unique(self.evidence.places)
-        if not axis.bounded and tried[-1] < min(2 * answer - axis.origin, axis.high):
-            return self._landscape.horizon
+        axis, tried, horizon = self.axis, np.unique(self.evidence.places), self._landscape.horizon
+        if not axis.bounded and tried[-1] < min(2 * answer - axis.origin, horizon):
+            return horizon
         if len(unseen := self._unseen(*self._scope())):
             walks = axis.knob.max_step is not None
             return float(unseen[abs(unseen - self.evidence.places[-1]).argmin() if walks else 0])
