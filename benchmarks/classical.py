@@ -26,11 +26,6 @@ TUNINGS = {
     classical.WuLogit: ("max_gain", [1, 2, 4]),
 }
 PASS_FAIL_ONLY = (classical.RobbinsMonroJoseph, classical.WuLogit)
-NUMBERS_ONLY = (
-    classical.HierarchicalSearch,
-    classical.SymmetricalHierarchicalSearch,
-    classical.AdaptiveDarySearch,
-)
 # A rising response of (setting, root), its target and tolerance, and a measurement of its value.
 PROBLEMS = {
     "line": (lambda x, root: 5 * (x - root), 0, 0.05, lambda y, rng: rng.gauss(y, 0.1)),
@@ -82,8 +77,7 @@ def classical_rates(name, problem):
             for value in values
         )
         for method, (key, values) in TUNINGS.items()
-        if getattr(method, "func", method)
-        not in (NUMBERS_ONLY if name.startswith("pass/fail") else PASS_FAIL_ONLY)
+        if name.startswith("pass/fail") or method not in PASS_FAIL_ONLY
     }
 
 

@@ -67,10 +67,15 @@ def test_a_posterior_finds_the_pass_rate_asked_for(method, target, salt):
 @pytest.mark.parametrize(
     "method", [HierarchicalSearch, SymmetricalHierarchicalSearch, AdaptiveDarySearch]
 )
-def test_a_method_that_counts_sides_refuses_another_pass_rate(method):
-    finder = method(**UNIT | {"target": 0.8})
-    with pytest.raises(InputError, match="50% point"):
-        finder.tell(finder.ask(), True)
+@pytest.mark.parametrize("target", [0.2, 0.8])
+def test_a_method_that_counts_sides_finds_the_pass_rate_asked_for(method, target, salt):
+    """The pass rate is 0.2 at 0.43, a half at 0.5 and 0.8 at 0.57."""
+    rng, root = random.Random(salt), 0.5 + special.logit(target) / 20
+    finders = (method(**UNIT | {"target": target, "seed": 7 * salt + seed}) for seed in range(7))
+    found = [
+        run(each, lambda x: rng.random() < special.expit(20 * x - 10), 600) for each in finders
+    ]
+    assert np.median(found) == pytest.approx(root, abs=0.03)
 
 
 def test_robbins_monro_with_the_ideal_gain_is_the_sample_mean(salt):

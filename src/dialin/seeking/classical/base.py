@@ -6,10 +6,9 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from dialin.contract import Learner, Plain
-from dialin.errors import InputError
 from dialin.ground.knob import Knob
 from dialin.ground.seeds import resolve_seed
-from dialin.validate import finite, flag
+from dialin.validate import finite, flag, whole
 
 
 class Problem(TypedDict):
@@ -91,18 +90,28 @@ class RootFinder(Learner[float]):
 
 
 class SideCounter(RootFinder):
-    """A method that counts every answer alike, and so can only find where half point each way."""
+    """A method that counts every answer alike, and so finds where half point each way.
 
-    def tell(self, setting: float, outcome: float, /) -> None:
-        is_whole = isinstance(outcome, int | np.integer | np.bool_)
-        if is_whole and self._target != 0.5 and self._is_pass_or_fail(outcome):
-            raise InputError(
-                f"from passes and failures, {type(self).__name__} can only find the 50% point. "
-                f"For a rate of {self._target:g}, use ProbabilisticBisection, WuLogit or Seeker"
+    For a pass rate other than a half, the commoner outcome is thinned until that is the target.
+    """
+
+    _told = 0
+
+    def _is_answer(self, position: float, outcome: float) -> bool:
+        """Whether a try counts. One at another setting must imply the answer at the one asked."""
+        if self._is_pass_or_fail(outcome):
+            self._told += 1
+            error, draw = (
+                abs(outcome - self._target),
+                np.random.default_rng([self._seed, self._told]),
             )
-        super().tell(setting, outcome)
-
-    def _answers_ask(self, position: float, outcome: float) -> bool:
-        """Whether a try, perhaps at another setting, implies the answer at the one asked for."""
+            if draw.random() >= error / max(self._target, 1 - self._target):
+                return False
         asked = self._knob.position(self.ask())
         return position >= asked if self._points_right(outcome) else position <= asked
+
+    def _dump(self) -> Plain:
+        return {"told": self._told}
+
+    def _load(self, learnt: Plain) -> None:
+        self._told = whole("told", learnt.get("told", 0))  # Older states have none.

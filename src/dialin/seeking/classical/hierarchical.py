@@ -41,7 +41,7 @@ class HierarchicalSearch(SideCounter):
         return (self._node + share) / (1 << self._node.bit_length() - 1) - 1
 
     def _learn(self, position: float, outcome: float) -> None:
-        if self._answers_ask(position, outcome):
+        if self._is_answer(position, outcome):
             self._answers += "R" if self._points_right(outcome) else "L"
         if len(self._answers) == 3:
             self._move(_CHILD.get(self._answers))
@@ -54,9 +54,10 @@ class HierarchicalSearch(SideCounter):
             self._node = 2 * self._node + child
 
     def _dump(self) -> Plain:
-        return {"node": self._node, "answers": self._answers}
+        return super()._dump() | {"node": self._node, "answers": self._answers}
 
     def _load(self, learnt: Plain) -> None:
+        super()._load(learnt)
         self._node = whole("node", learnt["node"], 1, 2 ** (self._depth + 1) - 1)
         self._answers = one_of("answers", learnt["answers"], _UNFINISHED)
 

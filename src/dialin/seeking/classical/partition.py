@@ -47,7 +47,7 @@ class AdaptiveDarySearch(SideCounter):
         self._at_right = bool(uniform(self._streams, 0) < self._rightward)
 
     def _learn(self, position: float, outcome: float) -> None:
-        if not self._answers_ask(position, outcome):
+        if not self._is_answer(position, outcome):
             return
         if self._points_right(outcome) == self._at_right:
             self._rightward += self._rate * (self._at_right - self._rightward)
@@ -71,9 +71,10 @@ class AdaptiveDarySearch(SideCounter):
     def _dump(self) -> Plain:
         interval = {"start": self._start, "width": self._width, "votes": self._votes}
         automaton = {"taken": self._taken, "rightward": self._rightward, "at_right": self._at_right}
-        return interval | automaton | {"streams": pack(self._streams)}
+        return super()._dump() | interval | automaton | {"streams": pack(self._streams)}
 
     def _load(self, learnt: Plain) -> None:
+        super()._load(learnt)
         self._start, self._width, self._rightward = (
             between(name, learnt[name], 0, 1) for name in ("start", "width", "rightward")
         )
