@@ -129,6 +129,10 @@ def test_a_grid_too_wide_to_divide_claims_what_it_delivers(effect, salt):
     real = delivered(plan, 10, 0.3, -40.0, np.random.default_rng(salt))
     assert plan.model.is_coarse
     assert np.isnan(plan.table()["chance"]).all()
+    assert np.isnan(plan.chances).all()
+    assert "no figures for all starts" in " ".join(str(dialin.report(plan)).split())
+    with pytest.raises(dialin.InputError, match="for locks, narrow it"):
+        plan.locks(error=-40, setting=6)
     if callable(effect):
         with pytest.raises(dialin.InputError, match="narrow errors"):
             Planner(plan.model)

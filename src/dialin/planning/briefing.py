@@ -6,7 +6,6 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.errors import InputError
-from dialin.planning.models.error import ErrorModel
 from dialin.planning.offset.plan import OffsetPlan
 from dialin.planning.solving.answers import AnyPlan, Start
 from dialin.planning.solving.measured_plan import MeasuredPlan
@@ -22,11 +21,11 @@ def brief(
     answers: Plain = asdict(plan.goal) | {
         "model": plan.model.kind,
         "monotone": plan.model.is_monotone(),
-        "coarse": isinstance(plan.model, ErrorModel) and plan.model.is_coarse,
+        "coarse": plan.model.is_coarse,
         "out_of_reach": {"count": len(hopeless), "starts": hopeless[:_LISTED]},
     }
-    if isinstance(plan, MeasuredPlan) and (outside := ~plan.model.in_band).any():
-        chances = plan.chances[-1][outside]
+    if isinstance(plan, MeasuredPlan) and not (plan.model.is_coarse or plan.model.in_band.all()):
+        chances = plan.chances[-1][~plan.model.in_band]
         answers["all_starts"] = {"mean": float(np.mean(chances)), "worst": float(chances.min())}
     if start is not None:
         return answers | _from_start(plan, start, wanted, locks)

@@ -56,8 +56,8 @@ def sensitivity(plan: Plan[Any], start: Start | None = None, *, count: int = 10)
     count = whole("count", count, 1)
     if not isinstance(plan, MeasuredPlan):
         raise InputError("sensitivity needs a measured error: with a hidden offset no try repeats")
-    at_deadline = _left_by_one_more_try(plan, start)
     loop, states = plan.closed_loop()
+    at_deadline = _left_by_one_more_try(plan, start)
     factor, members = _slowest_class(loop)
     if factor == 0:
         return Sensitivity(0.0, at_deadline, [])

@@ -41,10 +41,10 @@ def _policy(plan: MeasuredPlan, condition: float | None) -> list[Chart]:
     else:
         up, rows = Axis("tries left", whole=True), np.arange(1.0, plan.tries + 1)
         layers = np.s_[1:, index, 0]
-    maps = {
-        "The best move": Heat(model.settings, rows, plan.moves[layers], "move", "signed"),
-        "The chance of a hit": Heat(model.settings, rows, plan.chances[layers], "chance", "chance"),
-    }
+    maps = {"The best move": Heat(model.settings, rows, plan.moves[layers], "move", "signed")}
+    if not model.is_coarse:
+        chances = plan.chances[layers]
+        maps["The chance of a hit"] = Heat(model.settings, rows, chances, "chance", "chance")
     return [Chart(f"{what}{when}.", Axis("setting"), up, [heat]) for what, heat in maps.items()]
 
 

@@ -16,8 +16,8 @@ _LIKELY = 0.5
 _AFTER_A_MISS = "Measure there; after a miss, plan again with one try fewer."
 _COARSE = (
     "The errors span too much for so narrow an effect. The chance from a given start is what this "
-    "plan delivers, but the figures for all starts are rough, and a narrower range of errors may "
-    "give a better plan."
+    "plan delivers, but there are no figures for all starts. A narrower range of errors would give "
+    "them, and perhaps a better plan."
 )
 
 
@@ -31,9 +31,8 @@ def answers_report(plan: AnyPlan, answers: Plain) -> Report:
     blocks = [
         _answer(plan, answers) if "start" in answers else _answer_for_all(plan, answers),
         *(_from_start(answers) if "start" in answers else []),
-        *[Text(_COARSE)] * answers["coarse"],
         *_locks(answers),
-        *_all_starts(answers),
+        *([Text(_COARSE)] if answers["coarse"] else _all_starts(answers)),
         *plan_charts(plan, answers),
     ]
     return Report(f"Plan for {_tries(plan.tries)}", blocks)

@@ -73,6 +73,7 @@ class Model(ABC):
     """
 
     kind: ClassVar[str]
+    is_coarse = False
 
     def __init__(
         self,

@@ -80,7 +80,6 @@ class ErrorModel(MeasuredModel):
         if isinstance(effect, Mapping) and "peaked" in effect:
             effect = call_with(lambda peaked: call_with(Peaked, "peaked", peaked), "effect", effect)
         self._effect = effect
-        self.is_coarse = False
         if self._is_continuous:
             self._resolve()
         self.outcomes = self.errors.size

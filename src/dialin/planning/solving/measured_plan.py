@@ -52,7 +52,14 @@ class MeasuredPlan(Plan[MeasuredModel]):
 
     @cached_property
     def chances(self) -> Floats:
-        """The chance of reaching the band, on the axes of `policy`."""
+        """The chance of reaching the band, on the axes of `policy`.
+
+        On a coarse grid it is NaN, since only `chance` can work it out.
+        """
+        return self._grid_chances * np.nan if self.model.is_coarse else self._grid_chances
+
+    @cached_property
+    def _grid_chances(self) -> Floats:
         return np.where(self.model.in_band, 1, np.minimum(self._chances_after_a_miss, 1))
 
     @cached_property
@@ -127,29 +134,26 @@ class MeasuredPlan(Plan[MeasuredModel]):
 
         The likeliest comes first. The model draws each move's effect anew, so it never sees these.
         """
+        self._require_fine("locks")
         left, state = self._locate(start)
         return [] if self.model.in_band[state] else find_locks(self.model, self.policy, left, state)
 
     def out_of_reach(self, tries_left: int | None = None) -> list[dict[str, float]]:
-        hopeless = self.for_chance(self.tries).chances[self._tries_left(tries_left)] == 0
+        hopeless = self.for_chance(self.tries)._grid_chances[self._tries_left(tries_left)] == 0
         return [self.model.state_at(index) for index in np.flatnonzero(hopeless).tolist()]
 
     def table(self, start: Start | None = None) -> dict[str, Any]:
-        """Return one row for each state and number of tries left, whatever the start.
-
-        On a coarse grid the chances are NaN, since only `chance` can work them out.
-        """
+        """Return one row for each state and number of tries left, whatever the start."""
         model, actions = self.model, self.policy[1:]
         require_room(f"a table of {actions.size:,} rows", 20 * actions.size)
         left, *state = np.indices(actions.shape).reshape(4, -1)
         chosen = (state[2], actions.ravel())
-        is_coarse = isinstance(model, ErrorModel) and model.is_coarse
         return {
             "tries_left": left + 1,
             **model.name_states(*state),
             "move": model.sizes[chosen],
             "next_setting": model.settings[model.targets[chosen]],
-            "chance": np.where(is_coarse, np.nan, self.chances[1:].ravel()),
+            "chance": self.chances[1:].ravel(),
         }
 
     def closed_loop(self, tries_left: int | None = None) -> tuple["csr_array", Ints]:
@@ -160,6 +164,7 @@ class MeasuredPlan(Plan[MeasuredModel]):
         """
         from scipy.sparse import csr_array
 
+        self._require_fine("a sensitivity")
         model = self.model
         missed = ~model.in_band
         if not model.conditions.during_move:  # A miss may then be followed by any condition.
@@ -176,6 +181,12 @@ class MeasuredPlan(Plan[MeasuredModel]):
         matrix.eliminate_zeros()
         return matrix, states
 
+    def _require_fine(self, wanted: str) -> None:
+        if self.model.is_coarse:
+            raise InputError(
+                f"errors spans too much for so narrow an effect; for {wanted}, narrow it"
+            )
+
     def _decide(self, start: Start) -> tuple[int, int]:
         left, state = self._locate(start)
         return state[2], self._first_try(left, state, start).action
@@ -185,7 +196,7 @@ class MeasuredPlan(Plan[MeasuredModel]):
         model = self.model.starting_at(start.get("error"))
         action = int(self.policy[left][state])
         if model is self.model or not left or model.in_band[state]:
-            return _FirstTry(self.model, action, float(self.chances[left][state]))
+            return _FirstTry(self.model, action, float(self._grid_chances[left][state]))
         chances = model.look_ahead(1.0, self._chances_after_a_miss[None, left - 1])[:, 0, *state]
         if self.goal.objective == "chance" and not likeliest(chances)[action]:
             action = int(first_best(chances))
