@@ -43,7 +43,7 @@ class Chooser(Learner[Option]):
     """
 
     kind = "chooser"
-    version = fit_version = 2
+    version, fit_version = 2, 3
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
     clock: Clock
@@ -121,8 +121,8 @@ class Chooser(Learner[Option]):
                 place = bisect(bounds, (self._draws.ready or self._draws.refill()).pop())
                 self.last_probability = chances[place]
                 return self._options.names[place]
-        time, slot = self.clock.read(at), self._model.seasonal.slot
-        time -= time % slot if slot else 0.0
+        seasonal = self._model.seasonal
+        time, slot = seasonal.slot_of(self.clock.read(at)), seasonal.slot
         offered = None if available is None else self._options.offered(available)
         odds = self._chances(time, () if context is None else self._contexts.read(context), offered)
         self.clock.asked(time, at)
@@ -162,12 +162,9 @@ class Chooser(Learner[Option]):
                     if self.clock.untold:
                         self.clock.untold -= 1
                     return
-        place, time = self._options.place(option), self.clock.read_outcome(at)
-        key, slot = (
-            () if context is None else self._contexts.read(context),
-            self._model.seasonal.slot,
-        )
-        time -= time % slot if slot else 0.0
+        place, seasonal = self._options.place(option), self._model.seasonal
+        time, slot = seasonal.slot_of(self.clock.read_outcome(at)), seasonal.slot
+        key = () if context is None else self._contexts.read(context)
         if not (single and -MAX_REWARD <= number <= MAX_REWARD):
             tally = read_reward(reward)
             self.clock.told(time, at)
@@ -177,7 +174,7 @@ class Chooser(Learner[Option]):
         self.told += 1
         if self._model.learn_single(time, place, key, self._sign * number):
             self._forget()
-        if slot and not key and slot == self._model.seasonal.slot:
+        if slot and not key and slot == seasonal.slot:
             self._expect_more(at, time)
 
     def probabilities(
@@ -362,8 +359,7 @@ class Chooser(Learner[Option]):
     def _chances(self, time: float, key: Key, offered: Bools | None) -> Chances:
         """Until more is learnt, the chances of a slot are remembered."""
         model, seasonal, lag = self._model, self._model.seasonal, 0.0
-        if seasonal.slot:
-            time -= time % seasonal.slot
+        time = seasonal.slot_of(time)
         if offered is None and (known := self._remembered.get((time, key))):
             return known
         if seasonal.slot:
@@ -408,7 +404,7 @@ class Chooser(Learner[Option]):
 
     def _learn(self, time: float, place: int, key: Key, tally: Tally) -> None:
         self.told += 1
-        mean = self._sign * tally.mean
+        time, mean = self._model.seasonal.slot_of(time), self._sign * tally.mean
         if tally.size > 1:
             extremes = [0.0, self._sign] if tally.binary else [mean]
             self._model.learn(time, place, key, tally._replace(mean=mean), extremes)

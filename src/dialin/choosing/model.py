@@ -5,11 +5,11 @@ import numpy as np
 from dialin.choosing.contexts import Key
 from dialin.choosing.rewards import Tally
 from dialin.choosing.segments import DAY_PARTS, Segments
-from dialin.choosing.waiting import Row, Waiting
+from dialin.choosing.waiting import Waiting
 from dialin.contract import Plain
 from dialin.cycles import SeasonalModel
 from dialin.cycles.prior import Shape
-from dialin.cycles.record import ENTRY, Entries, outer
+from dialin.cycles.record import ENTRY, Entries, Row, outer
 from dialin.cycles.search import MOST_SEASONS
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import DAY, Clock
@@ -19,7 +19,7 @@ _FIRST_CHUNK, _CHUNK_GROWTH = 1024, 8
 
 
 class RewardModel:
-    """Takes rewards in which more is better, of options by their place.
+    """Takes rewards in which more is better, of options by their place, and times by their slot.
 
     Where the seasonal model pools time in slots, single rewards wait until their slot ends or
     enough have come, and are learnt together.
@@ -53,7 +53,6 @@ class RewardModel:
         if not extremes.low <= value <= extremes.high:
             self.seasonal.note_range([value])
         elif self.seasonal.slot:
-            time -= time % self.seasonal.slot
             if due := waiting.room <= 0 or time > waiting.newest:
                 self._learn_waiting(time)
             cell = time, option, self.segments.place(key) if key else 0
@@ -79,8 +78,7 @@ class RewardModel:
             rows = order[start : start + size]
             chunk = entries[rows]
             self.seasonal.note_range(extremes + outer(chunk["mean"]))
-            if self.seasonal.slot:
-                chunk["time"] -= chunk["time"] % self.seasonal.slot
+            chunk["time"] = self.seasonal.slot_of(chunk["time"])
             self._learn_entries(chunk, segments[rows])
             start, size = start + size, size * _CHUNK_GROWTH
 
@@ -122,8 +120,6 @@ class RewardModel:
         self.waiting.load(saved)
 
     def _learn_entry(self, entry: Row, key: Key) -> None:
-        if self.seasonal.slot:
-            entry = (entry[0] - entry[0] % self.seasonal.slot, *entry[1:])
         if key:
             self._learn_entries(np.array([entry], ENTRY), np.array([self.segments.place(key)]))
         else:

@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dialin.compiled import bind, inner_rule, rule
-from dialin.cycles.filtering import LASTING, MEAN, REACH, VARIANCE, WEIGHT
+from dialin.cycles.filtering import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VARIANCE, WEIGHT
 from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
 _SEGMENT_REACH = 0.2  # The share of later decisions on which a segment's effect is taken to bear.
+_TILT, _LEAST_UPWARD = 0.6, 0.25
 
 
 class Policy(NamedTuple):
@@ -77,7 +78,7 @@ def weigh(
             odds = min(
                 ratio ** (sharpness / (1 + awaited / looks) if ratio > 1 else sharpness), 1e3
             )
-            noise = beliefs[0, option, -1, 1]
+            noise = beliefs[0, option, -1, NOISE]
             enough = patience * math.sqrt(ratio) * noise / ((best - mean) ** 2 + 1e-300) + 1
             odds /= 1 + odds * awaited / enough
         chances[option] = odds
@@ -95,15 +96,15 @@ def _mix(beliefs: Floats, effects: Floats, counts: Floats, offered: Bools, means
     """Weigh the beliefs by their structures, fill in the means, and return the leader."""
     top, total = -math.inf, 0.0
     for structure in range(len(beliefs)):
-        top = max(top, beliefs[structure, -1, -1, -1])
+        top = max(top, beliefs[structure, -1, -1, SCORE])
     for structure in range(len(beliefs)):
-        beliefs[structure, -1, -1, -1] = math.exp(beliefs[structure, -1, -1, -1] - top)
-        total += beliefs[structure, -1, -1, -1]
+        beliefs[structure, -1, -1, SCORE] = math.exp(beliefs[structure, -1, -1, SCORE] - top)
+        total += beliefs[structure, -1, -1, SCORE]
     leader, top = 0, -math.inf
     for option in range(len(offered)):
         means[option] = effects[0, option]
         for structure in range(len(beliefs)):
-            share = beliefs[structure, -1, -1, -1] / total
+            share = beliefs[structure, -1, -1, SCORE] / total
             for slot in range(beliefs.shape[2] - 1):
                 belief = beliefs[structure, option, slot]
                 belief[WEIGHT] *= share
@@ -122,7 +123,10 @@ def _prospect(
 
     Then come the rate at which that falls as the bar rises, and the looks that it takes to gain it.
     """
-    gain, slope, whole, noise = 1e-300, 0.0, 1e-300, beliefs[0, option, -1, 1]
+    gain, slope, whole, noise = 1e-300, 0.0, 1e-300, beliefs[0, option, -1, NOISE]
+    # Rare outages leave a mean in doubt mostly downward: it cannot lie far above the usual value.
+    tilt = _TILT * beliefs[0, option, -1, SKEW] * (bar - mean) / math.sqrt(noise)
+    upward = min(max(1 + tilt, _LEAST_UPWARD), 1.0)
     for structure in range(len(beliefs)):
         for slot in range(beliefs.shape[2] - 1):
             belief = beliefs[structure, option, slot]
@@ -131,7 +135,7 @@ def _prospect(
             if belief[WEIGHT] > _SLIGHT and (
                 own > bar or (bar - own) * (bar - own) < 25 * variance
             ):
-                spread = math.sqrt(2 * variance)
+                spread = math.sqrt(2 * variance * upward)
                 z = (bar - own) / spread
                 above = math.erfc(z) / 2
                 excess = spread * (math.exp(-z * z) / _TWO_ROOT_PI - z * above)

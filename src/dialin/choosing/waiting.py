@@ -3,9 +3,9 @@
 import math
 
 from dialin.contract import Plain
+from dialin.cycles.record import Row
 from dialin.validate import finite, whole
 
-Row = tuple[float, int, float, float, float, float]
 _MOST_WAITING, _WAITING_SHARE = 128, 1 / 32
 
 

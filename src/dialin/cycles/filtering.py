@@ -39,7 +39,7 @@ STATE = np.dtype(
 )
 FILTER = np.dtype(
     [
-        *((name, "f8") for name in ("weight", "born", "risen", "time", "unborn", "noise")),
+        *((name, "f8") for name in ("weight", "born", "risen", "time", "unborn", "noise", "skew")),
         *((name, "u8") for name in ("variant", "first", "last")),
     ]
 )
@@ -63,7 +63,9 @@ TOTALS = np.dtype(
     ]
 )
 WEIGHT, MEAN, VARIANCE, LASTING, REACH = range(5)
-"""The columns of a belief."""
+"""The columns of a belief,"""
+NOISE, COMMON, SKEW, SCORE = range(1, 5)
+"""and those of a series' last slot, which has no weight."""
 EXPLAINED, _STAMP = 1, 2  # After a cell's mean.
 _GAIN, _CELL, _RESULT, _DECAY, _BEARING = range(5)
 WORK_ROWS = 5
@@ -170,8 +172,8 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
     A belief has a weight, a mean and a variance; then the part of the variance that lasts, and the
     share of the future on which that bears. After the filters comes a departure that none can know
     of: a change since the series was last seen, or a part of a cycle in which it has hardly been.
-    The last slot has no weight. It holds the variances of the noise and of the shared part, whose
-    mean is in the others too, and ends with the score.
+    The last slot holds the variances of the noise and of the shared part, whose mean is in the
+    others too, the skewness of the noise, and the structure's score.
     """
     totals, filters, work = bank.totals[0], bank.filters, bank.work
     slots, scale = totals["slots"], totals["squares"] / totals["freedom"]
@@ -214,9 +216,9 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
                     profile * profile * (1 + totals["departure_width"] * unseen * telling * telling)
                 )
             departure[LASTING] = departure[VARIANCE]
-            belief[-1, 1] = scale * noise * profile * profile
-            belief[-1, 2] = scale * work[slots, _RESULT, 1]
-            belief[-1, -1] = totals["score"]
+            belief[-1, NOISE] = scale * noise * profile * profile
+            belief[-1, COMMON] = scale * work[slots, _RESULT, 1]
+            belief[-1, SKEW], belief[-1, SCORE] = filters[head]["skew"], totals["score"]
 
 
 @inner_rule

@@ -100,7 +100,9 @@ def _filters(variants: list[Variant], sizes: Floats, dense: int) -> Table:
     spans = [(states[0], states[-1] + 1) if len(states) else (0, 0) for states in used]
     slots = [(i, variant.probability) for i, variant in enumerate(variants)]
     slots += [(0, 0.0)] * RESTARTS + [(len(variants), 1.0)]
-    return np.array([(weight, -math.inf, 0, 0, 0, 1, i, *spans[i]) for i, weight in slots], FILTER)
+    return np.array(
+        [(weight, -math.inf, 0, 0, 0, 1, 0, i, *spans[i]) for i, weight in slots], FILTER
+    )
 
 
 def _rank(placed: tuple[int, Term]) -> tuple[bool, int]:

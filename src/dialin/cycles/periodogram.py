@@ -31,8 +31,10 @@ def find_leads(fit: Fit) -> list[Lead]:
     if (length := int(slots[-1]) + 1) < 6:
         return []
     # Rows are the busiest series, then all together. Weights are in units of the usual precision.
-    unit = float(np.partition(fit.variances, len(fit.variances) // 2)[len(fit.variances) // 2])
-    weights = unit / fit.variances[first:]
+    # Phases that seem noisy count in full, since a season that is missing makes them seem so.
+    variances = fit.variances[first:] / fit.conditions.noise.at(times)
+    unit = float(np.partition(variances, len(variances) // 2)[len(variances) // 2])
+    weights = unit / variances
     pulls = np.minimum(np.maximum(fit.surprises[first:], -_CLIP), _CLIP)
     pulls -= pulls.sum() / len(pulls)
     pulls *= np.sqrt(weights * (len(pulls) / (pulls @ pulls or 1)))

@@ -54,6 +54,7 @@ class Conditions(NamedTuple):
             noise.outliers,
             *self.scale,
             *noise.series,
+            *noise.skews,
             *noise.profile,
         ]
         fields = [list(field) if isinstance(field, tuple) else field for field in self.resolution]
@@ -70,14 +71,17 @@ class Conditions(NamedTuple):
             positive("longest", longest),
             whole("cells", cells, 1),
         )
-        ends = np.cumsum([3, len(Scale._fields), series])
+        ends = np.cumsum([3, len(Scale._fields), series, series])
         numbers = np.zeros(whole("numbers", saved["numbers"]["shape"][0], ends[-1] + 1, 10**4))
         unpack_into(numbers, saved["numbers"])
-        first, scale, factors, profile = np.split(numbers, ends)
+        first, scale, factors, skews, profile = np.split(numbers, ends)
         start, period, outliers = first.tolist()
         resolution = Resolution(tick, bool(pooled), longest, named, calendar, cells)
         return Conditions(
-            resolution, Scale(*scale.tolist()), Noise(factors, profile, period, outliers), start
+            resolution,
+            Scale(*scale.tolist()),
+            Noise(factors, skews, profile, period, outliers),
+            start,
         )
 
 
@@ -194,7 +198,7 @@ class Posterior:
         (resolution, scale, noise, start), layout = self.conditions, self.layout
         series, slots, beliefs = len(noise.series), len(layout.filters) - 1, prior.PRIOR
         filters = layout.filters.take([*range(slots)] * series + [slots])
-        filters["noise"][:-1:slots] = noise.series
+        filters["noise"][:-1:slots], filters["skew"][:-1:slots] = noise.series, noise.skews
         filters["risen"] = filters["time"] = start
         totals = {
             "score": 0,
@@ -247,7 +251,7 @@ class Kernels(NamedTuple):
 def kernels() -> Kernels:
     """Return the compiled rules, bound so that a call skips dispatch."""
     scale = Scale(0.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0)
-    bank = Posterior(Structure(1.0), Conditions(Resolution(), scale, Noise(np.ones(1)), 0.0)).bank
+    bank = Posterior(Structure(1.0), Conditions(Resolution(), scale, Noise.even(1), 0.0)).bank
     return Kernels(
         bind(filtering.learn, bank, np.zeros(0, ENTRY), 0, 0, NO_TRACE, NO_TALLY),
         bind(filtering.foresee, bank, np.zeros(0), np.zeros((0, 0, 0, 0)), 0),

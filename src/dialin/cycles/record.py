@@ -22,6 +22,8 @@ ENTRY = np.dtype(
         ("freedom", "f8"),  # with these degrees of freedom: 0 if only the mean is known.
     ]
 )
+Row = tuple[float, int, float, float, float, float]
+"""One entry, as plain numbers."""
 MAX_ENTRIES = 2**18
 _WILD, _STRAY = 8.0, 10.0
 
@@ -59,7 +61,7 @@ class Record:
     def entries(self) -> Entries:
         return self.buffer[: self.size]
 
-    def append(self, entry: tuple[float, int, float, float, float, float]) -> None:
+    def append(self, entry: Row) -> None:
         if self.size == len(self.buffer):
             self.buffer = np.resize(self.buffer, 2 * self.size + 16)
         self.buffer[self.size] = entry

@@ -10,7 +10,7 @@ from dialin.ground.clock import DAY, HOUR, Clock, usual_gap
 _RUNGS = (1e-6, 1e-3, 0.01, 0.1, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, HOUR, 6 * HOUR, DAY)
 _FEWEST_SLOTS, _FIRST_LOOK = 128, 512
 _SLOTS_A_PERIOD = 24
-_MOST_CELLS, _CELLS_OF_ALL_SERIES = 20_160, 200_000
+MOST_CELLS, _CELLS_OF_ALL_SERIES = 20_160, 200_000
 
 
 class Resolution(NamedTuple):
@@ -22,7 +22,7 @@ class Resolution(NamedTuple):
     """The longest free period."""
     named: tuple[float, ...] = ()
     calendar: tuple[float, ...] = ()
-    most_cells: int = _MOST_CELLS
+    most_cells: int = MOST_CELLS
 
     def is_free(self, period: float) -> bool:
         return period not in self.named + self.calendar
@@ -60,7 +60,7 @@ def resolve(
         )
         if slot > tick and not steps:  # A period given in steps would stretch with the slots.
             tick, pooled, given = slot, True, clock.candidates(slot)
-    most_cells = min(_MOST_CELLS, _CELLS_OF_ALL_SERIES // series)
+    most_cells = min(MOST_CELLS, _CELLS_OF_ALL_SERIES // series)
     named = tuple(period for period in given.known if period >= 2 * tick)
     return Resolution(tick, pooled, given.longest, named, given.calendar, most_cells)
 

@@ -71,7 +71,7 @@ class Review:
         if len(recent) == len(entries):
             return self.run(entries, last._replace(since=None), -math.inf)
         fits, odds = self._renew(recent, last)
-        noise = Noise(np.ones(len(fits[0].conditions.noise.series)))
+        noise = Noise.even(len(fits[0].conditions.noise.series))
         whole = self._fit(since.before, self._conditions(entries, noise), entries)
         if _explains_better(fits[0], whole):
             return Findings(fits, odds, since)
@@ -90,7 +90,7 @@ class Review:
         if young or not 0.01 < scale.variance / leader.conditions.scale.variance < 100:
             start = Structure(scale.within or scale.variance)
         if start:
-            conditions = conditions._replace(noise=Noise(np.ones(len(conditions.noise.series))))
+            conditions = conditions._replace(noise=Noise.even(len(conditions.noise.series)))
         first = self._fit(start or _established(leader, last.odds), conditions, entries)
         return ([first], {}) if young else self._search(first, {} if start else last.odds)
 

@@ -43,16 +43,30 @@ class Noise(NamedTuple):
     """The noise variance of series k at a phase goes as series[k] * profile[phase] ** 2."""
 
     series: Floats
+    skews: Floats
+    """The skewness of each series' single values: outages make it negative, jackpots positive."""
     profile: Floats = np.ones(1)
     period: float = 1.0
     outliers: float = 0.0
     """The density of a lone far error against that of none. It says nothing for any filter."""
 
+    @staticmethod
+    def even(series: int) -> "Noise":
+        return Noise(np.ones(series), np.zeros(series))
+
+    def at(self, times: Floats) -> Floats:
+        """Return the profile's factor on the variance."""
+        return self.profile[cell_of(times, self.period, len(self.profile))] ** 2
+
+    def widened(self) -> "Noise":
+        return self._replace(series=np.append(self.series, 1.0), skews=np.append(self.skews, 0.0))
+
     def resembles(self, other: "Noise") -> bool:
         if (self.period, len(self.profile)) != (other.period, len(other.profile)):
             return False
         ratios = np.append(self.series / other.series, (self.profile / other.profile) ** 2)
-        return bool(abs(np.log(ratios)).max() < 0.3 and self.outliers <= 3 * other.outliers)
+        alike = abs(np.log(ratios)).max() < 0.3 and abs(self.skews - other.skews).max() < 1
+        return bool(alike and self.outliers <= 3 * other.outliers)
 
 
 def measure(record: Record, entries: Entries, factors: Floats) -> Scale:
@@ -124,8 +138,19 @@ def estimate_noise(
     outliers = (
         max(len(far) - 1, 0.01) / (len(surprises) + 20) * 1.25 / np.append(far, 2 * _FAR).mean()
     )
-    plain = Noise(factors, outliers=float(outliers))
+    plain = Noise(factors, _skews(entries, surprises, len(counts)), outliers=float(outliers))
     return plain._replace(**_profile(entries, periods, tick)) if periods else plain
+
+
+def _skews(entries: Entries, surprises: Floats, size: int) -> Floats:
+    """Return the skewness of single values by series, less what chance would give a normal one."""
+    series, shares = entries["series"], entries["count"] ** -0.5  # A mean is the less skewed.
+    variances = np.bincount(series, surprises**2, size) / np.maximum(
+        np.bincount(series, None, size), 1
+    )
+    weights = np.bincount(series, shares**2, size) + 1e-9
+    skews = np.bincount(series, surprises**3 * shares, size) / (weights * variances**1.5 + 1e-300)
+    return np.asarray(skews * np.maximum(1 - 24 / (weights * skews**2 + 1e-9), 0))
 
 
 def _profile(entries: Entries, periods: Sequence[float], tick: float) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from dialin.cycles.periodogram import find_leads, settle
 from dialin.cycles.posterior import Conditions
 from dialin.cycles.prior import Part, Structure, charge_for, expected_seasons
 from dialin.cycles.record import Entries
-from dialin.cycles.resolution import divides
+from dialin.cycles.resolution import MOST_CELLS, divides
 from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
-_DEPENDENT, _HIDING = 2.0, 3.0
-_MOST_TICKS, _MOST_SLIP = 20_160, 0.3  # The slip is in turns, over the whole record.
+_DEPENDENT = 2.0
+_MOST_SLIP = 0.3  # In turns, over the whole record.
 WORTH_A_FIT = -4.0
 """The least promise for which a lead is followed."""
 _MOST_WORK, _TUNINGS = 60, 4  # The work is for each entry, of at least a few thousand.
@@ -133,14 +133,18 @@ class Search:
         return structure.without(*(s for s in structure.seasons if s.period in periods))
 
     def _retry_period(self, season: Part, rival: Fit) -> None:
-        """Tuning leaves a rough season's whole period alone, so look for a wave near it afresh."""
+        """Tuning leaves a rough season's whole period alone, so screen the record without it anew.
+
+        That may show a wave near it, or that it is a fraction or a multiple of the true period.
+        """
         resolution = self.conditions.resolution
         whole = season.shape == "rough" and divides(resolution.tick, season.period)
         if not (whole and resolution.is_free(season.period)):
             return
         for lead, promise in find_leads(rival):
             turns = season.period / lead.period
-            if promise > 0 and lead.shape == "smooth" and 1e-4 < abs(turns - round(turns)) < 0.05:
+            near = 1e-4 < abs(turns - round(turns)) < 0.05
+            if promise > 0 and (near if lead.shape == "smooth" else turns != 1):
                 self.fit(rival.structure.adding(lead))
 
     def _neighbours(self, fit: Fit, turn: int) -> Iterator[Structure]:
@@ -160,7 +164,6 @@ class Search:
             rough = _roughened(smooth[0])._replace(charge=smooth[0].charge + max(cost, 0))
             yield structure.swapping(smooth[0], rough)
         yield from self._united(structure)
-        yield from self._doubled(structure)
         if self.conditions.chosen:
             # Seasons that are all shared may do well where any one alone would not.
             if own := [season for season in structure.seasons if not season.shared]:
@@ -177,23 +180,13 @@ class Search:
         free, resolution = [s for s in structure.seasons if s.free], self.conditions.resolution
         if len(free) > 1:
             span = self.entries["time"][-1] - self.entries["time"][0]
-            ticks = min(min(resolution.longest, span / 2) / resolution.tick, _MOST_TICKS)
+            ticks = min(min(resolution.longest, span / 2) / resolution.tick, MOST_CELLS)
             periods = resolution.tick * np.arange(2, ticks + 1)
             turns = periods / [[season.period] for season in free]
             slips = abs(turns - np.maximum(turns.round(), 1)).max(axis=0) * span / periods
             for period in periods[slips < _MOST_SLIP][:1].tolist():
                 whole = Part("rough", period, charge_for(period, resolution), free[0].shared)
                 yield structure.without(*free).adding(whole)
-
-    def _doubled(self, structure: Structure) -> Iterator[Structure]:
-        """Where two halves of a period differ at a few phases, the noise profile can hide it."""
-        resolution, noise = self.conditions.resolution, self.conditions.noise
-        if noise.profile.max() > _HIDING * noise.profile.min():
-            for season in structure.seasons:
-                if season.free and season.period == noise.period <= resolution.longest / 2:
-                    period = 2 * season.period
-                    twice = Part("rough", period, charge_for(period, resolution), season.shared)
-                    yield structure.swapping(season, twice)
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""

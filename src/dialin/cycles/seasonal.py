@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 
 from dialin.contract import Plain
 from dialin.cycles import prior
 from dialin.cycles.claims import SURE, Cycle, name_cycles
-from dialin.cycles.filtering import CHANGE, RESTARTS, SURPRISE
+from dialin.cycles.filtering import CHANGE, COMMON, NOISE, RESTARTS
 from dialin.cycles.fit import Fit
+from dialin.cycles.pace import Pace
 from dialin.cycles.periodogram import find_leads
 from dialin.cycles.posterior import NO_TALLY, NO_TRACE, Conditions, Posterior, kernels
 from dialin.cycles.prior import Part, Shape, Structure
-from dialin.cycles.record import MAX_ENTRIES, Entries, Record, make_entries, outer
+from dialin.cycles.record import MAX_ENTRIES, Entries, Record, Row, make_entries, outer
 from dialin.cycles.resolution import Resolution, divides, resolve
 from dialin.cycles.review import FIRST_SEARCH, MOST_STRUCTURES, Break, Findings, Review
 from dialin.cycles.scale import Noise, Scale, cell_of
@@ -22,32 +24,10 @@ from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
 from dialin.validate import finite, whole
 
-_SHORTEST_WAIT = 8
+Times = TypeVar("Times", float, Floats)
 _MOST_BELIEFS = 20_000
-_GLANCE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.15, 1.0, 2.0
+_REVIEW_GROWTH, _QUIET_GROWTH = 1.0, 2.0
 _UNSETTLED = 0.5  # A change in the log of a series' noise.
-_WORTH_A_REVIEW = -2.0  # The least promise of a first season.
-_ALLOWANCE = 12.0  # The work that unplanned reviews may do, for each entry that arrives.
-_MOST_DEBT = 6.0  # In allowances for the whole record. The deeper, the more a lead must promise.
-
-
-@dataclass
-class Pace:
-    """When the record is next looked at, as sizes of it."""
-
-    glance: int = 1
-    review: int = 1
-    reviews: int = 0
-    spent: float = -60_000.0
-    """The work of unplanned reviews, less their allowance so far."""
-    unplanned: bool = False
-    rate: float = 0.0
-    """Values for each unit of time, up to the `latest`."""
-    latest: float = 0.0
-    changed: float = -1e300
-    """The time of the last change that any filter saw, though it may have explained it away."""
-    stray: float = 1e300
-    """The time from which an entry is a stray, or ends a long pause."""
 
 
 class SeasonalModel:
@@ -60,7 +40,7 @@ class SeasonalModel:
         self.clock, self.record = clock, Record()
         self._pace = Pace()
         scale = Scale(0.0, 0.2, 1.0, 0.0, 0.0, -math.inf, math.inf)
-        conditions = Conditions(Resolution(), scale, Noise(np.ones(series)), 0.0)
+        conditions = Conditions(Resolution(), scale, Noise.even(series), 0.0)
         self._install(Findings([Posterior(Structure(1.0), conditions)]))
 
     @property
@@ -99,8 +79,8 @@ class SeasonalModel:
             if wider or after.low < scale.low or after.high > scale.high:
                 self._pace.glance = self._pace.review = 0
 
-    def learn(self, entries: list[tuple[float, int, float, float, float, float]]) -> None:
-        """Learn a few entries, each with the fields of `ENTRY`."""
+    def learn(self, entries: list[Row]) -> None:
+        """Learn a few entries."""
         start = self.record.size
         for entry in entries:
             self.record.append(entry)
@@ -113,6 +93,10 @@ class SeasonalModel:
             self.record.extend(entries)
             self._advance(self.record.size - len(entries), entries["time"].max())
 
+    def slot_of(self, time: Times) -> Times:
+        """Return the start of a time's slot, if times are pooled."""
+        return time - time % self.slot if self.slot else time
+
     def awaited(self, time: float) -> float:
         """Return how many values, at the usual rate, lie between the latest and this time."""
         pace = self._pace
@@ -120,20 +104,14 @@ class SeasonalModel:
         return max(pace.rate * gap - 1, 0.0)
 
     def believe(self, time: float) -> Floats:
-        """Return `beliefs` at one time, by structure, series and slot, in an array that is reused.
-
-        The last number of each structure is its score.
-        """
+        """Return `beliefs` at one time, in an array that is reused."""
         self._now[0], foresee, beliefs = time, kernels().foresee, self._beliefs
         for place, posterior in enumerate(self.posteriors):
             foresee(posterior.bank, self._now, beliefs, place)
         return beliefs
 
     def beliefs(self, times: Floats) -> Floats:
-        """Return a weight, a mean and a variance by structure, time, series and slot.
-
-        The last slot has no weight. It holds the variances of the noise and of the shared part.
-        """
+        """Return what `filtering.foresee` does, by structure, time, series and slot."""
         times = np.array(times, np.float64)
         beliefs = np.zeros((len(self.posteriors), len(times), *self._beliefs.shape[1:]))
         for posterior, part in zip(self.posteriors, beliefs, strict=True):
@@ -166,7 +144,8 @@ class SeasonalModel:
         """Return the mean and the variance of the first series' value at each time."""
         beliefs = self.beliefs(times)
         means, variances = self.moments(beliefs)
-        return means[:, 0], variances[:, 0] + self.weights() @ beliefs[:, :, 0, -1, 1:3].sum(axis=2)
+        rest = beliefs[:, :, 0, -1, NOISE] + beliefs[:, :, 0, -1, COMMON]
+        return means[:, 0], variances[:, 0] + self.weights() @ rest
 
     def periodic(self, times: Floats) -> Floats:
         """Return the seasons of the first series alone, without its level and drifts."""
@@ -184,8 +163,7 @@ class SeasonalModel:
         )
 
     def add_series(self) -> None:
-        noise = self._conditions.noise
-        grown = self._conditions._replace(noise=noise._replace(series=np.append(noise.series, 1.0)))
+        grown = self._conditions._replace(noise=self._conditions.noise.widened())
         self._install(
             self._findings._replace(posteriors=[one.widened(grown) for one in self.posteriors])
         )
@@ -211,6 +189,7 @@ class SeasonalModel:
         """Tidy the record, search it for better structures, and set the time of the next review."""
         if not self.record.size:
             return
+        self._pace.debt(self.record.size)
         (resolution, entries), before, pace = self._tidy(), self._periods(), self._pace
         noise = self._conditions.noise.series
         review = Review(self.record, resolution, pace.reviews, leads)
@@ -228,7 +207,7 @@ class SeasonalModel:
         if fractional or abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED:
             growth /= 3  # The error in a period adds up, and a series' noise is found by steps.
         pace.review = self.record.size + math.ceil(size * growth)
-        pace.spent += pace.unplanned * review.work
+        pace.spent, pace.credited = pace.spent + pace.unplanned * review.work, self.record.size
         pace.reviews, pace.unplanned = pace.reviews + (size >= FIRST_SEARCH), False
         pace.rate, pace.latest = float(entries["count"].sum() / span), float(times[-1])
         pace.stray = float(times[-1] + 10 * span)
@@ -276,7 +255,6 @@ class SeasonalModel:
     def _advance(self, start: int, latest: float) -> None:
         """Bring the filters up to the end of the record, by a review if one is due."""
         record, pace, learn, alarmed = self.record, self._pace, kernels().learn, 0
-        pace.spent -= _ALLOWANCE * (record.size - start)
         if record.size >= pace.review:
             self.review()
             return
@@ -286,14 +264,10 @@ class SeasonalModel:
             pace.review = min(pace.review, record.size + 5)
         elif latest > pace.latest:
             pace.latest = float(latest)
-        if alarmed & CHANGE:
-            pace.changed = max(float(one.bank.totals["changed"][0]) for one in self.posteriors)
-            pace.glance = min(pace.glance, record.size + _SHORTEST_WAIT)
-        if alarmed & SURPRISE and pace.spent < 0:
-            pace.review, pace.unplanned = (
-                min(pace.review, record.size + 10 + record.size // 100),
-                True,
-            )
+        if alarmed:
+            pace.hasten(alarmed, record.size)
+            if alarmed & CHANGE:
+                pace.changed = max(float(one.bank.totals["changed"][0]) for one in self.posteriors)
         if record.size >= pace.glance:
             self._glance()
 
@@ -315,23 +289,15 @@ class SeasonalModel:
         return np.compress(current, self.record.entries)
 
     def _plan_glance(self) -> None:
-        """Look again soon while no cycle is known, or the last change is recent."""
-        size, current = self.record.size, len(self._since_change())
-        wait = max(math.ceil(_GLANCE_GROWTH * current), _SHORTEST_WAIT)
-        if self.resolution.calendar and self._conditions.chosen:  # The likely ones run already.
-            wait *= 4
-        if self.known_seasons():
-            wait = size if current > size / 3 else 2 * wait
-        self._pace.glance = size + wait
+        expectant = bool(self.resolution.calendar) and self._conditions.chosen
+        current, sure = len(self._since_change()), bool(self.known_seasons())
+        self._pace.plan_glance(self.record.size, current, expectant, sure)
 
     def _glance(self) -> None:
         """Screen the entries since the last change for a season, which costs less than a review."""
         entries, leader, pace = self._since_change(), self._leader(), self._pace
-        leads, debt = [], pace.spent / (_ALLOWANCE * self.record.size)
-        if len(entries) >= 2 * FIRST_SEARCH and debt < _MOST_DEBT:
-            least = (
-                _WORTH_A_REVIEW if debt < 0 and not self.known_seasons() else 1 + 2 * max(debt, 0)
-            )
+        leads, least = [], pace.least_promise(self.record.size, bool(self.known_seasons()))
+        if len(entries) >= 2 * FIRST_SEARCH and least < math.inf:
             entries = entries[np.argsort(entries["time"], kind="stable")]
             conditions = self._conditions._replace(start=entries["time"][0])
             held = {season.period for one in self.posteriors for season in one.structure.seasons}
