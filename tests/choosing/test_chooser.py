@@ -106,14 +106,16 @@ def test_rare_rewards_make_no_cycle():
         assert all(cycle.probability < 0.9 for cycle in chooser.cycles())
 
 
-def test_bands_are_wide_where_an_option_is_not_tried():
+def test_an_option_that_is_not_tried_in_part_of_the_cycle_keeps_its_period_and_a_wide_band():
     steps, rng = np.arange(1200), np.random.default_rng(SALT)
-    options, deviations = 1 * (steps % 24 >= 15), []
-    for _ in range(7):
+    options, schedules = 1 * (steps % 24 >= 15), []
+    for _ in range(20):
         means = np.column_stack([rng.normal(size=24)[steps % 24], np.zeros(1200)])
         chooser = Chooser([0, 1], seed=0)
         chooser.tell_many(options, rng.normal(means[steps, options], 0.1))
-        deviations.append(chooser.schedule().deviations[[18, 6], 0])
+        schedules.append(chooser.schedule())
+    deviations = [one.deviations[[18, 6], 0] for one in schedules if one.period == 24]
+    assert len(deviations) >= 19
     untried, tried = np.median(deviations, axis=0)
     assert untried > 0.5
     assert tried < 0.1

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from dialin.choosing.policy import bound_weigh
+from dialin.cycles.filtering import NOISE, SKEW
 
 
-def chance_of_a_look(gap, horizon, effort=1.6):
+def chance_of_a_look(gap, horizon, effort=1.6, skew=0):
     """An option with a standard normal doubt and unit noise, beside one that is known."""
     beliefs, result = np.zeros((1, 2, 2, 5)), np.zeros((2, 2))
     beliefs[0, :, 0] = [1, gap, 1e-18, 1e-18, 1], [1, 0, 1, 1, 1]
-    beliefs[0, :, 1, 1] = 1
+    beliefs[0, :, 1, NOISE], beliefs[0, 1, 1, SKEW] = 1, skew
     known, offered = np.full(2, 1e-9), np.ones(2, bool)
     bound_weigh()(beliefs, np.zeros((2, 2)), known, offered, horizon, effort, 4, 1, 0, 0, result)
     return result[0, 1]
@@ -31,3 +32,7 @@ def best_gain(gap, horizon):
 def test_it_looks_where_the_best_plan_does(horizon, near, far):
     assert best_gain(near, horizon) > 0 > best_gain(far, horizon)
     assert chance_of_a_look(near, horizon) > 0.5 > chance_of_a_look(far, horizon)
+
+
+def test_an_option_whose_noise_is_outages_is_looked_at_less():
+    assert chance_of_a_look(1.6, 300, skew=-3) < 0.1 < 0.5 < chance_of_a_look(1.6, 300)

@@ -17,7 +17,7 @@ from dialin.cycles.scale import Noise, Scale
 CONDITIONS = Conditions(
     Resolution(longest=200),
     Scale(0.0, 1.0, 1.0, 0.0, 0.0, -math.inf, math.inf),
-    Noise(np.ones(1)),
+    Noise.even(1),
     0.0,
 )
 
