@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 import dialin
-from dialin.tracking import opening, steering, upsets
+from dialin.tracking import opening, saturation, steering, upsets
 from quality.bars import WRONG, at_most
 
 ONSET, SCORED = 200, 100
@@ -52,9 +52,13 @@ ROWS = {
     "ceiling": Family(POOL, lambda t, d, _, u: min(1300 * d / u[-2] * 4 ** (t >= 0), 100), 20),
     "floor": curved(POOL, 60, lambda t, d, n, u: max(1000 * d / u[-2], 30 * n), 7, 18),
     "high_floor": curved(POOL, 40, lambda t, d, n, u: max(1000 * d / u[-2], 55 * n), 8, 25),
+    "higher_floor": curved(POOL, 40, lambda t, d, n, u: max(1000 * d / u[-2], 65 * n), 8, 25),
     "queue": curved(POOL, 60, lambda t, d, n, u: 20 * n / max(1 - 12 * d / u[-2], 0.02), 7, 40),
     "auction": curved(BID, 5, lambda t, d, _, u: 200 * d**0.5 / (1 + u[-1] ** -2), 3),
     "cap": curved(BID, 3, lambda t, d, n, u: min(100 * d * u[-1], 160 * n), 3),
+    "nightly_cap": curved(BID, 1, lambda t, d, _, u: 100 * d * min(u[-1], 1.05), 38, 1.3),
+    "supply": curved(BID, 1, lambda t, d, n, u: n * min(100 * u[-1], 110 * d), 33, 1.6),
+    "quota": curved(POOL, 20, lambda t, d, _, u: 1600 * d / min(u[-2], 24), 40, 40),
 }
 OWN_ROWS = {}
 RUNS = 10
@@ -63,6 +67,7 @@ PARTS = {
     "bounded exploration": lambda: mock.patch.object(
         steering, "near_tried", lambda _, u, *a, **k: u
     ),
+    "ends": lambda: mock.patch.object(saturation.Saturation, "find", return_value=None),
     "approach": lambda: mock.patch.object(opening.Opening, "_approach"),
 }
 

@@ -181,6 +181,44 @@ def test_follows_the_load_down_past_a_floor(day, salt):
     assert np.mean(outcomes[120:] > 80) < 0.1
 
 
+def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(salt):
+    tops, peaks, misses = [], [], []
+    for seed, day, _ in runs(3, salt):
+        tracker = Tracker(**PACE, seed=seed)
+        bids, spends, statuses = run(
+            tracker, lambda t, u, d=day: 100 * d[t] * min(u, 1), range(200)
+        )
+        tops.append(bids[150:].max()), peaks.append(spends[150:].max())
+        assert Status.NOT_RESPONDING in statuses[150:]
+        lifted = run(tracker, lambda t, u, d=day: 100 * d[t] * u, range(200, 280))[1]
+        misses.append(missed(lifted[40:]))
+    assert max(tops) < 3  # With no cap, 1.5 would do. The top of the range is 1,000.
+    assert max(peaks) < 125
+    assert np.median(misses) < 0.1
+
+
+def test_asks_for_little_more_than_a_quota_gives(salt):
+    means = []
+    for seed, day, _ in runs(3, salt):
+        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+        settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 24), range(360))[0]
+        means.append(settings[310:].mean())
+    assert np.median(means) < 25
+
+
+def test_comes_down_to_a_limit_that_is_near_its_floor(salt):
+    means = []
+    for seed, day, noise in runs(5, salt):
+        tracker = Tracker(**POOL | {"start": 40}, limits="<= 80", seed=seed)
+        busy = lagging(1000 * day, 40, -1, delay=1)
+        settings = run(tracker, lambda t, u, b=busy, n=noise: max(b(t, u), 60 * n[t]), range(280))[
+            0
+        ]
+        means.append(settings[230:].mean())
+    assert np.median(means) < 17  # With no noise, 13.5 would do.
+    assert max(means) < 25
+
+
 def test_comes_down_from_the_flat_top_of_an_auction(salt):
     lowest, misses = [], []
     for seed, day, _ in runs(3, salt):

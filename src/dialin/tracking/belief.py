@@ -6,11 +6,11 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, PERIODIC
+from dialin.ground.knob import Knob
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS
 from dialin.tracking.identification import (
-    ASSUMED,
     Estimate,
     Moments,
     assumed,
@@ -18,7 +18,8 @@ from dialin.tracking.identification import (
     measure,
     scale_odds,
 )
-from dialin.tracking.plant import Form, Plant, distance, read_plant
+from dialin.tracking.plant import Plant, distance, possible_forms, read_plant
+from dialin.tracking.saturation import End, Saturation, first_floor
 from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Change, Watch
 
@@ -39,16 +40,18 @@ class Belief:
 
     def __init__(
         self,
-        forms: list[Form],
+        knob: Knob,
         timeline: Timeline,
         goal: Goal,
         delay: int | None,
         direction: int,
     ) -> None:
-        self.forms, self.delay, self.direction = forms, delay, direction
+        self.forms = forms = possible_forms(knob, goal.given.level, goal.resolution)
+        self.delay, self.direction = delay, direction
         self.estimate = Estimate(Plant(forms[0], delay=delay or 0))
-        self.parts = Decomposition(self.estimate.plant, timeline, goal)
+        self.parts = Decomposition(self.estimate.plant, knob, timeline, goal)
         self.history, self.watch = self.parts.history, Watch(self.parts, delay)
+        self.saturation = Saturation(self.parts)
         self.ready = False
         self.fits = 0
         self._cycles_plant = self.plant  # The one under which the cycles were learnt.
@@ -78,8 +81,8 @@ class Belief:
         parts.update(size)
         self._probes += not math.isnan(self.history.table.item(HEADS, row))
         watch.note(row)
-        if self.ready and row > self._watched and (change := watch.see(row)):
-            self._change(change)
+        if self.ready and row > self._watched:
+            self._watch(row)
         self._watched = max(self._watched, row)
         # Until the plant is known, cycles are learnt only if they may be what hides it.
         wanted = self.ready or (size > _FIRST_CYCLES and parts.spread() > parts.resolution / 2)
@@ -95,8 +98,8 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        if self._probes and self._earlier.count <= ASSUMED:
-            self._earlier *= 0.5  # What was assumed gives way to probes.
+        if not self.ready and parts.goal.limit:
+            self._seek_floor()
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
@@ -105,9 +108,16 @@ class Belief:
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if contrary else 1)
-        if not self.ready and known and age >= _FEWEST_OUTCOMES * (3 if contrary else 1):
+        fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
+        if not self.ready and known and age >= fewest:
             self.ready = True
             self.watch.restart(size - 1)
+            outages = np.flatnonzero(self.history.outcomes[:size] == 0)
+            if len(outages) and self.plant.form.outcome.log:  # They came before the watch began.
+                parts.leave_out(outages, stuck=True)
+                self._relearn()
+            if age > _FIRST_CYCLES:
+                self._saturate(self.saturation.find(self.plant))
         calm = self.watch.settled() == size
         if self.ready and calm and distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
@@ -140,6 +150,22 @@ class Belief:
         self.parts.since, self._due = row, 0
         self.parts.mark_break(row)
 
+    def _watch(self, row: int) -> None:
+        """Ask what a new outcome says of the plant. An end may pass for any upset, so try that."""
+        parts, watch, saturation = self.parts, self.watch, self.saturation
+        if saturation.gives_way(row):
+            self._change(Change(self.plant, row, self.estimate.doubt))
+            return
+        plant, floor, stall = self.plant, parts.floor, watch.stall
+        if change := watch.see(row):
+            self._change(change)
+        elif parts.floor != floor:
+            self._relearn()
+        if change or parts.floor != floor or (stall and not watch.stall):
+            self._saturate(saturation.find(plant))
+        elif not watch.stall:
+            self._saturate(saturation.review(row))
+
     def _mark_start(self) -> None:
         if len(measured := self.history.measured()) and not self.parts.trace[BREAK, measured[0]]:
             self.parts.mark_break(measured.item(0))
@@ -151,6 +177,8 @@ class Belief:
         parts, forms, rows = self.parts, self.forms, self.history.measured()
         outcomes = self.history.outcomes[rows[parts.left_out[rows] == 0]]
         odds = scale_odds(forms, outcomes, parts.goal.resolution)
+        if self._rests_on_zero():
+            odds -= 100 * np.array([form.outcome.log for form in forms])
         # Nothing rests on the form until the plant is acted on.
         present = self.plant.form if self.ready else forms[odds.argmax()]
         return identify(moments, forms, odds, present, self.delay, self.direction)
@@ -164,11 +192,30 @@ class Belief:
         ):
             parts.use(estimate.plant)
         if self.plant.form != before.form:
-            self.watch.restart(self.history.size - 1)
-            parts.left_out[: parts.since] = math.nan
-            parts.trace[PERIODIC] = 0.0
-            parts.rescale()
-            self._relearn()
+            self._reform()
+
+    def _reform(self) -> None:
+        """Learn the disturbance anew, on the scales of another form."""
+        parts = self.parts
+        self.watch.restart(self.history.size - 1)
+        parts.left_out[: parts.since] = math.nan
+        parts.trace[PERIODIC] = 0.0
+        parts.rescale()
+        self._relearn()
+
+    def _seek_floor(self) -> None:
+        parts, guess = self.parts, self.estimate.plant
+        safe = -parts.goal.side * (self.direction or int(np.sign(guess.gain)))
+        parts.floor = first_floor(parts, guess.delay, safe)
+        parts.revise(0)
+        if self._rests_on_zero() and self.plant.form.outcome.log:
+            parts.use(Plant(next(form for form in self.forms if not form.outcome.log)))
+            self._reform()
+
+    def _rests_on_zero(self) -> bool:
+        """Whether the outcome has a floor of nothing, as a backlog has. That is no ratio."""
+        outcomes = self.history.outcomes[self.history.measured()]
+        return self.parts.floor is not None and bool(3 * np.sum(outcomes == 0) > len(outcomes))
 
     def _relearn(self) -> None:
         self.parts.update(size := self.history.size)
@@ -197,6 +244,19 @@ class Belief:
         parts.mark_break(size - 1)
         self.watch.restart(row)
 
+    def _saturate(self, end: End | None) -> None:
+        """Explain the recent history anew, changes of the gain included."""
+        if not end:
+            return
+        parts = self.parts
+        parts.ends[end.way > 0], parts.since = end.setting, min(parts.since, end.row)
+        parts.floor, parts.trace[BREAK, parts.since + 1 :] = None, 0.0
+        parts.mark_break(parts.since)
+        self._assume(end.plant, _CHANGED_DOUBT, end.row)
+        self.watch.restart(self.history.size - 1)
+        self._relearn()
+        self._due = 0
+
     def _slide(self, dropped: int) -> None:
         size = self.history.size
         self.parts.update(size)
@@ -215,6 +275,7 @@ class Belief:
             "probed": self.estimate.probed,
             "parts": self.parts.dump(),
             "watch": self.watch.dump(),
+            "saturation": self.saturation.dump(),
             "earlier": self._earlier.dump(),
             "ready": self.ready,
             "counts": [self._outcomes, self._due, self._probes, self.fits, self._watched],
@@ -227,6 +288,7 @@ class Belief:
         self.parts.use(plant)
         self.parts.load(state["parts"])
         self.watch.load(state["watch"])
+        self.saturation.load(state["saturation"])
         self._earlier.load(state["earlier"])
         self.ready = bool(state["ready"])
         self._outcomes, self._due, self._probes, self.fits, self._watched = map(

@@ -15,6 +15,7 @@ from dialin.tracking.upsets import Stall, Suspicion
 
 _TRIAL, _LARGEST_TRIAL = 6.0, math.log(2)  # In spreads at least, and as a logarithm at most.
 _PAUSE = 6  # Steps between the tests of a stall grow by this many.
+_OFTEN, _SELDOM = 3, 7  # Steps between the tests of an end that is in doubt, or is not.
 _UNTRIED, _LEANER = math.log(2), math.log(1.5)  # How far past the settings tried one may go.
 
 
@@ -34,6 +35,15 @@ def near_tried(belief: Belief, wanted: float, previous: float, *, integer: bool)
     return float(way * min(way * wanted, max(math.ceil(edge) if integer else edge, way * previous)))
 
 
+def within_ends(belief: Belief, wanted: float, row: int) -> float:
+    """Stop where the knob does no more, but for a push now and then that tests whether it does."""
+    stall, (low, high) = belief.watch.stall, belief.parts.ends
+    if low <= wanted <= high or (stall and stall.frozen):
+        return wanted
+    pause = _OFTEN if belief.saturation.followed > -3 else _SELDOM
+    return min(max(wanted, low), high) if (belief.history.origin + row) % pause else wanted
+
+
 def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) -> Floats:
     """Go no further than a trial, until the outcome is seen to follow or to be stuck."""
     courses = suspicion.push - _cycle(parts, row, len(effects))
@@ -41,21 +51,25 @@ def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) 
     trials = 1 + suspicion.steps // (parts.plant.delay + 4)
     radius = trials * _trial(parts, effects[0] - courses[0], suspicion.spread)
     radius = max(radius, abs(gone - suspicion.push))
-    return np.asarray(effects.clip(courses - radius, courses + radius))
+    effects = effects.clip(courses - radius, courses + radius)
+    # A surprise counts for little in the forecast, which may still call for more of what caused it.
+    last, way = parts.shortfall()
+    same = parts.effects[last] + parts.trace[SHAPE, last] - _cycle(parts, row, len(effects))
+    return np.asarray(way * np.maximum(way * effects, way * same) if way else effects)
 
 
 def tested(parts: Decomposition, stall: Stall, row: int, effects: Floats) -> Floats:
     """Push toward the goal, to learn whether the plant responds.
 
     A push that risks an overshoot or a breach if it does is made from the usual course, for single
-    steps, ever further and more seldom. Any other goes on, and grows.
+    steps, ever further and more seldom. Any other goes on, and grows, until it has proved futile.
     """
     if parts.is_met(stall.outcome):
         return effects
     need = parts.level() - stall.outcome
     way, trial = math.copysign(1, need), _trial(parts, need, stall.spread)
     most = math.inf if stall.saturated else max(2 * abs(need), trial)
-    if (need < 0) != (parts.goal.side >= 0):
+    if stall.futile or (need < 0) != (parts.goal.side >= 0):
         tests = (math.sqrt(1 + 8 * stall.steps / _PAUSE) - 1) / 2
         # The overshoot, should the plant be back, grows no faster than the pauses.
         size = math.log2(1 + tests) if parts.plant.form.outcome.log else tests

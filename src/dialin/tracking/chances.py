@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dialin.cycles.short_term import BREAK, ERROR, JUMP, KEPT, SPREAD
+from dialin.cycles.short_term import BOUND, BREAK, ERROR, JUMP, KEPT, SPREAD
 from dialin.ground.arrays import Floats
 from dialin.tracking.belief import Belief
 from dialin.tracking.goals import Goal
@@ -21,8 +21,9 @@ def chances(belief: Belief, goal: Goal, settings: list[float]) -> tuple[Floats, 
     acting = [
         belief.parts.acting(row) for row in range(history.size - plant.delay - 1, history.size)
     ]
+    low, high = belief.parts.ends
     for setting in settings:
-        acting.append(plant.follow(acting[-1], setting))
+        acting.append(plant.follow(acting[-1], min(max(setting, low), high)))
     effects = plant.gain * np.array(acting[: steps + 1])
     expected = belief.parts.expected(history.size, steps) + effects[1:]
     blind = (
@@ -61,6 +62,7 @@ def past_errors(belief: Belief, nearest: int, steps: int) -> Floats:
     trace, size = belief.parts.trace, belief.history.size
     belief.parts.expected(size, 1)
     rows = 1 + np.flatnonzero(~np.isnan(trace[ERROR, 1:size]) & (trace[BREAK, 1:size] == 0))
+    rows = rows[(trace[BOUND, rows] == 0) | (trace[ERROR, rows] != 0)]  # A bound hides its error.
     rows = rows[len(rows) // 3 :][-_SAMPLES:]  # The first errors came before cycles were known.
     if not len(rows):
         return np.zeros((steps, 1))

@@ -10,13 +10,14 @@ from dialin.compiled import bind, inner_rule, rule
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SPREAD, VALUE
 from dialin.ground.arrays import Floats, Ints
+from dialin.ground.knob import Knob
 from dialin.ground.scales import Scale
 from dialin.tracking.disturbance import Disturbance
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS, OUTCOMES, SETTINGS, TAILS, History, slide
 from dialin.tracking.plant import Plant
 from dialin.tracking.timeline import Timeline
-from dialin.validate import finite, positive, whole
+from dialin.validate import between, finite, positive, whole
 
 _SETTING, _PROBE, _ACTING, _UNPROBED, _OUTCOME, _EFFECT, _LEFT_OUT = range(7)
 _ACTIVE = 128  # Steps over which the size of the usual move is taken.
@@ -28,10 +29,13 @@ class Decomposition:
     `since` is the row at which the plant last changed. Earlier effects are fixed.
     """
 
-    def __init__(self, plant: Plant, timeline: Timeline, goal: Goal) -> None:
+    def __init__(self, plant: Plant, knob: Knob, timeline: Timeline, goal: Goal) -> None:
         self.history, self.goal = History(), goal
         self.floor: float | None = None
         """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
+        self.range = knob.low, knob.high
+        self.ends = list(self.range)
+        """The settings below and above which the knob does no more."""
         self._table = np.zeros((_LEFT_OUT + 1, FULL))
         self.since = self._done = 0
         self._distance = goal.resolution  # One that matters, in the outcome's own units.
@@ -99,14 +103,14 @@ class Decomposition:
             return
         (form, gain, delay, inertia), history = self.plant, self.history
         numbers = (*form.setting, *form.outcome, gain, delay, inertia, self.since)
-        floor = (0.0, 0) if self.floor is None else (self.floor, self.goal.side)
-        _bound_split()(history.table, self._table, self.trace, numbers, floor, first, stop)
+        edges = (*self.ends, *((0.0, 0) if self.floor is None else (self.floor, self.goal.side)))
+        _bound_split()(history.table, self._table, self.trace, numbers, edges, first, stop)
         self.disturbance.run(first, stop)
         self._done = stop
 
     def probe_sizes(self, scale: Scale, stop: int) -> Floats:
         """Return the coin's share of each setting since the plant changed, on any scale."""
-        heads, tails = scale.forward(self.history.draws[:, :stop])
+        heads, tails = scale.forward(self.history.draws[:, :stop].clip(self.ends[0], self.ends[1]))
         counted = (self.probes[:stop] != 0) & (np.arange(stop) >= self.since - self.plant.delay)
         return np.where(counted, (heads - tails) / 2, 0.0)
 
@@ -132,6 +136,12 @@ class Decomposition:
     def is_met(self, outcome: float) -> bool:
         level = self.goal.at(self.history.now)
         return self.goal.is_met(level, self.plant.form.outcome.back(outcome))
+
+    def shortfall(self) -> tuple[int, int]:
+        """Return the last measured row, and 1 if it missed below the goal or -1 if above."""
+        row = self.history.measured().item(-1)
+        outcome = self.outcomes.item(row)
+        return row, 0 if self.is_met(outcome) else 1 if outcome < self.level() else -1
 
     def spread(self) -> float:
         """Return the scale of the next error."""
@@ -161,6 +171,7 @@ class Decomposition:
             "effects": pack(self.effects[: self.since]),
             "distance": self._distance,
             "floor": self.floor,
+            "ends": list(self.ends),
             "left_out": np.flatnonzero(self.left_out).tolist(),
         }
 
@@ -171,14 +182,15 @@ class Decomposition:
         self.since = whole("effects", state["effects"]["shape"][0], 0, self.history.size)
         unpack_into(self.effects[: self.since], state["effects"])
         self.floor = None if state["floor"] is None else finite("floor", state["floor"])
+        self.ends = [between("an end", state["ends"][side], *self.range) for side in (0, 1)]
         self.left_out[state["left_out"]] = math.nan
         self.update(self.history.size)
 
 
 @cache
 def _bound_split() -> Callable[..., None]:
-    table = np.empty((0, 0))
-    return bind(_split, table, table, table, (True, 0.0, True, 0.0, 0.0, 0, 0.0, 0), (0.0, 0), 0, 0)
+    table, numbers = np.empty((0, 0)), (True, 0.0, True, 0.0, 0.0, 0, 0.0, 0)
+    return bind(_split, table, table, table, numbers, (0.0, 0.0, 0.0, 0), 0, 0)
 
 
 @rule
@@ -187,18 +199,19 @@ def _split(
     table: Floats,
     trace: Floats,
     numbers: tuple[bool, float, bool, float, float, int, float, int],
-    floor: tuple[float, int],
+    edges: tuple[float, float, float, int],
     first: int,
     stop: int,
 ) -> None:
     """Fill in the table and the trace's values, from row `first` up to `stop`."""
     log_setting, setting_shift, log_outcome, outcome_shift, gain, delay, inertia, since = numbers
+    low, high, level, side = edges
     for row in range(first, stop):
         used, heads, tails = history[SETTINGS, row], history[HEADS, row], history[TAILS, row]
-        setting, probe = _forward(used, log_setting, setting_shift), 0.0
+        setting, probe = _forward(min(max(used, low), high), log_setting, setting_shift), 0.0
         if abs(used - heads) < abs(used - tails):  # The coin has no share in an override.
-            probe = _forward(heads, log_setting, setting_shift) / 2
-            probe -= _forward(tails, log_setting, setting_shift) / 2
+            probe = _forward(min(max(heads, low), high), log_setting, setting_shift) / 2
+            probe -= _forward(min(max(tails, low), high), log_setting, setting_shift) / 2
         table[_SETTING, row], table[_PROBE, row] = setting, probe
         for line, wanted in ((_ACTING, setting), (_UNPROBED, setting - probe)):
             before = table[line, row - 1] if row else wanted
@@ -207,7 +220,7 @@ def _split(
             table[_EFFECT, row] = gain * table[_ACTING, row - delay if row > delay else 0]
         table[_OUTCOME, row] = _forward(history[OUTCOMES, row], log_outcome, outcome_shift)
         trace[VALUE, row] = table[_OUTCOME, row] - table[_EFFECT, row] + table[_LEFT_OUT, row]
-        trace[BOUND, row] = floor[1] * (floor[1] * (floor[0] - history[OUTCOMES, row]) >= 0)
+        trace[BOUND, row] = side * (side * (level - history[OUTCOMES, row]) >= 0)
 
 
 @inner_rule

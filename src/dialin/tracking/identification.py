@@ -24,7 +24,7 @@ from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
 _OVERSTATED = (TAIL + 3) / (TAIL + 1)
 _STEEP_TAIL, _RELATED = 2.0, 3.0
 _FEWEST_TO_SCALE, _SCALE_SUPPORT = 8, 3.0
-ASSUMED = 20.0  # The outcomes that a plant counts for, if it was not found by probes.
+_ASSUMED = 20.0  # The outcomes that a plant counts for, if it was not found by probes.
 _FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
 
 
@@ -136,7 +136,7 @@ def assumed(
     plant: Plant, doubt: float, forms: list[Form], lag: int, point: tuple[float, float]
 ) -> Moments:
     """Return evidence that gives a plant to within `doubt`, near a setting and an outcome."""
-    count, products, response = ASSUMED, [], plant.response(lag)
+    count, products, response = _ASSUMED, [], plant.response(lag)
     information = _OVERSTATED / (doubt**2 * response @ response)
     setting, outcome = np.array(point)[:, None]
     for form in forms:

@@ -6,9 +6,11 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.randomness import Streams
+from dialin.tracking.goals import LARGEST
 from dialin.tracking.history import MEMORY
 from dialin.tracking.moves import Moves
 from dialin.tracking.probing import Probe, toss, whole_probe
+from dialin.tracking.saturation import may_be_ceiling
 from dialin.tracking.steering import Steering
 from dialin.validate import finite, whole
 
@@ -16,7 +18,9 @@ _FIRST, _GROWTH, _LARGEST = 0.05, 1.12, 0.3  # Probes, as shares of the range.
 _FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.6  # And as logarithms of ratios.
 _PATIENCE = 20  # After twice so many probes in vain, and every so many after that, try elsewhere.
 _STAY, _RUN, _LONGEST_HOLD = 10, 3, 16  # In steps.
+_STRIDE = 11  # Over flat ground it moves as far as a probe does after so many in vain.
 _LIKELY_EFFECT = 0.8
+_SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 
 
@@ -28,6 +32,7 @@ class Opening:
         """Outcomes in which probes have shown nothing."""
         self._hold = 0  # For how many more steps the coin stands.
         self._stay = 0  # Outcomes since the centre moved.
+        self._unmended = -LARGEST  # The worst outcome at the safe end, if that broke the limit.
 
     @property
     def is_fruitless(self) -> bool:
@@ -56,21 +61,29 @@ class Opening:
         if probed and not (self._hold or seen):
             if self.vain <= _PATIENCE or (self.vain + 1) % _PATIENCE:
                 self.vain += 1
-            elif all(map(self._is_idle, unknown)):
+            elif all(map(_is_idle, unknown)):
                 self.vain += 1
                 for loop in unknown:
                     loop.belief.restart()
         if len(self._loops) == 1:
             self._approach(seen=seen)
+            self._make_leaner()
 
-    def beside(self, way: float, *, grown: bool = False) -> float:
-        """Return the setting that a probe would make on one side of the centre."""
-        return self._moves.nearest(self._probe(grown * min(self.vain, 2 * _PATIENCE - 1))[way > 0])
+    def beside(self, way: float, vain: int = 0) -> float:
+        """Return where a probe goes on one side of the centre, after some were in `vain`."""
+        return self._moves.nearest(self._probe(min(vain, 2 * _PATIENCE - 1))[way > 0])
 
     def _probe(self, vain: int) -> Probe:
         """Probe wider as more are in `vain`, and then ever further out, as past a floor price."""
         knob, scale = self._moves.knob, self._first.belief.forms[0].setting
         growth = _GROWTH ** min(max(vain - 6, 0), _PATIENCE)
+        belief = self._first.belief
+        if (
+            belief.parts.floor is not None
+            and belief.history.size > 4 * _PATIENCE
+            and any(self._first.record(3 * _RUN))
+        ):
+            growth = 1.0  # Only between the floor and the limit can the response be seen.
         share, ratio = min(_FIRST * growth, _LARGEST), min(_FIRST_RATIO * growth, _LARGEST_RATIO)
         decades = math.log(knob.high / knob.low) if scale.log and knob.low > 0 else 0.0
         share = min(share, ratio / decades) if knob.log else share
@@ -91,10 +104,55 @@ class Opening:
         if not (safe := -loop.goal.side * loop.belief.direction):
             return None
         if loop.record(_RUN).count(False) > 1 and loop.belief.history.size % _RUN == 0:
-            self.centre = self.beside(safe, grown=not any(loop.record(3 * _RUN)))
-        if (other := self.beside(safe, grown=True)) == self.centre:
-            other = self.beside(-safe, grown=True)
+            self._make_safer(safe)
+        if (other := self.beside(safe, self.vain)) == self.centre:
+            other = self.beside(-safe, self.vain)
         return Probe(*sorted((self.centre, other)))
+
+    def _make_safer(self, safe: int) -> None:
+        """If the safe end did no good, go back to the leanest setting that did as well."""
+        loop, history = self._first, self._first.belief.history
+        rows = history.measured()
+        outcomes = loop.goal.side * history.outcomes[rows]
+        if outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution:
+            return
+        centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
+        if centre != self.centre:
+            self._move(centre)
+        elif self._stay >= _PATIENCE and self._is_flat() and not self._may_be_full():
+            self._unmended = outcomes[-self._stay :].max().item()
+            as_good = rows[outcomes <= np.median(outcomes[-self._stay :])]
+            self._move(safe * (safe * history.settings[as_good]).min().item())
+            loop.belief.restart()
+
+    def _make_leaner(self) -> None:
+        """Where safer settings do nothing, and the limit holds or cannot be mended, save some."""
+        loop, history = self._first, self._first.belief.history
+        lean = loop.goal.side * loop.belief.direction
+        if not lean or self._stay < _PATIENCE or self._stay % _RUN or self.is_fruitless:
+            return
+        holds = loop.record(self._stay).count(False) <= (1 - loop.confidence) * self._stay
+        if (holds or self._unmended > -LARGEST) and self._is_flat():
+            if not holds:
+                outcomes = loop.goal.side * history.outcomes[history.measured()[-self._stay :]]
+                self._unmended = max(self._unmended, outcomes.max().item())
+            if (centre := self.beside(lean, _STRIDE)) != self.centre:
+                self._move(centre)
+                loop.belief.restart()
+
+    def _move(self, centre: float) -> None:
+        self.centre, self._stay = centre, 0
+
+    def _may_be_full(self) -> bool:
+        parts = self._first.belief.parts
+        recent = parts.history.measured()[-_PATIENCE:]
+        return self.is_fruitless and may_be_ceiling(parts, recent, parts.resolution / 2)
+
+    def _is_flat(self) -> bool:
+        """Whether the probes show no effect, and are enough to have shown an ordinary one."""
+        belief = self._first.belief
+        enough = len(belief.parts.measured()) >= _PATIENCE and belief.estimate.effect < 0.5
+        return enough and _is_idle(self._first, _ORDINARY)
 
     def _approach(self, *, seen: bool) -> None:
         """Move toward the goal, if its side is clear and all the probes fall well short of it."""
@@ -110,29 +168,36 @@ class Opening:
             clear = all(loop.record(4 * wait)) and np.abs(gaps).min() > np.ptp(gaps)
         else:
             clear = not any(loop.record(wait)) and gaps.min() * gaps.max() > 0
-        centre = self.beside(direction * gaps.item(0), grown=not limit)
+        centre = self.beside(direction * gaps.item(0), 0 if limit else self.vain)
         if clear and centre != self.centre:
             self.centre, self._stay, self.vain = centre, 0, min(self.vain, _PATIENCE)
             flat = belief.estimate.effect < 0.5 and len(set(loop.record(MEMORY))) == 1
             if flat and len(belief.parts.measured()) > _PATIENCE:
                 belief.restart()
 
-    def _is_idle(self, loop: Steering) -> bool:
-        """Whether a slope that noise could still hide is too slight to reach the goal."""
-        history, rows, knob = loop.belief.history, loop.belief.parts.measured(), self._moves.knob
-        settings, outcomes = history.settings[rows], history.outcomes[rows]
-        if len(rows) < 3:
-            return False
-        level = loop.goal.at(history.now)
-        if outcomes.min() > 0:
-            outcomes, level = map(loop.belief.plant.form.outcome.forward, (outcomes, level))
-        width = knob.position(settings.max()) - knob.position(settings.min())
-        hidden = _HIDDEN * np.abs(np.diff(outcomes)).mean() / math.sqrt(len(rows))
-        return bool(hidden <= width * abs(np.median(outcomes) - level))
-
     def dump(self) -> Plain:
-        return {"centre": self.centre, "counts": [self.vain, self._hold, self._stay]}
+        return {
+            "centre": self.centre,
+            "unmended": self._unmended,
+            "counts": [self.vain, self._hold, self._stay],
+        }
 
     def load(self, state: Plain) -> None:
-        self.centre = finite("centre", state["centre"])
+        self.centre, self._unmended = (finite(name, state[name]) for name in ("centre", "unmended"))
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
+
+
+def _is_idle(loop: Steering, elasticity: float = _SLIGHT) -> bool:
+    """Whether a slope that noise could still hide is slight, or too slight to reach the goal."""
+    history, rows, knob = loop.belief.history, loop.belief.parts.measured(), loop.moves.knob
+    settings, outcomes = history.settings[rows], history.outcomes[rows]
+    if len(rows) < 3:
+        return False
+    form, level = loop.belief.plant.form, loop.goal.at(history.now)
+    if positive := outcomes.min() > 0:
+        outcomes, level = map(form.outcome.forward, (outcomes, level))
+    hidden = _HIDDEN * np.abs(np.diff(outcomes)).mean() / math.sqrt(len(rows))
+    width = knob.position(settings.max()) - knob.position(settings.min())
+    by_ratios = positive and form.setting.log and form.outcome.log
+    slight = by_ratios and hidden <= elasticity * np.ptp(form.setting.forward(settings))
+    return bool(slight or hidden <= width * abs(np.median(outcomes) - level))

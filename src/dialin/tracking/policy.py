@@ -61,7 +61,7 @@ class Policy:
             if loop.belief.ready:
                 aims = loop.aims(row, loop.lookahead)
                 wishes.append(Wish(loop, aims, loop.belief.parts.acting(row - 1, probes=False)))
-        setting, (lead, aims, _) = self._settle(wishes, previous)
+        setting, (lead, aims, _) = self._settle(wishes, previous, row)
         self.lead, self._opening.centre, self._opening.vain = lead, setting, 0
         self._standing = Status.TRACKING
         for loop, own, acting in wishes:
@@ -105,7 +105,8 @@ class Policy:
         acting = [loop.belief.parts.acting(row - 1, probes=False) for loop in loops]
         for step in range(steps):
             ahead = [aim.after(step, reach) for aim in aims]
-            settings.append(self._settle(list(map(Wish, loops, ahead, acting)), settings[-1])[0])
+            wishes = list(map(Wish, loops, ahead, acting))
+            settings.append(self._settle(wishes, settings[-1], row + step)[0])
             acting = [
                 loop.belief.plant.follow(now, settings[-1])
                 for loop, now in zip(loops, acting, strict=True)
@@ -158,9 +159,9 @@ class Policy:
         self._opening.load(state["opening"])
         self._standing = Status(state["standing"])
 
-    def _settle(self, wishes: list[Wish], previous: float | None) -> tuple[float, Wish]:
+    def _settle(self, wishes: list[Wish], previous: float | None, row: int) -> tuple[float, Wish]:
         """Return the setting, and the wish that calls for it."""
-        needs = [(wish.loop.choose(wish.aims, wish.acting, previous), wish) for wish in wishes]
+        needs = [(wish.loop.choose(wish.aims, wish.acting, previous, row), wish) for wish in wishes]
         if not wishes[0].loop.goal.limit:
             return needs[0]
         floors = [need for need in needs if need[1].loop.side > 0]

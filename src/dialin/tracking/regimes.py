@@ -42,6 +42,8 @@ class Prior:
     """The odds of another gain, and of none, at settings that are new."""
     other_delay: float = 0.001
     """The odds of each other delay, or of no inertia, to the one in use."""
+    both: float = 0.01
+    """The odds that the gain is far off too."""
     reversal: float = 0.1
     least_gain: float = 0.1
     """As a share of the one in use. Any less counts as stuck."""
@@ -135,6 +137,7 @@ def weigh(window: Window, account: Account, favours: Floats | float, age: int) -
     chances[:, :, _STUCK:_CHANGED] += weights[:, :, _STUCK:_CHANGED] * (curved / 2)
     changed = chances[:, :, _CHANGED:]
     changed[:, :, 0] += weights[:, :, _CHANGED] * curved * (gains[:, :, 0] > 0)
+    changed[:, :, 1:] *= np.where(np.abs(gains[:, :, 1:] - 1) < 0.5, 1.0, PRIOR.both)
     changed *= (gains > PRIOR.least_gain) + PRIOR.reversal * (gains < -PRIOR.least_gain)
     chances /= chances.sum() + math.exp(-top) + 1e-300
     responding, stuck = chances[:, :, :_CHANGED].reshape(len(chances), -1, 2, 2).sum((0, 3)).T

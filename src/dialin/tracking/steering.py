@@ -7,7 +7,7 @@ import numpy as np
 
 from dialin.ground.scales import Scale
 from dialin.tracking.belief import Belief
-from dialin.tracking.caution import held, near_tried, tested
+from dialin.tracking.caution import held, near_tried, tested, within_ends
 from dialin.tracking.chances import headroom, past_errors
 from dialin.tracking.goals import Goal
 from dialin.tracking.lookahead import Aims, best_move, horizon
@@ -73,8 +73,13 @@ class Steering:
             room = gap if record.count(False) < 2 else room
         return scale.forward(level) - goal.side * room, room
 
-    def choose(self, aims: Aims, acting: float, previous: float | None) -> float:
+    def choose(self, aims: Aims, acting: float, previous: float | None, row: int) -> float:
         """Return the setting that serves the first of some aims, with the later ones in mind."""
+        best = self._best(aims, acting, previous)
+        useful = within_ends(self.belief, best, row)
+        return best if useful == best else self.moves.nearest(useful, previous)
+
+    def _best(self, aims: Aims, acting: float, previous: float | None) -> float:
         plant, moves = self.belief.plant, self.moves
         scale, keep = plant.form.setting, plant.inertia
         # The less the plant is known, the less of a move is worth making.
@@ -142,9 +147,10 @@ class Steering:
         scale, smooth = plant.form.setting, free and not knob.integer
         if self._will_do(aims, plant.follow(acting, setting) if smooth else scale.forward(setting)):
             return Status.TRACKING
-        best = min(max(scale.back(aims.ideals[0]), knob.low), knob.high)
+        low, high = self.belief.parts.ends
+        best = min(max(scale.back(aims.ideals[0]), low), high)
         if not self._will_do(aims, scale.forward(best)):
-            return Status.OUT_OF_REACH
+            return Status.OUT_OF_REACH if best in (knob.low, knob.high) else Status.NOT_RESPONDING
         return Status.OFF_TARGET if smooth else Status.HELD_BACK
 
     def _will_do(self, aims: Aims, acting: float) -> bool:

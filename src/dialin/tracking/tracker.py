@@ -23,7 +23,7 @@ from dialin.tracking.history import SETTINGS
 from dialin.tracking.moves import Moves
 from dialin.tracking.outlook import Forecast, Status, Step
 from dialin.tracking.pacing import Pacing
-from dialin.tracking.plant import MAX_DELAY, possible_forms
+from dialin.tracking.plant import MAX_DELAY
 from dialin.tracking.policy import STALE, Policy
 from dialin.tracking.steering import Steering
 from dialin.tracking.timeline import Time, Timeline
@@ -64,7 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
-    fit_version = 5
+    fit_version = 6
     timed = True
     clock: Clock
     _asked: int | None
@@ -292,14 +292,13 @@ class Tracker(Learner[float]):
     def _begin(self) -> None:
         given, loops = self._given, []
         for goal in self.goals:
-            increasing, level = given["increasing"], goal.given.level
+            increasing = given["increasing"]
             if goal is not self.goals[0]:
                 increasing = None
             elif increasing is None and goal.limit and given["find"] and len(self.goals) == 1:
                 increasing = goal.limit.at_most == (given["find"] == "highest")
             direction = 0 if increasing is None else 1 if increasing else -1
-            forms = possible_forms(self.knob, level, goal.resolution)
-            belief = Belief(forms, self._timeline, goal, given["delay"], direction)
+            belief = Belief(self.knob, self._timeline, goal, given["delay"], direction)
             loops.append(Steering(goal, belief, self.moves, given["confidence"]))
         self._policy = Policy(loops, self.moves, given["start"], given["find"])
         self._history, self._asked = loops[0].belief.history, None

@@ -13,6 +13,7 @@ from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.history import SETTINGS
 from dialin.tracking.plant import PRIOR, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
+from dialin.tracking.saturation import may_be_ceiling
 from dialin.validate import finite, whole
 
 _SURPRISE, _LOUD, _LOUDEST = 1.5, 3.0, 10.0  # In spreads: an error, and sums of excesses over it.
@@ -54,6 +55,8 @@ class Stall:
     saturated: bool
     """Whether that may be a floor or a ceiling, so that the truth lies beyond it."""
     steps: int = 0
+    futile: bool = False
+    """Whether the end of the range has been tried in vain, with no sign of such a ceiling."""
 
 
 class Change(NamedTuple):
@@ -70,6 +73,8 @@ class Watch:
         self._free = delay is None
         self.suspicion: Suspicion | None = None
         self.stall: Stall | None = None
+        self.weaker = 0.0
+        """The chance that the gain has fallen, while that is not sure."""
         self._alarm = 0.0  # Page's cumulative sum of the errors' sizes.
         self.tried = math.inf, -math.inf
         """The lowest and the highest setting whose outcome has been seen."""
@@ -101,7 +106,7 @@ class Watch:
         """Take in the latest outcome. Return the plant, if it has changed."""
         parts, trace = self._parts, self._parts.trace
         outcome, effect = parts.reading(row)
-        error = outcome - effect - trace.item(FORECAST, row)
+        error, self.weaker = outcome - effect - trace.item(FORECAST, row), 0.0
         if self.stall:
             return self._follow(self.stall, row, error)
         spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
@@ -160,6 +165,7 @@ class Watch:
             self._take_as_stuck(rows[: onset + 1], window, side, frozen=frozen)
         elif stuck > _SUSPECT:
             self.suspicion = Suspicion(window.push(onset), window.spread, row - rows.item(onset))
+        self.weaker = float(regimes.changed[np.abs(regimes.gains - 0.4) < 0.4].sum())
         return None
 
     def _take_as_stuck(self, rows: Ints, window: Window, side: float, *, frozen: bool) -> None:
@@ -206,6 +212,7 @@ class Watch:
         if repeated:
             return None
         rows, onset = self._rows(row), 0
+        stall.futile = stall.futile or self._is_futile(stall, rows[:_ROUTINE])
         back = stall.side * error < _BACK * stall.spread
         back = back or (self._parts.is_met(stall.outcome) and stall.saturated)
         if not (back or thawed):
@@ -223,6 +230,13 @@ class Watch:
         self._calm = self._first
         parts.update(parts.history.size)
         return self._diagnose(row)
+
+    def _is_futile(self, stall: Stall, rows: Ints) -> bool:
+        parts = self._parts
+        settings = parts.history.settings.take(rows - parts.plant.delay, mode="clip")
+        if len(rows) < _ROUTINE or not any((settings == end).all() for end in parts.range):
+            return False
+        return not may_be_ceiling(parts, rows, stall.spread)
 
     def _rows(self, last: int) -> Ints:
         """Return the present regime's last few measured rows, the latest first."""
@@ -294,6 +308,7 @@ class Watch:
             "stall": self.stall and asdict(self.stall),
             "suspicion": self.suspicion and asdict(self.suspicion),
             "alarm": self._alarm,
+            "weaker": self.weaker,
             "rows": [self._first, self._calm],
             "tried": [end for end in self.tried if math.isfinite(end)],
             "age": self._age,
@@ -306,6 +321,7 @@ class Watch:
         self.stall, self.suspicion = stall and Stall(**stall), suspicion and Suspicion(**suspicion)
         self._alarm, size = finite("alarm", state["alarm"]), self._parts.history.size
         self._first, self._calm = (whole("a row", row, 0, size) for row in state["rows"])
+        self.weaker = finite("weaker", state["weaker"])
         self._age, tried = whole("age", state["age"]), state["tried"]
         if tried:
             self.tried = finite("a setting", tried[0]), finite("a setting", tried[1])

@@ -1,0 +1,232 @@
+"""Saturation: the setting past which the knob does no more, as when a bid wins all there is.
+
+A plant with no such end blames the disturbance for all that a push fails to bring. If that comes
+round in each cycle, the cycle learnt grows with the push, and the push with the cycle.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from dialin.contract import Plain
+from dialin.cycles.short_term import BREAK, ERROR, SPREAD, TAIL
+from dialin.ground.arrays import Bools, Floats, Ints
+from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.history import OUTCOMES, SETTINGS, TARGETS
+from dialin.tracking.plant import Plant
+from dialin.validate import finite, whole
+
+_SPANS = (400, 72)  # The rows that an end may have held for.
+_SHORTEST_TURN, _FEWEST_TO_COMPARE = 5, 8
+_FEWEST_MISSES, _MOST_MISSES = 3, 24  # Between reviews.
+_FOUND, _FOLLOWED, _IDLE = (
+    8.0,
+    6.0,
+    -4.0,
+)  # Log odds: for an end, and for or against a push's effect.
+_BREAK = 3.0  # What each break that the present account needs takes from its log odds.
+_FULL, _DAMPED = (0.9, 1.03), 0.6  # Shares of the whole, and of the spread.
+_SHARES = (1.0, 0.3)  # Of the gain, with which a push past an end may be followed.
+_PLACES = np.linspace(0.3, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
+_NEARBY = np.array([0.0, -2, 2, 4, 8])  # And spreads from the present end.
+_STRONGER = (0.7, 30.0)  # A gain that was learnt across an end is too weak by some factor.
+_ROUNDS, _UPSET = 5, 16
+
+
+class End(NamedTuple):
+    way: int
+    """1 for the highest useful setting, and -1 for the lowest."""
+    setting: float
+    plant: Plant
+    row: int
+    """The first that it explains."""
+
+
+class Saturation:
+    def __init__(self, parts: Decomposition) -> None:
+        self._parts, self._misses = parts, 0
+        self._lifted: int | None = None  # The step at which an end last gave way.
+        self.followed = 0.0
+        """The running log odds that pushes past an end have had their effect."""
+
+    def gives_way(self, row: int) -> bool:
+        """Take in an outcome. If pushes past an end are followed, drop that end and say so."""
+        parts, (low, high) = self._parts, self._parts.ends
+        form, gain, delay, inertia = parts.plant
+        setting = parts.history.table.item(SETTINGS, max(row - delay, 0))
+        if low <= setting <= high or math.isnan(error := parts.trace.item(ERROR, row)):
+            return False
+        push = form.setting.forward(setting) - form.setting.forward(min(max(setting, low), high))
+        push, noise = gain * (1 - inertia) * push, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
+        ratios = [(noise + error**2) / (noise + (error - share * push) ** 2) for share in _SHARES]
+        odds = math.log(fmean(ratio ** ((TAIL + 1) / 2) for ratio in ratios))
+        self.followed = max(self.followed + odds, _IDLE)
+        if self.followed < _FOLLOWED:
+            return False
+        parts.ends[setting > high], self.followed = parts.range[setting > high], 0.0
+        self._lifted = parts.history.origin + row
+        return True
+
+    def review(self, row: int) -> End | None:
+        """Take in an outcome. As misses add up, return any end that explains them."""
+        parts, table = self._parts, self._parts.history.table
+        self._misses += not parts.goal.is_met(table.item(TARGETS, row), table.item(OUTCOMES, row))
+        if self._misses < min(_FEWEST_MISSES + row // 30, _MOST_MISSES):
+            return None
+        self._misses = 0
+        return self.find(parts.plant, [way for way in (1, -1) if _falls_short(parts, way)])
+
+    def find(self, plant: Plant, ways: Sequence[int] = (1, -1)) -> End | None:
+        """Return the end that best explains the recent outcomes, if one clearly does."""
+        parts, size = self._parts, self._parts.history.size
+        parts.update(size)
+        most = size if self._lifted is None else min(parts.history.now - self._lifted, size)
+        spans = dict.fromkeys(min(span, most) for span in _SPANS if most > _FEWEST_TO_COMPARE)
+        for way, span in itertools.product(ways, spans):
+            if end := _find_end(parts, plant, way, np.arange(size - span, size)):
+                self.followed = 0.0
+                return end
+        return None
+
+    def dump(self) -> Plain:
+        return {"followed": self.followed, "misses": self._misses, "lifted": self._lifted}
+
+    def load(self, state: Plain) -> None:
+        self.followed = finite("followed", state["followed"])
+        self._misses = whole("misses", state["misses"])
+        self._lifted = None if state["lifted"] is None else int(state["lifted"])
+
+
+def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
+    """Return a floor within a limit, if the first probes show one. `safe` is their safe side.
+
+    The safer settings then all give much the same outcome, which the leaner ones come down to too.
+    """
+    history, side, scale = parts.history, parts.goal.side, parts.plant.form.outcome
+    rows = parts.measured()[-_SPANS[0] // 4 :]
+    if (count := 2 * len(rows) // 5) < _FEWEST_TO_COMPARE:
+        return None
+    order = np.argsort(safe * history.settings.take(rows - delay, mode="clip"), kind="stable")
+    outcomes = side * scale.forward(history.outcomes[rows[order]])
+    lean, safer = np.sort(outcomes[:count]), np.sort(outcomes[-count:])
+    level, limit = safer.item(count // 2), side * parts.level()
+    noise = 1.5 * np.median(np.abs(safer - level)).item() + parts.resolution / 20
+    shows = lean[-3] > level + 4 * noise or safer[0] == safer[-1] or parts.floor is not None
+    reached = lean if parts.floor is None else np.sort(outcomes[-2 * count : -count])
+    if not shows or reached[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
+        return None
+    return float(scale.back(side * (level + min(2 * noise, (limit - level) / 3))))
+
+
+def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
+    """Whether stuck outcomes may hide good that the knob does: they are full, or lack noise."""
+    outcomes = parts.history.outcomes[rows]
+    full = any(_FULL[0] < outcomes.mean() / whole < _FULL[1] for whole in (1, 100))
+    return full or bool(parts.plant.form.outcome.forward(outcomes).std() <= _DAMPED * spread)
+
+
+def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> End | None:
+    """Judge each candidate by how well the disturbance that it leaves can be forecast.
+
+    Good control leaves outcomes that are easier to forecast than the disturbance is, which would
+    favour any end. So a candidate must also beat the forecasts that were really made.
+    """
+    history, scale = parts.history, plant.form.setting
+    settings = way * scale.forward(history.settings.take(rows - plant.delay, mode="clip"))
+    outcomes, least = parts.outcomes[rows], parts.resolution / 20
+    # A stall may be what an end looks like, unless its reading is frozen.
+    same = np.diff(outcomes) == 0
+    frozen = np.append(same, False) | np.append(False, same)
+    outcomes[frozen] += parts.left_out[rows[frozen]]
+    steps = np.arange(len(rows)) - np.array([0, 1, 2, 3, *_turn(settings)])[:, None]
+    steps = steps[:, (steps[-1] >= 0) & ~np.isnan(outcomes.take(steps, mode="clip")).any(0)]
+    forecast = ~np.isnan(parts.trace[ERROR, rows[steps[0]]])
+    made = parts.trace[ERROR, rows[steps[:1, forecast]]]
+    if forecast.sum() < 3 * len(steps):
+        return None
+
+    other, present = (way * scale.forward(end) for end in parts.ends[::way])
+    nearby = min(present, settings.max()) + _NEARBY * parts.spread() / abs(plant.gain)
+    ends = np.append(nearby, np.quantile(settings, _PLACES, method="lower"))
+    effects = way * plant.gain * np.minimum(np.maximum(settings, other), ends[:, None])
+    effects = (1 - plant.inertia) * (effects - effects[:, :1])
+    for lag in 2 ** np.arange(7) if plant.inertia else ():  # The recursion, by doubling.
+        effects[:, lag:] += plant.inertia**lag * effects[:, :-lag]
+
+    left, gains = _explain(outcomes[steps], effects[:, steps], least)
+    scores = _likelihoods(left, least)
+    best = int(scores.sum(axis=1).argmax())
+    # Only the outcomes past an end speak for it, as it may mend the others' fit by chance.
+    past = (settings[steps[:2]] > ends[best]).any(axis=0)
+    over_made = _likelihoods(left[best, None][:, forecast], least) - _likelihoods(made, least)
+    excuse = _BREAK * parts.trace[BREAK, rows[1:]].sum()
+    over_none = _support(scores[best] - scores[0], past)
+    if min(over_none, _support(over_made[0], past[forecast]) + excuse) < _FOUND:
+        return None
+    setting = min(max(scale.back(way * ends.item(best)), parts.range[0]), parts.range[1])
+    return End(way, setting, plant._replace(gain=plant.gain * gains.item(best)), rows.item(0))
+
+
+def _falls_short(parts: Decomposition, way: int) -> bool:
+    """Whether the settings that went furthest often missed, on the side that more should mend."""
+    history, plant = parts.history, parts.plant
+    rows = np.arange(max(history.size - _SPANS[0], 0), history.size)
+    settings = way * history.settings.take(rows - plant.delay, mode="clip")
+    rows = rows[np.argsort(settings)[-len(rows) // 3 :]]
+    levels, outcomes = history.targets[rows], history.outcomes[rows]
+    short = way * plant.gain * (levels - outcomes) > 0
+    met = map(parts.goal.is_met, levels[short].tolist(), outcomes[short].tolist())
+    return list(met).count(False) > max(_FEWEST_MISSES, len(rows) / 7)
+
+
+def _turn(settings: Floats) -> tuple[int, ...]:
+    """Return the lags at which the moves repeat. A wind-up may hide that from the cycles."""
+    moves = np.diff(settings)
+    repeats = np.correlate(moves, moves, "full")[len(moves) - 1 :][: int(len(moves) / 2.2)]
+    if len(repeats) <= _SHORTEST_TURN:
+        return ()
+    turn = _SHORTEST_TURN + int(repeats[_SHORTEST_TURN:].argmax())
+    return turn, turn + 1
+
+
+def _explain(outcomes: Floats, effects: Floats, least: float) -> tuple[Floats, Floats]:
+    """Fit outcome = gain * effect + an autoregression with heavy tails, by Gauss-Newton steps.
+
+    The axes are candidate, lag and step. Return each candidate's errors and gain.
+    """
+    outcomes, effects = outcomes - outcomes.mean(), effects - effects.mean((1, 2), keepdims=True)
+    count, lags, steps = effects.shape
+    gains, terms = np.ones((count, 1, 1)), np.ones((count, lags + 2, steps))
+    errors, terms[:, -1] = np.diff((outcomes - effects)[:, :2], axis=1)[:, 0], 0.0
+    for turn in range(_ROUNDS):
+        terms[:, :lags] = outcomes - gains * effects
+        weighted = terms[:, 1:] / (TAIL + (errors / _spreads(errors, least)) ** 2)[:, None]
+        products = weighted @ terms.transpose(0, 2, 1)
+        ridge = np.eye(lags + 1) * 1e-12 * products.max()
+        weights = np.linalg.solve(products[:, :, 1:] + ridge, products[:, :, :1]).swapaxes(1, 2)
+        errors = terms[:, 0] - (weights @ terms[:, 1:])[:, 0]
+        gains = (gains + weights[:, :, -1:]).clip(*_STRONGER)
+        # The last term is what a change of the gain would add. The final round holds the gain.
+        terms[:, -1:] = effects[:, :1] - weights[:, :, : lags - 1] @ effects[:, 1:]
+        terms[:, -1] *= turn < _ROUNDS - 2
+    return errors, gains
+
+
+def _likelihoods(errors: Floats, least: float) -> Floats:
+    spreads = _spreads(errors, least)
+    misfits = np.log(spreads) + (TAIL + 1) / 2 * np.log1p((errors / spreads) ** 2 / TAIL)
+    return np.asarray(-misfits)
+
+
+def _support(odds: Floats, counted: Bools) -> float:
+    """Add up some outcomes' log odds, but for their best stretch, as any upset gives one."""
+    stretch = np.convolve(odds * counted, np.ones(_UPSET)).max()
+    return float(odds[counted].sum() + min(odds[~counted].sum(), 0.0) - max(stretch, 0.0))
+
+
+def _spreads(errors: Floats, least: float) -> Floats:
+    return np.asarray(1.4 * np.sort(np.abs(errors))[:, errors.shape[1] // 2, None] + least)
