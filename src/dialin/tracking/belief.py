@@ -8,6 +8,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, PERIODIC
 from dialin.ground.knob import Knob
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.floors import first_floor, revised_floor
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS
 from dialin.tracking.identification import (
@@ -19,7 +20,7 @@ from dialin.tracking.identification import (
     scale_odds,
 )
 from dialin.tracking.plant import Plant, distance, possible_forms, read_plant
-from dialin.tracking.saturation import End, Saturation, first_floor
+from dialin.tracking.saturation import End, Saturation
 from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Change, Watch
 
@@ -100,6 +101,9 @@ class Belief:
             parts.rescale()
         if not self.ready and parts.goal.limit:
             self._seek_floor()
+        elif parts.floor is not None:
+            parts.floor = revised_floor(parts)
+            parts.revise(0)
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)

@@ -6,7 +6,6 @@ round in each cycle, the cycle learnt grows with the push, and the push with the
 
 import itertools
 import math
-from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -32,6 +31,7 @@ _BREAK = 3.0  # What each break that the present account needs takes from its lo
 _FULL, _DAMPED = (0.9, 1.03), 0.6  # Shares of the whole, and of the spread.
 _SHARES = (1.0, 0.3)  # Of the gain, with which a push past an end may be followed.
 _PLACES = np.linspace(0.3, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
+_LEAST_SHORT_OF = 0.15  # The share of the settings. An end past which all lie is no effect at all.
 _NEARBY = np.array([0.0, -2, 2, 4, 8])  # And spreads from the present end.
 _STRONGER = (0.7, 30.0)  # A gain that was learnt across an end is too weak by some factor.
 _ROUNDS, _UPSET = 5, 16
@@ -78,12 +78,17 @@ class Saturation:
         if self._misses < min(_FEWEST_MISSES + row // 30, _MOST_MISSES):
             return None
         self._misses = 0
-        return self.find(parts.plant, [way for way in (1, -1) if _falls_short(parts, way)])
+        return self.find(parts.plant, missing=True)
 
-    def find(self, plant: Plant, ways: Sequence[int] = (1, -1)) -> End | None:
-        """Return the end that best explains the recent outcomes, if one clearly does."""
+    def find(self, plant: Plant, *, missing: bool = False) -> End | None:
+        """Return the end that best explains the recent outcomes, if one clearly does.
+
+        Under a limit only one on the safe side matters. If `missing`, it must account for misses.
+        """
         parts, size = self._parts, self._parts.history.size
         parts.update(size)
+        ways = [way for way in (1, -1) if way * plant.gain * parts.goal.side <= 0]
+        ways = [way for way in ways if not missing or _falls_short(parts, way)]
         most = size if self._lifted is None else min(parts.history.now - self._lifted, size)
         spans = dict.fromkeys(min(span, most) for span in _SPANS if most > _FEWEST_TO_COMPARE)
         for way, span in itertools.product(ways, spans):
@@ -99,27 +104,6 @@ class Saturation:
         self.followed = finite("followed", state["followed"])
         self._misses = whole("misses", state["misses"])
         self._lifted = None if state["lifted"] is None else int(state["lifted"])
-
-
-def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
-    """Return a floor within a limit, if the first probes show one. `safe` is their safe side.
-
-    The safer settings then all give much the same outcome, which the leaner ones come down to too.
-    """
-    history, side, scale = parts.history, parts.goal.side, parts.plant.form.outcome
-    rows = parts.measured()[-_SPANS[0] // 4 :]
-    if (count := 2 * len(rows) // 5) < _FEWEST_TO_COMPARE:
-        return None
-    order = np.argsort(safe * history.settings.take(rows - delay, mode="clip"), kind="stable")
-    outcomes = side * scale.forward(history.outcomes[rows[order]])
-    lean, safer = np.sort(outcomes[:count]), np.sort(outcomes[-count:])
-    level, limit = safer.item(count // 2), side * parts.level()
-    noise = 1.5 * np.median(np.abs(safer - level)).item() + parts.resolution / 20
-    shows = lean[-3] > level + 4 * noise or safer[0] == safer[-1] or parts.floor is not None
-    reached = lean if parts.floor is None else np.sort(outcomes[-2 * count : -count])
-    if not shows or reached[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
-        return None
-    return float(scale.back(side * (level + min(2 * noise, (limit - level) / 3))))
 
 
 def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
@@ -152,6 +136,7 @@ def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> End |
     other, present = (way * scale.forward(end) for end in parts.ends[::way])
     nearby = min(present, settings.max()) + _NEARBY * parts.spread() / abs(plant.gain)
     ends = np.append(nearby, np.quantile(settings, _PLACES, method="lower"))
+    ends = np.append(ends[0], ends[1:][(settings < ends[1:, None]).mean(axis=1) > _LEAST_SHORT_OF])
     effects = way * plant.gain * np.minimum(np.maximum(settings, other), ends[:, None])
     effects = (1 - plant.inertia) * (effects - effects[:, :1])
     for lag in 2 ** np.arange(7) if plant.inertia else ():  # The recursion, by doubling.

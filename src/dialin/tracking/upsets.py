@@ -10,6 +10,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND, ERROR, FORECAST, SHAPE, SPREAD
 from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.floors import floor_under
 from dialin.tracking.history import SETTINGS
 from dialin.tracking.plant import PRIOR, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
@@ -197,8 +198,7 @@ class Watch:
         room, noise = deepest.item(0), min(float(deepest.std()) * 2, spread)
         if not room > _BACK * noise or rooms[0] <= 0:
             return False
-        room -= min(2 * noise + parts.resolution / 4, room / 3)
-        parts.floor = parts.plant.form.outcome.back(self._parts.level() - side * room)
+        parts.floor = floor_under(parts, rows)
         parts.revise(0)
         self.restart(rows.item(0))
         return True

@@ -1,0 +1,51 @@
+"""Floors: under a limit, outcomes may level off however safe the setting is, as latency does.
+
+An outcome near the floor only bounds the disturbance. Taken at its word, it would say that each
+surplus was needed, and the setting would wander off.
+"""
+
+import numpy as np
+
+from dialin.cycles.short_term import BOUND
+from dialin.ground.arrays import Ints
+from dialin.tracking.decomposition import Decomposition
+
+_RECENT, _FEWEST = 100, 8  # Outcomes.
+_NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
+
+
+def floor_under(parts: Decomposition, rows: Ints) -> float | None:
+    """Return how far outcomes count as near the floor on which some rows lie, if within a limit."""
+    side, limit = parts.goal.side, parts.level()
+    room = np.sort(side * (limit - parts.outcomes[rows])).item(3 * len(rows) // 4)
+    edge: float = parts.plant.form.outcome.back(limit - side * (1 - _NEAR) * room)
+    return edge if room > 0 else None
+
+
+def revised_floor(parts: Decomposition) -> float | None:
+    """Judge the floor by all the recent outcomes near it: it was found from a few, and may move."""
+    rows = parts.history.measured()[-_RECENT:]
+    rows = rows[(parts.trace[BOUND, rows] != 0) & (parts.left_out[rows] == 0)]
+    return floor_under(parts, rows) if len(rows) >= _FEWEST else parts.floor
+
+
+def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
+    """Return a floor, if the first probes show one. `safe` is their safe side.
+
+    The safer settings then all give much the same outcome, which the leaner ones come down to too.
+    """
+    history, side = parts.history, parts.goal.side
+    rows = parts.measured()[-_RECENT:]
+    if (count := 2 * len(rows) // 5) < _FEWEST:
+        return None
+    parts.update(history.size)
+    rows = rows[np.argsort(safe * history.settings.take(rows - delay, mode="clip"), kind="stable")]
+    outcomes = side * parts.outcomes[rows]
+    lean, safer = np.sort(outcomes[:count]), np.sort(outcomes[-count:])
+    level, limit = safer.item(count // 2), side * parts.level()
+    noise = 1.5 * np.median(np.abs(safer - level)).item() + parts.resolution / 20
+    shows = lean[-3] > level + 4 * noise or safer[0] == safer[-1] or parts.floor is not None
+    reached = lean if parts.floor is None else np.sort(outcomes[-2 * count : -count])
+    if not shows or reached[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
+        return None
+    return floor_under(parts, rows[-count:])
