@@ -99,11 +99,8 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        if not self.ready and parts.goal.limit:
-            self._seek_floor()
-        elif parts.floor is not None:
-            parts.floor = revised_floor(parts)
-            parts.revise(0)
+        if parts.floor is not None or (parts.goal.limit and not self.ready):
+            self._judge_floor()
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
@@ -111,9 +108,8 @@ class Belief:
                 self._adopt(self._identify(self._earlier + moments))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
-        known = estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if contrary else 1)
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
-        if not self.ready and known and age >= fewest:
+        if not self.ready and age >= fewest and _is_clear(estimate, surprising=contrary):
             self.ready = True
             self.watch.restart(size - 1)
             outages = np.flatnonzero(self.history.outcomes[:size] == 0)
@@ -150,6 +146,8 @@ class Belief:
 
     def restart(self) -> None:
         """Forget the probes so far: the knob did nothing where they were made."""
+        if self.parts.floor is not None:
+            return  # Those on the floor do not count anyway.
         self.parts.update(row := self.history.size - 1)
         self.parts.since, self._due = row, 0
         self.parts.mark_break(row)
@@ -189,7 +187,10 @@ class Belief:
 
     def _adopt(self, estimate: Estimate) -> None:
         self.estimate, parts, before = estimate, self.parts, self.plant
-        if estimate.effect < (_LIKELY if self.ready else _POSSIBLE):
+        reversed_ = self.ready and estimate.plant.gain * before.gain < 0
+        if estimate.effect < (_LIKELY if self.ready else _POSSIBLE) or (
+            reversed_ and not _is_clear(estimate, surprising=True)
+        ):
             parts.use(before if self.ready else before._replace(gain=0.0))
         elif estimate.plant.form == before.form or estimate.effect > (
             _SURE if self.ready else _LIKELY
@@ -207,12 +208,15 @@ class Belief:
         parts.rescale()
         self._relearn()
 
-    def _seek_floor(self) -> None:
+    def _judge_floor(self) -> None:
         parts, guess = self.parts, self.estimate.plant
-        safe = -parts.goal.side * (self.direction or int(np.sign(guess.gain)))
-        parts.floor = first_floor(parts, guess.delay, safe)
+        if parts.floor is None:
+            safe = -parts.goal.side * (self.direction or int(np.sign(guess.gain)))
+            parts.floor = first_floor(parts, guess.delay, safe)
+        else:
+            parts.floor = revised_floor(parts)
         parts.revise(0)
-        if self._rests_on_zero() and self.plant.form.outcome.log:
+        if not self.ready and self._rests_on_zero() and self.plant.form.outcome.log:
             parts.use(Plant(next(form for form in self.forms if not form.outcome.log)))
             self._reform()
 
@@ -298,3 +302,7 @@ class Belief:
         self._outcomes, self._due, self._probes, self.fits, self._watched = map(
             int, state["counts"]
         )
+
+
+def _is_clear(estimate: Estimate, *, surprising: bool) -> bool:
+    return estimate.effect > _SURE and estimate.doubt < _USABLE_DOUBT / (4 if surprising else 1)

@@ -44,8 +44,7 @@ def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
     lean, safer = np.sort(outcomes[:count]), np.sort(outcomes[-count:])
     level, limit = safer.item(count // 2), side * parts.level()
     noise = 1.5 * np.median(np.abs(safer - level)).item() + parts.resolution / 20
-    shows = lean[-3] > level + 4 * noise or safer[0] == safer[-1] or parts.floor is not None
-    reached = lean if parts.floor is None else np.sort(outcomes[-2 * count : -count])
-    if not shows or reached[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
+    shows = lean[-3] > level + 4 * noise or safer[0] == safer[-1]
+    if not shows or lean[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
         return None
     return floor_under(parts, rows[-count:])

@@ -77,12 +77,7 @@ class Opening:
         """Probe wider as more are in `vain`, and then ever further out, as past a floor price."""
         knob, scale = self._moves.knob, self._first.belief.forms[0].setting
         growth = _GROWTH ** min(max(vain - 6, 0), _PATIENCE)
-        belief = self._first.belief
-        if (
-            belief.parts.floor is not None
-            and belief.history.size > 4 * _PATIENCE
-            and any(self._first.record(3 * _RUN))
-        ):
+        if self._first.belief.parts.floor is not None and any(self._first.record(3 * _RUN)):
             growth = 1.0  # Only between the floor and the limit can the response be seen.
         share, ratio = min(_FIRST * growth, _LARGEST), min(_FIRST_RATIO * growth, _LARGEST_RATIO)
         decades = math.log(knob.high / knob.low) if scale.log and knob.low > 0 else 0.0
