@@ -2,9 +2,12 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from dialin import Chooser, InputError
@@ -161,6 +164,39 @@ def test_dense_segments_resume_exactly_and_survive_the_loss_of_the_fit(rng):
     assert twin.to_json() == chooser.to_json()
     refitted = Chooser.from_state(state | {"fit_version": 0})
     assert refitted.probabilities(now, context={"device": "desk"})["a"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame, lambda columns: pd.DataFrame(columns).convert_dtypes(), pl.DataFrame]
+)
+def test_a_data_frame_with_empty_cells_tells_the_same_as_lists(frame):
+    context = {"device": ["phone", None, "desk"], "tier": [1, 2, None]}
+    plain, framed = Chooser(["a", "b"], seed=0), Chooser(["a", "b"], seed=0)
+    plain.tell_many(list("aba"), [(1, 9), (2, 8), (3, 7)], context=context)
+    framed.tell_many(list("aba"), frame({"k": [1, 2, 3], "n": [9, 8, 7]}), context=frame(context))
+    assert framed.segments == [{"device": "phone", "tier": "1"}, {"tier": "2"}, {"device": "desk"}]
+    assert framed.to_json() == plain.to_json()
+
+
+def test_rewards_as_a_database_gives_them_tell_the_same_as_floats():
+    plain, queried = Chooser(["a", "b"], seed=0), Chooser(["a", "b"], seed=0)
+    plain.tell_many(["a", "b"], [1.5, 2.25])
+    queried.tell_many(["a", "b"], [Decimal("1.50"), Decimal("2.25")])
+    for reward, spelt in [
+        ((3, 9), np.array([3, 9])),
+        (2.0, {"mean": 2.0, "count": 1, "sd": np.nan}),
+        ({"mean": 2.0, "count": 5}, {"mean": 2.0, "count": 5, "sd": None}),
+    ]:
+        plain.tell("a", reward)
+        queried.tell("a", spelt)
+    assert queried.to_json() == plain.to_json()
+
+
+def test_a_context_reads_the_same_whatever_was_told_before():
+    chooser = Chooser(["a", "b"], seed=0)
+    for value in (1, 1, 1, True):
+        chooser.tell("a", 1, context={"member": value})
+    assert chooser.segments == [{"member": "1"}, {"member": "true"}]
 
 
 def test_the_floor_holds_for_what_is_on_offer():

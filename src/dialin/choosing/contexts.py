@@ -26,32 +26,39 @@ class Contexts:
     def read(self, context: Any) -> Key:
         """Check a context. Nothing changes."""
         try:
-            return self._keys[tuple(context.items())]
+            return self._keys[_spelling(context)]
         except (AttributeError, KeyError, TypeError):
             pass
         if context is None:
             return ()
         if not isinstance(context, Mapping) or not all(isinstance(name, str) for name in context):
             raise refusal("context", context, "a dict of fields, such as {'device': 'phone'}")
-        given = ((name, value) for name, value in context.items() if value is not None)
+        given = ((name, value) for name, value in context.items() if not _is_blank(value))
         key = tuple(sorted((name, _text(name, value)) for name, value in given))
         self.check_room([key])
         if key in self.segments and len(self._keys) < 2 * MAX_SEGMENTS:
-            self._keys[tuple(context.items())] = key
+            self._keys[_spelling(context)] = key
         return key
 
     def read_columns(self, columns: Any, rows: int) -> tuple[list[Key], Ints]:
         """Check a column for each field. Return the distinct keys, and each row's place in them."""
+        if hasattr(columns, "columns"):  # A data frame.
+            columns = {name: columns[name] for name in columns.columns}
         if columns is None or (isinstance(columns, Mapping) and not columns):
             return [()], np.zeros(rows, np.int64)
         if not isinstance(columns, Mapping):
-            raise refusal("context", columns, "a dict with a column for each field")
+            raise refusal(
+                "context", columns, "a data frame, or a dict with a column for each field"
+            )
         lists = []
         for name, column in columns.items():
             listed = not isinstance(column, str) and np.iterable(column)
-            lists.append(np.asarray(column, object).tolist() if listed else None)
-            if not isinstance(lists[-1], list) or len(lists[-1]) != rows:
+            values = np.asarray(column, object).tolist() if listed else None
+            if not isinstance(values, list) or len(values) != rows:
                 raise refusal(f"context[{name!r}]", column, f"a column of {rows} values")
+            if float in set(map(type, values)):  # No NaN equals another, so each would be a kind.
+                values = [None if _is_blank(value) else value for value in values]
+            lists.append(values)
         seen: dict[tuple[Any, ...], int] = {}
         try:
             places = [seen.setdefault(row, len(seen)) for row in zip(*lists, strict=True)]
@@ -73,7 +80,19 @@ class Contexts:
         return self.segments.setdefault(key, len(self.segments))
 
 
+def _spelling(context: Any) -> tuple[Any, ...]:
+    """The types keep True apart from 1, which it equals."""
+    return *context.items(), *map(type, context.values())
+
+
+def _is_blank(value: Any) -> bool:
+    """Whether it is None, or a data frame's mark of an empty cell."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
+
+
 def _text(name: str, value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # One empty cell turns a column of whole numbers into floats.
     if not isinstance(value, str | Integral | np.bool_) or len(str(value)) > _MAX_LENGTH:
         allowed = f"a category: text of up to {_MAX_LENGTH} characters, or a whole number"
         raise refusal(f"context[{name!r}]", value, allowed)

@@ -1,6 +1,8 @@
 """The ways to spell a reward: one number, k of n, or a mean with its count."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ class Tally(NamedTuple):
 
 
 def read_reward(reward: Any) -> Tally:
+    if isinstance(reward, np.ndarray):
+        reward = reward.tolist()
     if isinstance(reward, tuple | list) and len(reward) == 2:
         successes, trials = k_of_n("reward", *reward)
         share = successes / trials
@@ -35,9 +39,10 @@ def read_reward(reward: Any) -> Tally:
         raise refusal("reward", reward, "a number, (k, n), or {'mean': ..., 'count': ...}")
     mean = between("the mean", reward["mean"], -MAX_REWARD, MAX_REWARD)
     count = whole("the count", reward["count"], 1, MAX_COUNT)
-    freedom = count - 1 if "sd" in reward else 0
+    if reward.get("sd") is None or count == 1:  # The sd of one value is NULL or NaN in a report.
+        return Tally(mean, count)
     return Tally(
-        mean, count, freedom * between("sd", reward.get("sd", 0), 0, MAX_REWARD) ** 2, freedom
+        mean, count, (count - 1) * between("sd", reward["sd"], 0, MAX_REWARD) ** 2, count - 1
     )
 
 
@@ -50,6 +55,8 @@ def read_table(
         values = np.asarray(table)
     except ValueError:
         raise refusal(name, table, f"{shape} of numbers") from None
+    if values.dtype == object and all(isinstance(value, Real | Decimal) for value in values.flat):
+        values = values.astype(np.float64)  # A database gives money as decimals.
     if values.dtype.kind not in "biuf" or not values.ndim or values.shape[1:] != row_shape:
         raise refusal(name, table, f"{shape} of numbers")
     values = values.astype(np.float64)
@@ -66,11 +73,7 @@ def read_columns(
     Rewards may be pairs (k, n), or means beside `counts`. Means that are all a whole number of
     successes over their counts are k of n too. A missing reward gets a count of 0.
     """
-    if (
-        counts is None
-        and not row_shape
-        and np.ndim(next(iter(rewards), 0) if np.iterable(rewards) else 0)
-    ):
+    if counts is None and not row_shape and _has_rows(rewards):
         successes, counts = read_table("rewards", rewards, (2,), 0, MAX_COUNT).T
         if not (successes <= counts).all() or (successes % 1).any():
             raise refusal("rewards", rewards, "pairs (k, n) of whole numbers, with k at most n")
@@ -100,6 +103,12 @@ def read_columns(
         and ((means >= 0) & (means <= 1)).all()
     )
     return means, sizes, bool(binary)
+
+
+def _has_rows(rewards: Any) -> bool:
+    """Whether it is a table and not a column. A data frame iterates over its headings."""
+    first = next(iter(rewards), 0) if np.iterable(rewards) else 0
+    return hasattr(rewards, "columns") or bool(np.ndim(first))
 
 
 def tally_of(mean: float, count: float, binary: bool) -> Tally:

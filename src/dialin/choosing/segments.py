@@ -225,7 +225,7 @@ def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
 
 @rule
 def _row(rows: Ints, kind: int, part: int) -> int:
-    """Return the place of a segment's effect of one kind, or -1. With no time of day, `part` is."""
+    """Return the place of a segment's effect of one kind, or -1. `part` is -1 if undated."""
     if MAX_FIELDS <= kind < 2 * MAX_FIELDS and rows[kind] >= 0:
         return int(rows[kind]) + part if part >= 0 else -1
     return int(rows[kind])
