@@ -132,7 +132,7 @@ def test_context_earns_what_no_single_option_does():
     report = dialin.report(result)
     assert report.blocks[0].tone == "good"
     assert re.search(r"device phone +new", str(report))
-    assert "Over all segments" not in str(report)
+    assert "With all segments pooled" not in str(report)
     assert result.summary()["chooser"]["schedule"] is None
 
 

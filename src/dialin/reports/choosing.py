@@ -63,7 +63,7 @@ def _answer(chooser: Chooser, schedule: Schedule, metric: str) -> Answer:
             text = f"{'no' if chooser.segments else 'No'} option stands out yet for {quality}."
             evidence = f"The chance that {first} is the best is"
     if chooser.segments:
-        text = f"Over all segments, {text}"
+        text = f"With all segments pooled, {text}"
     if sure >= _SURE:
         advice = "Keep asking the chooser: it follows this, and looks out for changes."
     else:

@@ -60,8 +60,8 @@ class Overview:
                 # A bare number stands for the first metric.
                 unit = self.units.get(metric or next(iter(self.units), ""), "")
                 return quantity(outcome, unit, digits=8)
-            case [int(successes), int(trials)]:
-                return f"{successes:,} of {trials:,}"
+            case [int() | float() as successes, int() | float() as trials]:
+                return f"{successes:,.16g} of {trials:,.16g}"  # An import stores them as floats.
             case dict():
                 return ", ".join(f"{k} {self.outcome(v, k)}" for k, v in outcome.items())
         return _plainly(outcome)
