@@ -116,6 +116,24 @@ def test_without_noise_it_is_bisection(first):
     assert len({told.setting for told in result.history}) == result.tries_used <= 2 + 6 + 1
 
 
+def test_a_short_history_without_noise_is_halved_and_not_walked():
+    result = dialin.seek(
+        lambda n: 100 + 12 * (n >= 18), values=range(30), target="change", exact=True
+    )
+    assert (result.setting, result.tries_used) == (18, 2 + 5)
+
+
+def test_a_faint_step_is_allowed_less_doubt():
+    """The readings go on until the verdict. They lie a standard deviation apart on average."""
+    seeker = Seeker(values=range(3), target="change")
+    for step in itertools.count():
+        seeker.tell(step % 3, 10 + (step % 3 == 2) + 1.4 * math.sin(2.4 * step))
+        if seeker.done:
+            break
+    assert (seeker.result().verdict, seeker.result().setting) == ("landed", 2)
+    assert seeker.result().confidence > 0.985
+
+
 def test_a_size_that_creeps_has_one_step():
     result = bisect(lambda n: 50_000 + 13 * n + 900 * (n >= 33), exact=True)
     assert (result.verdict, result.setting, result.changes[0].size) == ("landed", "c33", 913)
@@ -168,14 +186,16 @@ def test_a_time_out_is_a_change(rng):
 
 
 def test_a_costly_build_is_traded_for_repeats(rng):
+    """With less noise, a search makes only the builds that plain bisection would."""
+
     def builds_and_tries(setup):
-        seeker = Seeker(**COMMITS)
+        seeker = Seeker(values=range(256), target="change")
         while not seeker.done:
             commit = seeker.ask(setup=setup)
-            seeker.tell(commit, rng.normal(10 + (int(commit[1:]) >= 37), 0.35))
+            seeker.tell(commit, rng.normal(10 + (commit >= 150), 0.55))
         return len({told.setting for told in seeker.history}), seeker.tries_used
 
-    free, costly = (np.mean([builds_and_tries(s) for _ in range(5)], axis=0) for s in (0, 30))
+    free, costly = (np.mean([builds_and_tries(s) for _ in range(3)], axis=0) for s in (0, 30))
     assert costly @ [30, 1] < free @ [30, 1]
 
 

@@ -25,6 +25,8 @@ _PATIENCE = 60
 """After this many, stop placing three changes or more, as a gradual one has no place."""
 _NAMED = 3
 """Of more changes than this, only the largest are placed and named."""
+_CLEAR_STEP = 2.0
+"""In standard deviations. See `_doubt_allowed`."""
 _COINCIDENCE = 1e-5
 """How unlikely ties must be under noise before they show that there is none. Timers are coarse."""
 _WORLDS = (np.arange(200) + 0.5) / 200
@@ -171,6 +173,7 @@ class ChangeGoal(Goal):
         stretch = sites[sorted(gaps)].searchsorted(fit.ranks)
         weights = np.where(usual, 1, 1e-200)
         levels = np.bincount(stretch, weights * fit.readings) / np.bincount(stretch, weights)
+        noise = np.average((fit.readings - levels[stretch]) ** 2, weights=weights) ** 0.5
         changes, placed = [], True
         for order in np.sort(np.argsort(-abs(np.diff(levels)))[:_NAMED]):
             gap, (before, after) = sorted(gaps)[order], levels[order : order + 2].tolist()
@@ -181,15 +184,26 @@ class ChangeGoal(Goal):
                 ].tolist()
             setting, confidence = self._setting(last), min(float(posterior.chances[gap]), 0.999)
             hidden = np.count_nonzero((first <= fit.skipped) & (fit.skipped < last))
-            within = confidence * posterior.gaps[gap] >= sure
-            placed &= within and hidden == last - first
-            if not within:
+            doubt = 1 - posterior.chances[gap] * posterior.gaps[gap]
+            placed &= doubt <= self._doubt_allowed(after - before, noise) and hidden == last - first
+            if doubt > 1 - sure:
                 below = np.append(0, gaps[gap].cumsum())
                 low, high = np.interp([(1 - sure) / 2, (1 + sure) / 2], below, sites)
                 first, last = min(math.floor(low) + 1, last), max(math.ceil(high), last)
             interval = self._setting(first), self._setting(last)
             changes.append(Change(setting, confidence, interval, before, after))
         return tuple(changes), placed and not len(self._read_once())
+
+    def _doubt_allowed(self, step: float, noise: float) -> float:
+        """Allow a faint step less, so that the confidence holds for it and not just on average.
+
+        It has already run another risk: that lucky readings hid the noise and showed a clear step
+        elsewhere. A rate runs no such risk, as its noise is known.
+        """
+        fit, doubt = self._fit(), 1 - self.brief.confidence
+        if fit.exact or len(set(fit.readings)) <= 2 or abs(step) >= _CLEAR_STEP * noise:
+            return doubt
+        return doubt * max(abs(step / (_CLEAR_STEP * noise)) ** 3, 0.15)
 
     def _read_once(self) -> Ints:
         """Return the values that flank a sure change on one reading, which may be a slow run."""

@@ -33,19 +33,16 @@ class Noise(NamedTuple):
 class Prior:
     changes: tuple[float, ...] = (0.08, 0.865, 0.04, 0.015)
     """The chance of no change, of one, and so on. The last entry stands for more as well."""
-    worsens: float = 0.87
+    worsens: float = 0.9
     """The chance that a number steps up, or that a pass rate starts high."""
-    usual_step: float = 3.0
-    step_spread: float = 0.5
+    usual_step: float = 2.5
+    step_spread: float = 0.6
     least_step: float = 0.7
     """A step in a number is log-normal, in standard deviations. Below the least it is none."""
-    faint_step: float = 1.0
-    faint_share: float = 0.5
-    """Some steps barely show. Without them, a run of lucky readings passes for a clear step."""
     noises: tuple[Noise, ...] = (
-        Noise(0.76, 0.005),
+        Noise(0.77, 0.005),
         Noise(0.09, 0.12),
-        Noise(0.025, 0.02, own=0.85),
+        Noise(0.015, 0.02, own=0.85),
         Noise(0.11, 0.01, second_speed=1),
         Noise(0.015, 0.02, second_speed=-1),
     )
@@ -147,11 +144,7 @@ def _number_steps(readings: Floats, up: float, tolerance: Tolerance | None) -> t
     rungs, rung = np.arange(_LEVELS), spacing / sd[:, 0]
     rise, sizes = rungs - rungs[:, None], np.maximum(rungs, 1e-9) * rung
     offset = np.exp(-0.5 * np.minimum(rungs * rung / (own[:, 0] + 1e-9), 12) ** 2)[:, abs(rise)]
-    usual, faint = (
-        np.exp(-0.5 * (np.log(sizes / step) / PRIOR.step_spread) ** 2)
-        for step in (PRIOR.usual_step, PRIOR.faint_step)
-    )
-    density = usual + PRIOR.faint_share * (faint - usual)
+    density = np.exp(-0.5 * (np.log(sizes / PRIOR.usual_step) / PRIOR.step_spread) ** 2)
     density /= math.sqrt(math.tau) * PRIOR.step_spread * sizes
     levels = np.exp(levels) if logs else levels
     counts = _apart(levels, tolerance) if tolerance else (sizes >= PRIOR.least_step)[:, abs(rise)]

@@ -13,6 +13,8 @@ from dialin.seeking.changes.inference import Posterior
 
 _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
+_MOST_ODDS = 10
+"""No outcome counts for more. Or, with little noise, proving one value would beat halving all."""
 _QUANTILES = np.linspace(0, 1, 21)
 
 
@@ -84,6 +86,7 @@ def information(posterior: Posterior, ranks: Ints) -> Floats:
     answers = np.hstack([gaps * (1 - passed), gaps * passed, np.ones(others.shape[:2])]).clip(1)
     rest = (joint.sum(axis=1, keepdims=True) - joint / answers[..., None]).clip(1e-15)
     given, otherwise = (each / each.sum(axis=2, keepdims=True) for each in (joint, rest))
+    otherwise += (given - otherwise) / _MOST_ODDS
     return np.asarray((joint * np.log(given / otherwise)).sum(axis=(1, 2)))
 
 
