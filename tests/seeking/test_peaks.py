@@ -102,6 +102,20 @@ def test_a_second_peak_is_reported(searches):
     assert any(abs((result.second_peak or -99) - 50) < 30 for result in results)
 
 
+def test_a_second_peak_seen_only_by_its_slopes_is_climbed():
+    """It is the higher one."""
+
+    def outcome(x):
+        return 100 * np.exp(-(((x - 20) / 9) ** 2)) + 115 * np.exp(-(((x - 70) / 10) ** 2)) + 10
+
+    settings = [0, 9, 15, 18, 20, 20.5, 22, 25, 41, 59, 81, 100]
+    seeker = Seeker(low=0, high=100, target="max", seed=0)
+    for setting in settings:
+        seeker.tell(setting, outcome(setting))
+    assert not seeker.done
+    assert seeker.run(outcome).setting == pytest.approx(70, abs=3)
+
+
 def test_stays_within_a_limit_that_binds_and_names_it(rng):
     def load_test(n):
         return {"goodput": throughput(n) * rng.normal(1, 0.01), "p99": rng.normal(10 * n, 2)}

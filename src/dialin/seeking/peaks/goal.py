@@ -190,7 +190,21 @@ class PeakGoal(Goal):
             return float(unseen[abs(unseen - self.evidence.places[-1]).argmin() if walks else 0])
         if not self._passed(np.array(answer)):
             return float(answer)
+        if (flank := self._flank_of_two_peaks()) is not None:
+            return flank
         return self._possible_cusp() if self._exact else None
+
+    def _flank_of_two_peaks(self) -> float | None:
+        """Peaks that share a range are narrow, and one may have shown only a slope. Look closer."""
+        belief, remoteness = self._landscape.belief(), self._landscape.family.remoteness
+        if (other := self._second_peak(belief, best := self._recommend(belief))) is None:
+            return None
+        (low, high), places = self._scope(), belief.places
+        wanted = (low <= places) & (places <= high) & (belief.allowed.mean(axis=1) > 0.5)
+        widest = np.where(remoteness(places, places[[other]]) < _SEEN, _SEEN / 2, np.inf)
+        widest[remoteness(places, places[[best]]) < _SEEN / 2] = _SEEN / 4
+        excess = wanted * remoteness(places, np.unique(self.evidence.places)) / widest
+        return float(places[excess.argmax()]) if excess.max() > 1 else None
 
     def _scope(self) -> tuple[float, float]:
         """Return the range that an answer speaks for: what it may survey, or else what it tried."""

@@ -91,15 +91,14 @@ class Family:
         # Where there are few settings, neighbours have less in common.
         self._sparse = 1 + 60 / float(axis.ranks(axis.high) + 1) if axis.discrete else 1.0
         self._spans = np.array([_PLAIN_SPAN, max(self._span, _PLAIN_SPAN / 2)], np.float32)
+        self._ladder = np.geomspace(axis.low - self._origin, axis.high - self._origin, 400)
+        self._ladder += self._origin
+        self._ladder[[0, -1]] = axis.ends  # Without the error of rounding.
+        self._rungs = self._shares(self._ladder) @ [1 - self._logs, self._logs]
 
     def spread(self, shares: ArrayLike) -> Floats:
         """Return the places at these shares of the range, on a blend of the two scales."""
-        places = np.geomspace(self.axis.low - self._origin, self.axis.high - self._origin, 400)
-        along = self._shares(places + self._origin) @ [1 - self._logs, self._logs]
-        inside = np.interp(np.asarray(shares, float), along, places + self._origin)
-        return self.axis.snap(
-            np.select([np.equal(shares, 0), np.equal(shares, 1)], self.axis.ends, inside)
-        )
+        return self.axis.snap(np.interp(np.asarray(shares, float), self._rungs, self._ladder))
 
     def worlds(self, normals: Floats) -> Worlds:
         normals = normals.astype(np.float32)  # Twice as quick, and finer than any measurement.
