@@ -163,6 +163,8 @@ def test_pages_and_filters_match_a_plain_list(store, diary, clock, salt, monkeyp
         assert page == [ticket for ticket in alike[::-1] if 2 < ticket.id < 40][:9]
     assert study.tickets(corrected=True) == [ticket for ticket in every if ticket.outcome == 2]
     assert study.tickets(value="0", limit=3) == [t for t in every if t.value == 0][:3]
+    for value in {ticket.value for ticket in every} | {-7}:
+        assert study.tickets(value=value) == [t for t in every if t.value == value]
 
 
 def test_looking_tickets_up_does_not_read_the_whole_study(tmp_path, diary):

@@ -1,6 +1,6 @@
 """The bodies of requests and replies, as OpenAPI describes them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
@@ -243,13 +243,13 @@ class CountsReply(BaseModel):
     refused: list[RefusedCount]
 
 
-def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def reply(data: object, status: int = 200) -> Response:
     """Send data that is already plain, sparing it a second validation."""
-    return Response(encode(data), status, headers, "application/json")
+    return Response(encode(data), status, media_type="application/json")
 
 
-def refuse(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    return reply({"detail": detail}, status, headers)
+def refuse(status: int, detail: str) -> Response:
+    return reply({"detail": detail}, status)
 
 
 def status_of(error: DialinError) -> int:

@@ -167,8 +167,10 @@ class Record:
         left = min(getattr(counts, status or "asked"), counts.asked if limit is None else limit)
         before = min(self.tally.issued + 1, before or self.tally.issued + 1)
         after = min(max(after, self.tally.swept) if status == "open" else after, before)
-        patterns = list(map(_pattern_for, values))
+        patterns = sorted(set(map(_pattern_for, values)))
         alike = " OR ".join(["detail LIKE ?"] * len(patterns)) or "TRUE"
+        if patterns:
+            before = min(before, self._issued_by_last(alike, patterns) + 1)
         sql = (
             "SELECT ticket FROM dialin_events WHERE study = ? AND ticket > ? AND ticket < ? AND "
             f"{self._condition(status, corrected)} AND ({alike}) AND {_IS_LAST} "
@@ -183,6 +185,17 @@ class Record:
                 return
             left -= PAGE
             after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
+
+    def _issued_by_last(self, alike: str, patterns: Sequence[str]) -> int:
+        """Return the highest ticket as of the last event that matches, or 0 if none does.
+
+        Events are read several times faster in their own order than in that of their tickets.
+        """
+        last = "SELECT {} FROM dialin_events WHERE study = ? AND {} ORDER BY number DESC LIMIT 1"
+        matching = last.format("number", f"({alike})")
+        sql = last.format("ticket", f"action IN ('ask', 'record') AND number <= ({matching})")
+        rows = self._transaction.rows(sql, self._study, self._study, *patterns)
+        return int(rows[0][0]) if rows else 0
 
     def _condition(self, status: Status | None, corrected: bool) -> str:
         """Spell, from constants alone, what a ticket's last event must be."""
