@@ -54,6 +54,7 @@ ROWS = {
     "high_floor": curved(POOL, 40, lambda t, d, n, u: max(1000 * d / u[-2], 55 * n), 8, 25),
     "higher_floor": curved(POOL, 40, lambda t, d, n, u: max(1000 * d / u[-2], 65 * n), 8, 25),
     "queue": curved(POOL, 60, lambda t, d, n, u: 20 * n / max(1 - 12 * d / u[-2], 0.02), 7, 40),
+    "warm_up": curved(POOL, 20, lambda t, d, _, u: min(1200 * d / min(u[-4:]), 100), 7, 24),
     "auction": curved(BID, 5, lambda t, d, _, u: 200 * d**0.5 / (1 + u[-1] ** -2), 3),
     "cap": curved(BID, 3, lambda t, d, n, u: min(100 * d * u[-1], 160 * n), 3),
     "nightly_cap": curved(BID, 1, lambda t, d, _, u: 100 * d * min(u[-1], 1.05), 38, 1.3),

@@ -129,18 +129,28 @@ def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(day, salt):
     assert np.mean(outcomes[170:] > 80) < 0.4
 
 
-def test_learns_workers_that_start_slowly_and_stop_at_once_without_starving_them(day, salt):
-    noise, sizes = np.random.default_rng(salt).lognormal(0, 0.15, 400), [20]
+@pytest.mark.parametrize("warm_up", [1, 4])
+def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, day, salt):
+    sizes = [20] * warm_up
 
     def plant(step, size):
         sizes.append(size)
-        return min(800 * day[step] * noise[step] / min(sizes[-2:]), 100)
+        return min(1200 * day[step] / min(sizes[-1 - warm_up :]), 100)
 
     tracker = Tracker(**POOL, limits="<= 80", seed=salt)
-    settings, outcomes, _ = run(tracker, plant, range(400))
-    assert tracker.summary()["gain"] < 0
-    assert settings.min() > 3
+    settings, outcomes, _ = run(tracker, plant, range(300))
+    assert (tracker.summary()["delay"], tracker.summary()["warms_up"]) == (warm_up, True)
+    needed = np.max(
+        [np.ceil(15 * day[200 + ahead :][:100]) for ahead in range(warm_up + 1)], axis=0
+    )
+    assert settings[200:].mean() < 1.2 * needed.mean()
     assert np.mean(outcomes[200:] > 80) < 0.1
+
+
+def test_scales_down_when_nearly_all_the_load_goes_away(day, salt):
+    load = 6000 * day * np.where(np.arange(1000) < 120, 1, 0.03)
+    tracker = Tracker(**POOL | {"start": 80}, limits="<= 80", seed=salt)
+    assert run(tracker, lambda t, u: load[t] / u, range(190))[0][165:].mean() < 8
 
 
 def runs(count, salt):

@@ -223,7 +223,8 @@ def _facts(tracker: Tracker, summary: Plain) -> list[tuple[str, str]]:
         facts.append(
             ("Response", f"{move} {way} {name.replace('outcome', 'the outcome')} by {effect}")
         )
-        facts.append(("Delay", count(summary["delay"], "step") if summary["delay"] else "none"))
+        delay = count(summary["delay"], "step") if summary["delay"] else "none"
+        facts.append(("Delay", delay + " for a rise; a cut acts at once" * summary["warms_up"]))
         slow = f"{1 - summary['inertia']:.0%} of a move shows in its first step"
         facts.append(("Inertia", slow if summary["inertia"] else "none"))
     if summary["steps"]:

@@ -51,12 +51,12 @@ class Belief:
         self.delay, self.direction = delay, direction
         self.estimate = Estimate(Plant(forms[0], delay=delay or 0))
         self.parts = Decomposition(self.estimate.plant, knob, timeline, goal)
-        self.history, self.watch = self.parts.history, Watch(self.parts, delay)
+        self.history, self.watch = self.parts.history, Watch(self.parts, delay, direction)
         self.saturation = Saturation(self.parts)
         self.ready = False
         self.fits = 0
         self._cycles_plant = self.plant  # The one under which the cycles were learnt.
-        self._earlier = Moments.none(len(forms))  # From rows that are gone, or before a change.
+        self._earlier = Moments.none(len(forms), self.parts.terms)  # From rows gone, or assumed.
         self._watched = -1
         self._outcomes = self._due = self._probes = 0
 
@@ -101,22 +101,24 @@ class Belief:
             parts.rescale()
         if parts.floor is not None or (parts.goal.limit and not self.ready):
             self._judge_floor()
+        # A floor selects the outcomes that count, so refits of the same probes would drift.
+        news = self._probes or parts.floor is None or not self.ready
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
-            if (moments := self._measure(size)).count:
+            if news and (moments := self._measure(size)).count:
                 self._adopt(self._identify(self._earlier + moments))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
         if not self.ready and age >= fewest and _is_clear(estimate, surprising=contrary):
-            self.ready = True
+            self.ready, self.saturation.opened = True, self.history.origin + parts.since
             self.watch.restart(size - 1)
             outages = np.flatnonzero(self.history.outcomes[:size] == 0)
             if len(outages) and self.plant.form.outcome.log:  # They came before the watch began.
                 parts.leave_out(outages, stuck=True)
                 self._relearn()
-            if age > _FIRST_CYCLES:
+            if size > _FIRST_CYCLES:
                 self._saturate(self.saturation.find(self.plant))
         calm = self.watch.settled() == size
         if self.ready and calm and distance(self.plant, self._cycles_plant) > _MOVED:
@@ -212,7 +214,7 @@ class Belief:
         parts, guess = self.parts, self.estimate.plant
         if parts.floor is None:
             safe = -parts.goal.side * (self.direction or int(np.sign(guess.gain)))
-            parts.floor = first_floor(parts, guess.delay, safe)
+            parts.floor = first_floor(parts, guess, safe)
         else:
             parts.floor = revised_floor(parts)
         parts.revise(0)
@@ -237,7 +239,8 @@ class Belief:
             float(self.history.settings[row : self.history.size].mean()),
             self.parts.goal.given.level,
         )
-        self._earlier = assumed(plant, _CHANGED_DOUBT, self.forms, self.delay or 0, point)
+        lag, terms = self.delay or 0, self.parts.terms
+        self._earlier = assumed(plant, _CHANGED_DOUBT, self.forms, lag, terms, point)
         self.estimate = Estimate(plant, doubt, doubt * abs(plant.gain), 1.0, probed=False)
         self.parts.use(plant, row)
         self._cycles_plant = plant

@@ -41,7 +41,8 @@ def within_ends(belief: Belief, wanted: float, row: int) -> float:
     if low <= wanted <= high or (stall and stall.frozen):
         return wanted
     pause = _OFTEN if belief.saturation.followed > -3 else _SELDOM
-    return min(max(wanted, low), high) if (belief.history.origin + row) % pause else wanted
+    turn = (belief.history.origin + row) // belief.plant.steps_to_show
+    return min(max(wanted, low), high) if turn % pause else wanted
 
 
 def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) -> Floats:

@@ -24,7 +24,7 @@ def chances(belief: Belief, goal: Goal, settings: list[float]) -> tuple[Floats, 
     low, high = belief.parts.ends
     for setting in settings:
         acting.append(plant.follow(acting[-1], min(max(setting, low), high)))
-    effects = plant.gain * np.array(acting[: steps + 1])
+    effects = plant.gain * plant.behind(np.array(acting), plant.delay + np.arange(steps + 1))
     expected = belief.parts.expected(history.size, steps) + effects[1:]
     blind = (
         history.size

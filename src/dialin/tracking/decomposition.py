@@ -15,7 +15,7 @@ from dialin.ground.scales import Scale
 from dialin.tracking.disturbance import Disturbance
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS, OUTCOMES, SETTINGS, TAILS, History, slide
-from dialin.tracking.plant import Plant
+from dialin.tracking.plant import LAGS, WARM_UPS, Plant
 from dialin.tracking.timeline import Timeline
 from dialin.validate import between, finite, positive, whole
 
@@ -33,6 +33,8 @@ class Decomposition:
         self.history, self.goal = History(), goal
         self.floor: float | None = None
         """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
+        self.terms = LAGS + WARM_UPS * knob.integer
+        """The number of weights in a response."""
         self.range = knob.low, knob.high
         self.ends = list(self.range)
         """The settings below and above which the knob does no more."""
@@ -101,8 +103,8 @@ class Decomposition:
         """Bring the rows before `stop` up to date."""
         if (first := self._done) >= stop:
             return
-        (form, gain, delay, inertia), history = self.plant, self.history
-        numbers = (*form.setting, *form.outcome, gain, delay, inertia, self.since)
+        plant, history = self.plant, self.history
+        numbers = (*plant.form.setting, *plant.form.outcome, *plant[1:], self.since)
         edges = (*self.ends, *((0.0, 0) if self.floor is None else (self.floor, self.goal.side)))
         _bound_split()(history.table, self._table, self.trace, numbers, edges, first, stop)
         self.disturbance.run(first, stop)
@@ -124,6 +126,13 @@ class Decomposition:
         """Return what is acting after the setting of `row`, once its delay is over."""
         self.update((row := max(row, 0)) + 1)
         return self._table.item(_ACTING if probes else _UNPROBED, row)
+
+    def setting_behind(self, row: int) -> float:
+        """Return the setting that reached a row's outcome."""
+        plant, then = self.plant, max(row - self.plant.delay, 0)
+        if plant.warms_up:
+            return float(self.history.settings[then : row + 1].min())
+        return float(self.history.settings.item(then))
 
     def reading(self, row: int) -> tuple[float, float]:
         """Return a row's outcome, and the settings' effect on it."""
@@ -189,7 +198,7 @@ class Decomposition:
 
 @cache
 def _bound_split() -> Callable[..., None]:
-    table, numbers = np.empty((0, 0)), (True, 0.0, True, 0.0, 0.0, 0, 0.0, 0)
+    table, numbers = np.empty((0, 0)), (True, 0.0, True, 0.0, 0.0, 0, 0.0, True, 0)
     return bind(_split, table, table, table, numbers, (0.0, 0.0, 0.0, 0), 0, 0)
 
 
@@ -198,13 +207,23 @@ def _split(
     history: Floats,
     table: Floats,
     trace: Floats,
-    numbers: tuple[bool, float, bool, float, float, int, float, int],
+    numbers: tuple[bool, float, bool, float, float, int, float, bool, int],
     edges: tuple[float, float, float, int],
     first: int,
     stop: int,
 ) -> None:
     """Fill in the table and the trace's values, from row `first` up to `stop`."""
-    log_setting, setting_shift, log_outcome, outcome_shift, gain, delay, inertia, since = numbers
+    (
+        log_setting,
+        setting_shift,
+        log_outcome,
+        outcome_shift,
+        gain,
+        delay,
+        inertia,
+        warms_up,
+        since,
+    ) = numbers
     low, high, level, side = edges
     for row in range(first, stop):
         used, heads, tails = history[SETTINGS, row], history[HEADS, row], history[TAILS, row]
@@ -217,7 +236,10 @@ def _split(
             before = table[line, row - 1] if row else wanted
             table[line, row] = inertia * before + (1 - inertia) * wanted
         if row >= since:
-            table[_EFFECT, row] = gain * table[_ACTING, row - delay if row > delay else 0]
+            acting = table[_ACTING, then := row - delay if row > delay else 0]
+            for later in range(then + 1, row + 1 if warms_up else 0):
+                acting = min(acting, table[_ACTING, later])
+            table[_EFFECT, row] = gain * acting
         table[_OUTCOME, row] = _forward(history[OUTCOMES, row], log_outcome, outcome_shift)
         trace[VALUE, row] = table[_OUTCOME, row] - table[_EFFECT, row] + table[_LEFT_OUT, row]
         trace[BOUND, row] = side * (side * (level - history[OUTCOMES, row]) >= 0)

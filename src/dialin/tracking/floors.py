@@ -9,6 +9,7 @@ import numpy as np
 from dialin.cycles.short_term import BOUND
 from dialin.ground.arrays import Ints
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.plant import Plant
 
 _RECENT, _FEWEST = 100, 8  # Outcomes.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
@@ -29,7 +30,7 @@ def revised_floor(parts: Decomposition) -> float | None:
     return floor_under(parts, rows) if len(rows) >= _FEWEST else parts.floor
 
 
-def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
+def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:
     """Return a floor, if the first probes show one. `safe` is their safe side.
 
     The safer settings then all give much the same outcome, which the leaner ones come down to too.
@@ -39,7 +40,7 @@ def first_floor(parts: Decomposition, delay: int, safe: int) -> float | None:
     if (count := 2 * len(rows) // 5) < _FEWEST:
         return None
     parts.update(history.size)
-    rows = rows[np.argsort(safe * history.settings.take(rows - delay, mode="clip"), kind="stable")]
+    rows = rows[np.argsort(safe * plant.behind(history.settings, rows), kind="stable")]
     outcomes = side * parts.outcomes[rows]
     lean, safer = np.sort(outcomes[:count]), np.sort(outcomes[-count:])
     level, limit = safer.item(count // 2), side * parts.level()

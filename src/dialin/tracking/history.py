@@ -1,5 +1,7 @@
 """The evidence: the last few thousand steps, one row each."""
 
+import math
+
 import numpy as np
 
 from dialin.contract import Plain, pack, unpack_into
@@ -78,6 +80,11 @@ class History:
             if not np.isnan(self.table[TARGETS, later]):
                 break
             self.table[SETTINGS, later] = setting
+
+    def last_coin(self) -> bool | None:
+        """Return whether the step before the latest took the higher setting, if a coin chose."""
+        heads, tails = self.draws[:, max(self.size - 2, 0)].tolist()
+        return None if math.isnan(heads) else bool(heads > tails)
 
     def measured(self) -> Ints:
         """Return the rows that have an outcome."""

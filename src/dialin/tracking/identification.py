@@ -5,6 +5,7 @@ the truth does. So only probes count: a coin, which knows nothing of the disturb
 between two settings. The forecast errors are regressed on the coins' share of the settings.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -15,10 +16,10 @@ from scipy.special import ndtr
 
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, TAIL, VALUE, cross_products
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.scales import Scale
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.plant import LAGS, PRIOR, Form, Plant, responses
+from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Form, Plant, responses
 
 # Student's t weights overstate the information by this factor.
 _OVERSTATED = (TAIL + 3) / (TAIL + 1)
@@ -30,14 +31,14 @@ _FITTED = 3  # Outcomes spent on the disturbance's level and persistence.
 
 @dataclass
 class Moments:
-    """What probes showed: for each form, the weighted products of [lagged probes, error]."""
+    """What probes showed: for each form, the weighted products of [the probes' terms, error]."""
 
     products: Floats
     count: float = 0.0
 
     @classmethod
-    def none(cls, forms: int) -> "Moments":
-        return cls(np.zeros((forms, LAGS + 1, LAGS + 1)))
+    def none(cls, forms: int, terms: int) -> "Moments":
+        return cls(np.zeros((forms, terms + 1, terms + 1)))
 
     @classmethod
     def of(cls, columns: list[Floats], weights: Floats) -> "Moments":
@@ -75,18 +76,28 @@ class Estimate(NamedTuple):
 class Candidates(NamedTuple):
     delays: Ints
     inertias: Floats
+    warm_ups: Bools
     responses: Floats
     log_prior: Floats
 
 
 @cache
-def candidates(delays: int) -> Candidates:
-    """Return every pair of an inertia and one of the first `delays` delays."""
-    delay = np.tile(np.arange(delays), len(PRIOR.inertias))
-    inertia = np.repeat(PRIOR.inertias, delays)
+def candidates(stated: int | None, terms: int) -> Candidates:
+    """Return every pair of an inertia and a delay past the `stated` one, and any warm-ups."""
+    delays = PRIOR.longest_delay + 1 if stated is None else 1
     sluggish = (1 - PRIOR.no_inertia) / (len(PRIOR.inertias) - 1)
-    prior = PRIOR.delay_odds**delay * np.where(inertia, sluggish, PRIOR.no_inertia)
-    return Candidates(delay, inertia, responses(delay, inertia), np.log(prior / prior.sum()))
+    plants = [
+        (delay, inertia, False, sluggish if inertia else PRIOR.no_inertia)
+        for inertia, delay in itertools.product(PRIOR.inertias, range(delays))
+    ]
+    plants += [
+        (k, 0.0, True, PRIOR.warm_up) for k in range(min(delays, terms - LAGS)) if k or stated
+    ]
+    delay, inertia, warm_up, odds = map(np.array, zip(*plants, strict=True))
+    prior, shapes = PRIOR.delay_odds**delay * odds, responses(delay, inertia, warm_up)
+    return Candidates(
+        delay, inertia, warm_up, shapes[:, :terms].copy(), np.log(prior / prior.sum())
+    )
 
 
 def measure(
@@ -100,11 +111,11 @@ def measure(
         near & ~np.isnan(trace[VALUE, :stop]) & ~trace[[BREAK, BOUND], :stop].any(0)
     )
     if not len(rows):
-        return Moments.none(len(forms))
-    present, response = parts.plant.form, parts.plant.response(lag)
+        return Moments.none(len(forms), parts.terms)
+    present, response = parts.plant.form, parts.plant.response(lag, parts.terms)
     whitened = {
-        scale: lagged(short.whiten(parts.probe_sizes(scale, rows[-1] + 1)), rows, lag)
-        for scale in {form.setting for form in forms}
+        scale: _terms(parts, scale, rows, lag, settled=settled)
+        for scale in {f.setting for f in forms}
     }
     if not settled:
         # A few coins that stand for many steps may be unrelated to the moves really made, and the
@@ -116,14 +127,34 @@ def measure(
     errors = trace[ERROR, rows] + np.einsum("k,kt->t", response, whitened[present.setting])
     # Another form's effects are converted at the outcome that was expected without the probes.
     usual = trace[FORECAST, rows] + parts.effects[rows]
-    level = present.outcome.back(usual - np.einsum("k,kt->t", response, lagged(probes, rows, lag)))
+    usual -= np.einsum("k,kt->t", response[:LAGS], lagged(probes, rows, lag))
+    level = present.outcome.back(usual)
     columns = [
         np.vstack((whitened[form.setting] * _conversion(form, present, level), errors))
         for form in forms
     ]
     # Until the probes' effects are known, they would pass for a spell of noise.
-    spread = np.sort(np.abs(errors)).item(3 * len(rows) // 4) + short.bounds.least_spread
+    spread = np.sort(np.abs(errors)).item(9 * len(rows) // 10) + short.bounds.least_spread
     return Moments.of(columns, short.precisions(rows, None if settled else spread))
+
+
+def _terms(parts: Decomposition, scale: Scale, rows: Ints, lag: int, *, settled: bool) -> Floats:
+    """Return what the coins add to the errors of some rows, for each lag and each warm-up."""
+    whiten, stop = parts.disturbance.short.whiten, rows.item(-1) + 1
+    probes = parts.probe_sizes(scale, stop)
+    terms = lagged(whiten(probes), rows, lag)
+    if parts.terms == LAGS:
+        return terms
+    # The coins' share of a warm-up's effect is half of what flipping them all would change. Until
+    # the settings follow the disturbance, all that they add to the lower ones can count.
+    heads = scale.forward(parts.history.settings[:stop].clip(parts.ends[0], parts.ends[1]))
+    other, share = (heads - 2 * probes, 0.5) if settled else (heads - probes - np.abs(probes), 1.0)
+    both, shares = np.array([heads, other]), []
+    for length in range(lag + WARM_UPS):
+        if length >= lag:
+            shares.append(whiten(share * (both[0] - both[1]))[rows])
+        both[:, 1:] = np.minimum(both[:, 1:], both[:, :-1])
+    return np.vstack((terms, *shares))
 
 
 def lagged(series: Floats, rows: Ints, first: int) -> Floats:
@@ -133,16 +164,16 @@ def lagged(series: Floats, rows: Ints, first: int) -> Floats:
 
 
 def assumed(
-    plant: Plant, doubt: float, forms: list[Form], lag: int, point: tuple[float, float]
+    plant: Plant, doubt: float, forms: list[Form], lag: int, terms: int, point: tuple[float, float]
 ) -> Moments:
     """Return evidence that gives a plant to within `doubt`, near a setting and an outcome."""
-    count, products, response = _ASSUMED, [], plant.response(lag)
+    count, products, response = _ASSUMED, [], plant.response(lag, terms)
     information = _OVERSTATED / (doubt**2 * response @ response)
     setting, outcome = np.array(point)[:, None]
     for form in forms:
         slope = _slope(form.setting, setting) / _slope(plant.form.setting, setting)
         columns = np.vstack(
-            (slope * _conversion(form, plant.form, outcome) * np.eye(LAGS), response)
+            (slope * _conversion(form, plant.form, outcome) * np.eye(terms), response)
         )
         products.append(information * columns @ columns.T)
         products[-1][-1, -1] += count
@@ -176,7 +207,7 @@ def identify(
     direction: int,
 ) -> Estimate:
     """Return the likeliest plant. A stated `delay` is the moments' first lag."""
-    grid = candidates(PRIOR.longest_delay + 1 if delay is None else 1)
+    grid = candidates(delay, terms := moments.products.shape[1] - 1)
     shapes, total = grid.responses, moments.products[0, -1, -1]
     if (count := moments.count - _FITTED) < 2 or not total > 0:
         return Estimate(Plant(present, delay=delay or 0))
@@ -204,7 +235,7 @@ def identify(
     weights = np.exp(log_odds[best] - log_odds[best].max())
     weights /= weights.sum()
     plant = _typical(forms[best], grid, weights, gains[best])
-    response = plant.response(0)
+    response = plant.response(0, terms)
     size = max(float(response @ response), 1e-300)
     misfit = ((gains[best, :, None] * shapes - response) ** 2).sum(1)
     misfit += variances[best] * (shapes**2).sum(1)
@@ -219,12 +250,13 @@ def identify(
 
 
 def _typical(form: Form, grid: Candidates, weights: Floats, gains: Floats) -> Plant:
-    """Return the likeliest delay and, given that, the median inertia with its gain."""
-    delay = int(np.bincount(grid.delays, weights).argmax())
-    among = np.flatnonzero(grid.delays == delay)
+    """Return the likeliest kind of delay and, given that, the median inertia with its gain."""
+    kinds = 2 * grid.delays + grid.warm_ups
+    among = np.flatnonzero(kinds == np.bincount(kinds, weights).argmax())
     shares = weights[among].cumsum()
     pick = among[np.searchsorted(shares, shares[-1] / 2)]
-    return Plant(form, gains.item(pick), delay, grid.inertias.item(pick))
+    delay, inertia, warms_up = (part[pick].item() for part in grid[:3])
+    return Plant(form, gains.item(pick), delay, inertia, warms_up)
 
 
 def _slope(scale: Scale, values: Floats) -> Floats:

@@ -19,6 +19,7 @@ _FIRST_RATIO, _LARGEST_RATIO = 0.25, 0.6  # And as logarithms of ratios.
 _PATIENCE = 20  # After twice so many probes in vain, and every so many after that, try elsewhere.
 _STAY, _RUN, _LONGEST_HOLD = 10, 3, 16  # In steps.
 _STRIDE = 11  # Over flat ground it moves as far as a probe does after so many in vain.
+_STANDS = 7  # For so many steps a coin stands, after as many have been tossed singly.
 _LIKELY_EFFECT = 0.8
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
@@ -42,6 +43,8 @@ class Opening:
     def draw(self, previous: float | None, streams: Streams) -> tuple[float, float]:
         moves, history = self._moves, self._first.belief.history
         pair = self._safe_probe() or self._probe(self.vain)
+        if previous is not None and not pair.low - moves.up <= previous <= pair.high + moves.down:
+            self._stay = 0  # It is still on its way there.
         heads, tails = history.draws[:, max(history.size - 2, 0)].tolist()
         if self._hold and heads == previous:
             # Moves too small to show one by one add up, each side on a path of its own.
@@ -50,7 +53,9 @@ class Opening:
             return moves.nearest(toward, heads), moves.nearest(away, tails)
         steps = int((pair.high - pair.low) / 2 / moves.smaller)
         self._hold = min(steps, _LONGEST_HOLD, 2 * self.vain)
-        return toss(moves, pair, previous, streams)
+        # Whole units may be cut before they have warmed up, unless some coins stand for a while.
+        stands = moves.knob.integer and history.size % (2 * _STANDS) > _STANDS
+        return toss(moves, pair, previous, streams, history.last_coin() if stands else None)
 
     def tell(self, row: int) -> None:
         """Note that a row has its outcomes."""

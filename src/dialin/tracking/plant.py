@@ -4,6 +4,9 @@
     outcome[t] = disturbance[t] + gain * acting[t - delay]
 
 Settings and outcomes are each taken as they are or as logarithms, which gives four forms.
+Whole units, such as replicas, may instead take the delay to warm up, and stop at once. That gives
+
+    gain * min(setting[t - delay], ..., setting[t])
 """
 
 import math
@@ -13,13 +16,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.knob import Knob
 from dialin.ground.scales import Scale
 from dialin.validate import between, finite, whole
 
 MAX_DELAY = 500
 LAGS = 28  # How many steps of a response are looked at, from the shortest delay on.
+WARM_UPS = 9  # And how many lengths of a warm-up, for a whole setting.
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Prior:
     """Of each further step of delay."""
     inertias: tuple[float, ...] = tuple(1 - 0.87**k for k in range(22))
     no_inertia: float = 0.6
+    warm_up: float = 0.5
+    """The odds that a whole setting's delay is a warm-up."""
     no_effect: float = 0.5
     """The chance that the knob does nothing where it has been tried."""
     wrong_direction: float = 0.005
@@ -57,11 +63,19 @@ class Plant(NamedTuple):
     gain: float = 0.0
     delay: int = 0
     inertia: float = 0.0
+    warms_up: bool = False
 
-    def response(self, first: int) -> Floats:
-        """Return the effect of a setting raised by one for one step, from `first` steps later."""
+    def response(self, first: int, terms: int = LAGS) -> Floats:
+        """Return the weights of the settings from `first` steps back, then of any warm-ups."""
+        shape = responses(*map(np.array, (self.delay - first, self.inertia, self.warms_up)))
+        return np.asarray(self.gain * shape[:terms])
+
+    def behind(self, series: Floats, rows: Ints) -> Floats:
+        """Return the value of a series of settings that reaches the outcome at each row."""
+        if not self.warms_up:
+            return series.take(rows - self.delay, mode="clip")
         return np.asarray(
-            self.gain * responses(np.array(self.delay - first), np.array(self.inertia))
+            series.take(rows - np.arange(self.delay + 1)[:, None], mode="clip").min(0)
         )
 
     def follow(self, acting: float, setting: float) -> float:
@@ -74,6 +88,11 @@ class Plant(NamedTuple):
         return self._asdict() | {"form": self.form.name}
 
     @property
+    def steps_to_show(self) -> int:
+        """For how long a rise must stand to have any effect."""
+        return 1 + self.delay * self.warms_up
+
+    @property
     def strength(self) -> float:
         """The root mean square effect of settings that vary by one at random."""
         return float(abs(self.gain) * ((1 - self.inertia) / (1 + self.inertia)) ** 0.5)
@@ -84,20 +103,23 @@ def distance(plant: Plant, other: Plant) -> float:
     if plant.form != other.form:
         return math.inf
     first = min(plant.delay, other.delay)
-    response = plant.response(first)
-    return float(np.linalg.norm(response - other.response(first)) / np.linalg.norm(response))
+    response, rival = (each.response(first, LAGS + WARM_UPS) for each in (plant, other))
+    return float(np.linalg.norm(response - rival) / np.linalg.norm(response))
 
 
 def read_plant(forms: list[Form], saved: Plain) -> Plant:
     form = {form.name: form for form in forms}[saved["form"]]
     delay, inertia = whole("delay", saved["delay"], 0, MAX_DELAY), saved["inertia"]
-    return Plant(form, finite("gain", saved["gain"]), delay, between("inertia", inertia, 0, 0.99))
+    gain, warms_up = finite("gain", saved["gain"]), bool(saved.get("warms_up"))
+    return Plant(form, gain, delay, between("inertia", inertia, 0, 0.99), warms_up)
 
 
-def responses(delays: Ints, inertias: Floats) -> Floats:
-    """Return the impulse response of each plant of gain one, along a new last axis."""
-    since, inertia = np.arange(LAGS) - delays[..., None], inertias[..., None]
-    return np.where(since < 0, 0.0, (1 - inertia) * inertia ** np.maximum(since, 0))
+def responses(delays: Ints, inertias: Floats, warm_ups: Bools) -> Floats:
+    """Return the response of each plant of gain one, along a new last axis."""
+    delay, inertia, warms_up = delays[..., None], inertias[..., None], warm_ups[..., None]
+    since = np.arange(LAGS) - delay
+    impulse = np.where(since < 0, 0.0, (1 - inertia) * inertia ** np.maximum(since, 0))
+    return np.concatenate((impulse * ~warms_up, (np.arange(WARM_UPS) == delay) * warms_up), -1)
 
 
 def possible_forms(knob: Knob, level: float, tolerance: float) -> list[Form]:

@@ -73,7 +73,11 @@ class Policy:
             # That the goal is out of reach is checked now and then, as nothing else would be.
             check = self._standing is Status.OUT_OF_REACH and row % _CHECK_EVERY < _CHECKS
             pair = probe(self._moves, lead.belief, aims, setting, lead.side, check=check)
-        return (setting, setting) if pair is None else toss(self._moves, pair, previous, streams)
+        if pair is None:
+            return setting, setting
+        history, plant = lead.belief.history, lead.belief.plant
+        stands = plant.warms_up and history.now % (plant.steps_to_show + 1)
+        return toss(self._moves, pair, previous, streams, history.last_coin() if stands else None)
 
     def record(self, heads: float, tails: float) -> None:
         """Write the latest step's draw into the histories."""
@@ -184,8 +188,9 @@ def _is_unexplained(loop: Steering) -> bool:
 
 
 def _is_missing(loop: Steering) -> bool:
-    """Whether the last few outcomes all missed, or too many recent ones did and still do."""
+    """Whether the last few outcomes missed (one, in an upset), or too many recent ones do."""
     record = loop.record(_RECENT)
     allowed = max(3 * (1 - loop.confidence), 0.2) if loop.goal.limit else 0.5
     often = record.count(False) > allowed * len(record) and not all(record[-2 * _RUN :])
-    return often or not any(record[-_RUN - 1 :] or [True])
+    run = 1 if loop.belief.watch.suspicion else _RUN + 1
+    return often or not any(record[-run:] or [True])

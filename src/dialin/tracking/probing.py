@@ -21,11 +21,11 @@ class Probe(NamedTuple):
 
 
 def toss(
-    moves: Moves, pair: Probe, previous: float | None, streams: Streams
+    moves: Moves, pair: Probe, previous: float | None, streams: Streams, coin: bool | None = None
 ) -> tuple[float, float]:
-    """Return the setting that the coin picks, and the other."""
+    """Return the setting that the coin picks, and the other. It is tossed unless given."""
     low, high = (moves.nearest(side, previous) for side in pair)
-    return (high, low) if uniform(streams, 0) < 0.5 else (low, high)
+    return (high, low) if (uniform(streams, 0) < 0.5 if coin is None else coin) else (low, high)
 
 
 def probe(

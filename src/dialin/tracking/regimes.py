@@ -41,9 +41,7 @@ class Prior:
     curved: float = 0.2
     """The odds of another gain, and of none, at settings that are new."""
     other_delay: float = 0.001
-    """The odds of each other delay, or of no inertia, to the one in use."""
-    both: float = 0.01
-    """The odds that the gain is far off too."""
+    """The odds of each other delay or warm-up, or of no inertia, to the one in use."""
     reversal: float = 0.1
     least_gain: float = 0.1
     """As a share of the one in use. Any less counts as stuck."""
@@ -110,7 +108,9 @@ def stuck_account(window: Window) -> Account:
     return _with_shocks(densities, np.append(changes[::-1], 0.0) * window.spread, window.spread)
 
 
-def weigh(window: Window, account: Account, favours: Floats | float, age: int) -> Posterior:
+def weigh(
+    window: Window, account: Account, favours: Floats | float, age: int, *, reversible: bool = True
+) -> Posterior:
     """Return the posterior. `favours` adds to the log odds of being stuck since each onset.
 
     A response may be curved, so it is only as sure as its `age`: the outcomes since the plant was
@@ -137,8 +137,9 @@ def weigh(window: Window, account: Account, favours: Floats | float, age: int) -
     chances[:, :, _STUCK:_CHANGED] += weights[:, :, _STUCK:_CHANGED] * (curved / 2)
     changed = chances[:, :, _CHANGED:]
     changed[:, :, 0] += weights[:, :, _CHANGED] * curved * (gains[:, :, 0] > 0)
-    changed[:, :, 1:] *= np.where(np.abs(gains[:, :, 1:] - 1) < 0.5, 1.0, PRIOR.both)
-    changed *= (gains > PRIOR.least_gain) + PRIOR.reversal * (gains < -PRIOR.least_gain)
+    changed *= (gains > PRIOR.least_gain) + reversible * PRIOR.reversal * (
+        gains < -PRIOR.least_gain
+    )
     chances /= chances.sum() + math.exp(-top) + 1e-300
     responding, stuck = chances[:, :, :_CHANGED].reshape(len(chances), -1, 2, 2).sum((0, 3)).T
     return Posterior(responding, stuck, changed, gains, errors[:, :, _CHANGED:])

@@ -15,7 +15,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, ERROR, SPREAD, TAIL
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.history import OUTCOMES, SETTINGS, TARGETS
+from dialin.tracking.history import OUTCOMES, TARGETS
 from dialin.tracking.plant import Plant
 from dialin.validate import finite, whole
 
@@ -32,6 +32,7 @@ _FULL, _DAMPED = (0.9, 1.03), 0.6  # Shares of the whole, and of the spread.
 _SHARES = (1.0, 0.3)  # Of the gain, with which a push past an end may be followed.
 _PLACES = np.linspace(0.3, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
 _LEAST_SHORT_OF = 0.15  # The share of the settings. An end past which all lie is no effect at all.
+_SHORT = 0.25  # The least share of the outcomes past an end that fall short.
 _NEARBY = np.array([0.0, -2, 2, 4, 8])  # And spreads from the present end.
 _STRONGER = (0.7, 30.0)  # A gain that was learnt across an end is too weak by some factor.
 _ROUNDS, _UPSET = 5, 16
@@ -50,14 +51,15 @@ class Saturation:
     def __init__(self, parts: Decomposition) -> None:
         self._parts, self._misses = parts, 0
         self._lifted: int | None = None  # The step at which an end last gave way.
+        self.opened: int | None = None
+        """The step before which the first probes showed no effect."""
         self.followed = 0.0
         """The running log odds that pushes past an end have had their effect."""
 
     def gives_way(self, row: int) -> bool:
         """Take in an outcome. If pushes past an end are followed, drop that end and say so."""
         parts, (low, high) = self._parts, self._parts.ends
-        form, gain, delay, inertia = parts.plant
-        setting = parts.history.table.item(SETTINGS, max(row - delay, 0))
+        (form, gain, _, inertia, _), setting = parts.plant, parts.setting_behind(row)
         if low <= setting <= high or math.isnan(error := parts.trace.item(ERROR, row)):
             return False
         push = form.setting.forward(setting) - form.setting.forward(min(max(setting, low), high))
@@ -89,21 +91,23 @@ class Saturation:
         parts.update(size)
         ways = [way for way in (1, -1) if way * plant.gain * parts.goal.side <= 0]
         ways = [way for way in ways if not missing or _falls_short(parts, way)]
+        opened = 0 if self.opened is None else self.opened - parts.history.origin
         most = size if self._lifted is None else min(parts.history.now - self._lifted, size)
         spans = dict.fromkeys(min(span, most) for span in _SPANS if most > _FEWEST_TO_COMPARE)
         for way, span in itertools.product(ways, spans):
-            if end := _find_end(parts, plant, way, np.arange(size - span, size)):
+            if end := _find_end(parts, plant, way, np.arange(size - span, size), opened):
                 self.followed = 0.0
                 return end
         return None
 
     def dump(self) -> Plain:
-        return {"followed": self.followed, "misses": self._misses, "lifted": self._lifted}
+        steps = [self.opened, self._lifted]
+        return {"followed": self.followed, "misses": self._misses, "steps": steps}
 
     def load(self, state: Plain) -> None:
         self.followed = finite("followed", state["followed"])
         self._misses = whole("misses", state["misses"])
-        self._lifted = None if state["lifted"] is None else int(state["lifted"])
+        self.opened, self._lifted = (None if step is None else int(step) for step in state["steps"])
 
 
 def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
@@ -113,14 +117,15 @@ def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
     return full or bool(parts.plant.form.outcome.forward(outcomes).std() <= _DAMPED * spread)
 
 
-def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> End | None:
+def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints, opened: int) -> End | None:
     """Judge each candidate by how well the disturbance that it leaves can be forecast.
 
     Good control leaves outcomes that are easier to forecast than the disturbance is, which would
-    favour any end. So a candidate must also beat the forecasts that were really made.
+    favour any end. So a candidate must also beat the forecasts that were really made, from
+    row `opened` on: the earlier ones took the knob to do nothing, as an end would have it.
     """
     history, scale = parts.history, plant.form.setting
-    settings = way * scale.forward(history.settings.take(rows - plant.delay, mode="clip"))
+    settings = way * scale.forward(plant.behind(history.settings, rows))
     outcomes, least = parts.outcomes[rows], parts.resolution / 20
     # A stall may be what an end looks like, unless its reading is frozen.
     same = np.diff(outcomes) == 0
@@ -147,7 +152,12 @@ def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> End |
     best = int(scores.sum(axis=1).argmax())
     # Only the outcomes past an end speak for it, as it may mend the others' fit by chance.
     past = (settings[steps[:2]] > ends[best]).any(axis=0)
+    short = _shortfalls(parts, way * plant.gain, rows[steps[0, past]], opened)
+    if short.sum() < _SHORT * len(short):
+        return None  # The pushes past it mostly did their job.
     over_made = _likelihoods(left[best, None][:, forecast], least) - _likelihoods(made, least)
+    early = rows[steps[0, forecast]] < opened
+    over_made[0, early] = (scores[best] - scores[0])[forecast][early]
     excuse = _BREAK * parts.trace[BREAK, rows[1:]].sum()
     over_none = _support(scores[best] - scores[0], past)
     if min(over_none, _support(over_made[0], past[forecast]) + excuse) < _FOUND:
@@ -160,12 +170,18 @@ def _falls_short(parts: Decomposition, way: int) -> bool:
     """Whether the settings that went furthest often missed, on the side that more should mend."""
     history, plant = parts.history, parts.plant
     rows = np.arange(max(history.size - _SPANS[0], 0), history.size)
-    settings = way * history.settings.take(rows - plant.delay, mode="clip")
+    settings = way * plant.behind(history.settings, rows)
     rows = rows[np.argsort(settings)[-len(rows) // 3 :]]
-    levels, outcomes = history.targets[rows], history.outcomes[rows]
-    short = way * plant.gain * (levels - outcomes) > 0
-    met = map(parts.goal.is_met, levels[short].tolist(), outcomes[short].tolist())
-    return list(met).count(False) > max(_FEWEST_MISSES, len(rows) / 7)
+    short = _shortfalls(parts, way * plant.gain, rows, 0).sum()
+    return bool(short > max(_FEWEST_MISSES, len(rows) / 7))
+
+
+def _shortfalls(parts: Decomposition, push: float, rows: Ints, first: int) -> Bools:
+    """Say which rows from `first` on missed on the side that a push should mend."""
+    rows = rows[rows >= first]
+    levels, outcomes = parts.history.targets[rows], parts.history.outcomes[rows]
+    met = np.array([*map(parts.goal.is_met, levels.tolist(), outcomes.tolist())], bool)
+    return np.asarray(~met & (push * (levels - outcomes) > 0))
 
 
 def _turn(settings: Floats) -> tuple[int, ...]:

@@ -48,18 +48,25 @@ class Steering:
     def aims(self, row: int, steps: int) -> Aims:
         """Return what should be acting after the settings of some rows."""
         belief, goal = self.belief, self.goal
-        (_, gain, delay, _), first = belief.plant, belief.history.origin + row
-        expected = belief.parts.expected(row + delay, steps).tolist()
+        plant, first = belief.plant, belief.history.origin + row
+        # A cut in a warm-up's setting acts at once, so the steps before its delay count too.
+        gain, sooner = plant.gain, plant.delay * plant.warms_up
+        expected = belief.parts.expected(row + plant.delay - sooner, steps + sooner).tolist()
         spread, effects, rooms = belief.parts.spread(), [], []
-        for step, disturbance in enumerate(expected, first + delay):
+        for step, disturbance in enumerate(expected, first + plant.delay - sooner):
             aim, room = self._aim(goal.at(step), spread)
             effects.append(aim - disturbance)
             rooms.append(room / abs(gain))
+        early, effects, rooms = effects[:sooner], effects[sooner:], rooms[sooner:]
         if stall := belief.watch.stall:
             effects = tested(belief.parts, stall, row, np.array(effects)).tolist()
         elif suspicion := belief.watch.suspicion:
             effects = held(belief.parts, suspicion, row, np.array(effects)).tolist()
-        return Aims([effect / gain for effect in effects], rooms, spread / abs(gain))
+        ideals = [effect / gain for effect in early + effects]
+        if sooner:  # Where less is safer, only a cut matters.
+            span = 1 if self.side < 0 else sooner + 1
+            ideals = [max(ideals[step : step + span]) for step in range(steps)]
+        return Aims(ideals, rooms, spread / abs(gain))
 
     def _aim(self, level: float, spread: float) -> tuple[float, float]:
         """Return the outcome to aim for and the room around it, on the outcome's scale."""

@@ -230,6 +230,7 @@ class Tracker(Learner[float]):
             "gain": plant.gain,
             "gain_error": min(belief.estimate.gain_error, abs(2 * plant.gain)),
             "delay": plant.delay,
+            "warms_up": plant.warms_up,
             "inertia": plant.inertia,
         }
         last = self._timeline.moments(history.origin + rows[-1:])

@@ -11,8 +11,7 @@ from dialin.cycles.short_term import BOUND, ERROR, FORECAST, SHAPE, SPREAD
 from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.floors import floor_under
-from dialin.tracking.history import SETTINGS
-from dialin.tracking.plant import PRIOR, Plant
+from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
 from dialin.tracking.saturation import may_be_ceiling
 from dialin.validate import finite, whole
@@ -67,10 +66,10 @@ class Change(NamedTuple):
 
 
 class Watch:
-    """A stated `delay` is not questioned."""
+    """It questions no stated `delay`, and leaves it to probes to overrule a stated `direction`."""
 
-    def __init__(self, parts: Decomposition, delay: int | None) -> None:
-        self._parts = parts
+    def __init__(self, parts: Decomposition, delay: int | None, direction: int) -> None:
+        self._parts, self._direction = parts, direction
         self._free = delay is None
         self.suspicion: Suspicion | None = None
         self.stall: Stall | None = None
@@ -93,7 +92,7 @@ class Watch:
     def note(self, row: int) -> None:
         """Note that the setting behind a row's outcome has been tried."""
         parts, (low, high) = self._parts, self.tried
-        setting = parts.history.table.item(SETTINGS, max(row - parts.plant.delay, 0))
+        setting = parts.setting_behind(row)
         self._age += 1
         if not low <= setting <= high:
             self.tried = min(low, setting), max(high, setting)
@@ -148,7 +147,10 @@ class Watch:
         favours = np.where(
             (np.abs(gaps) > _APART * spreads) | (repeats > _TELLING), repeats, -math.inf
         )
-        regimes = weigh(window, usual_account(errors, spreads), favours, self._age)
+        reversible = self._direction * parts.plant.gain <= 0
+        regimes = weigh(
+            window, usual_account(errors, spreads), favours, self._age, reversible=reversible
+        )
         stuck, onset, self.suspicion = regimes.stuck.sum(), int(regimes.stuck.argmax()), None
         if regimes.changed.sum() > _SURE:
             change = self._change(regimes, rows)
@@ -214,7 +216,10 @@ class Watch:
         rows, onset = self._rows(row), 0
         stall.futile = stall.futile or self._is_futile(stall, rows[:_ROUTINE])
         back = stall.side * error < _BACK * stall.spread
-        back = back or (self._parts.is_met(stall.outcome) and stall.saturated)
+        met = parts.is_met(stall.outcome)
+        if met and parts.goal.limit and not thawed and stall.steps >= _ROUTINE:
+            back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
+        back = back or (met and stall.saturated)
         if not (back or thawed):
             # At the edge of a floor or a ceiling only part of a move shows, as a new gain would.
             window = self._window(rows, stall.spread)
@@ -233,7 +238,7 @@ class Watch:
 
     def _is_futile(self, stall: Stall, rows: Ints) -> bool:
         parts = self._parts
-        settings = parts.history.settings.take(rows - parts.plant.delay, mode="clip")
+        settings = parts.plant.behind(parts.history.settings, rows)
         if len(rows) < _ROUTINE or not any((settings == end).all() for end in parts.range):
             return False
         return not may_be_ceiling(parts, rows, stall.spread)
@@ -249,27 +254,31 @@ class Watch:
         return rows[rows >= self._first]
 
     def _window(self, rows: Ints, spread: float) -> Window:
-        """Return some rows, with their effects at each of the delays, and with no inertia."""
-        parts, plant = self._parts, self._parts.plant
-        acting = parts.actings.take(rows - self._delays()[:, None], mode="clip")
-        if plant.inertia:
-            acting = np.vstack((acting, parts.settings.take(rows - plant.delay, mode="clip")))
-        return Window(parts.outcomes[rows], parts.trace[SHAPE, rows], plant.gain * acting, spread)
+        """Return some rows, with their effects under the plant and under each of its rivals."""
+        parts, rivals = self._parts, self._rivals()
+        acting = [
+            plant.behind(parts.actings if plant.inertia else parts.settings, rows)
+            for plant in rivals
+        ]
+        effects = parts.plant.gain * np.array(acting)
+        return Window(parts.outcomes[rows], parts.trace[SHAPE, rows], effects, spread)
 
-    def _delays(self) -> Ints:
-        count = PRIOR.longest_delay + 1
-        return (
-            (self._parts.plant.delay + np.arange(count)) % count
-            if self._free
-            else np.array([self._parts.plant.delay])
-        )
+    def _rivals(self) -> list[Plant]:
+        """Return the plant, and then those with another delay, with no inertia, or a warm-up."""
+        form, gain, delay, inertia, _ = plant = self._parts.plant
+        delays = range(PRIOR.longest_delay + 1) if self._free else [delay]
+        others = [Plant(form, gain, other, inertia) for other in delays] + [
+            Plant(form, gain, delay)
+        ]
+        if self._parts.terms > LAGS:
+            others += [Plant(form, gain, k, warms_up=True) for k in delays[:WARM_UPS] if k]
+        return list(dict.fromkeys([plant, *others]))
 
     def _change(self, regimes: Posterior, rows: Ints) -> Change:
         _, onset, line = best = np.unravel_index(regimes.changed.argmax(), regimes.changed.shape)
-        plant, ratio, delays = self._parts.plant, float(regimes.gains[best]), self._delays()
-        other = {"delay": delays.item(line)} if line < len(delays) else {"inertia": 0.0}
+        plant, ratio = self._rivals()[line], float(regimes.gains[best])
         doubt = float(regimes.gain_errors[best]) / abs(ratio)
-        return Change(plant._replace(gain=ratio * plant.gain, **other), rows.item(onset), doubt)
+        return Change(plant._replace(gain=ratio * plant.gain), rows.item(onset), doubt)
 
     def _record(self, stop: int) -> Floats:
         """Return the outcomes before row `stop` that were not stuck."""
