@@ -139,3 +139,15 @@ def test_asking_loads_no_heavy_library(cli, settings, unwanted):
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "dialin.studies" in loaded
     assert not loaded & {"duckdb", "psycopg", "scipy.stats", *unwanted}
+
+
+def test_an_import_takes_columns_of_any_name(cli):
+    rows = ["2026-03-02 09:00,shown,17,3,40", "2026-03-02 10:00,shown,18,5,50"]
+    Path("log.csv").write_text("\n".join(["sent,action,item_id,bought,seen", *rows]))
+    cli("new", "shop", "chooser", "17", "18")
+    roles = "option=item_id", "successes=bought", "trials=seen", "at=sent"
+    line = "tell", "shop", "--import", "log.csv"
+    assert "role" in cli(*line, "--column", "colour=seen").err
+    assert cli(*line, *(f"--column={role}" for role in roles)).status == 0
+    told = [(one.value, one.outcome, one.at.hour) for one in Study("dialin.db", "shop").history()]
+    assert told == [("17", [3, 40], 9), ("18", [5, 50], 10)]

@@ -206,6 +206,9 @@ def tell(
     context: Annotated[
         list[str] | None, option("--context", "COLUMN", "Import it as a segment. Repeatable.")
     ] = None,
+    column: Annotated[
+        list[str] | None, option("--column", "ROLE=NAME", "Such as option=item_id. Repeatable.")
+    ] = None,
     all_rows: Annotated[
         bool, option("--all-rows", None, "Import even rows that look like earlier ones.")
     ] = False,
@@ -244,7 +247,10 @@ def tell(
             rows = read_table(
                 table, day_first=day_first, decimal=decimal, sheet=sheet, time_format=time_format
             )
-            count = study.import_history(rows, context=context or (), all_rows=all_rows)
+            roles = pairs_from("--column", column or (), str)
+            count = study.import_history(
+                rows, context=context or (), columns=roles, all_rows=all_rows
+            )
             result = {"imported": count}
             rest = f" The other {len(rows) - count:,} rows were here already, or have no outcome."
             print(f"Imported {count:,} outcomes.{rest * (count < len(rows))}", file=sys.stderr)

@@ -1,7 +1,8 @@
 """A study's tickets as a table, out and in again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,11 +15,13 @@ from dialin.studies.tickets import Ticket
 from dialin.studies.typed import from_text, value_from
 from dialin.tables import Table, write_table
 from dialin.tables.roles import LABEL_NAMES
+from dialin.validate import one_of
 
 PAGE = 20_000
 
 _SUCCESSES = ("successes", "clicks", "conversions")
 _TRIALS = ("trials", "impressions")
+_ROLES = ("option", "effort", "outcome", "successes", "mean", "trials", "probability", "at")
 _COLUMNS = (
     "ticket",
     "status",
@@ -73,11 +76,25 @@ def _one_type(cells: Sequence[Any]) -> Sequence[Any]:
     return [cell if cell is None or isinstance(cell, str) else encode(cell) for cell in cells]
 
 
+def with_roles(table: Table, columns: Mapping[str, str]) -> Table:
+    """Give each of these columns the name of its role."""
+    named = table.without(columns.values()).columns
+    for role, name in columns.items():
+        role = one_of("a column's role", "option" if role == "setting" else role, _ROLES)
+        named[role] = replace(table.column(name), name=role)
+    return replace(table, columns=named)
+
+
 def read_rows(
     table: Table, learner: Learner[Any], fields: Sequence[str], *, dated: bool
 ) -> list[Row]:
     """Read the rows that have an outcome, from an export or from a log of the user's own."""
-    values = _values(table, table.require(*LABEL_NAMES, "setting", "value"), learner)
+    if not (tried := table.find(*LABEL_NAMES, "setting", "value")):
+        raise InputError(
+            f"{table.origin} has no column 'option' or 'setting'; name it with "
+            f"--column option=NAME (columns=): one of {', '.join(table.names[:30])}"
+        )
+    values = _values(table, tried, learner)
     if effort := table.find("effort"):
         pairs = zip(values, _cells(table, effort), strict=True)
         values = [one if size is None else {"setting": one, "effort": size} for one, size in pairs]

@@ -3,7 +3,7 @@
 import copy
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
@@ -348,20 +348,26 @@ class Study:
             write_tickets(path, record.tickets())
 
     def import_history(
-        self, source: Any, *, context: Sequence[str] = (), all_rows: bool = False
+        self,
+        source: Any,
+        *,
+        context: Sequence[str] = (),
+        columns: Mapping[str, str] | None = None,
+        all_rows: bool = False,
     ) -> int:
         """Learn from the rows with an outcome in a file or frame, and return how many were new.
 
         Rows that the study already holds are passed over, unless `all_rows` says that the table
         is another log whose rows only look the same. A count that has grown replaces its earlier
-        self. One bad row refuses them all. `context` names the columns of a chooser's segments.
+        self. One bad row refuses them all. `context` names the columns of a chooser's segments,
+        and `columns` those of other roles, as in {"option": "item_id", "at": "sent"}.
         """
-        from dialin.studies.exchange import read_rows
+        from dialin.studies.exchange import read_rows, with_roles
         from dialin.studies.repeats import compare, digest
         from dialin.tables import read_table
 
         fields = [context] if isinstance(context, str) else context
-        table, learner = read_table(source), self.learner
+        table, learner = with_roles(read_table(source), columns or {}), self.learner
         rows = read_rows(table, learner, fields, dated=self.clock == "wall")
         with self._ledger.writing() as record:
             fresh, grown = (rows, {}) if all_rows else compare(rows, record.events(0), learner)
