@@ -14,9 +14,10 @@ import dialin
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from quality.boards.peaks import PEAKS
 
-SALT, PEAK_RUNS = 900, 25
+SALT, PEAK_RUNS = 901, 25
 OUR_TRIES, TPE_TRIES = 10, (10, 20, 40)
 COMMITS, MOST_TRIES = 256, 1000
+CONFIDENCES = (0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
 
 
 def tpe_hits(problem, seed):
@@ -65,37 +66,47 @@ def peaks():
 
 
 def bayesect(is_bad):
-    """Follow the loop of `git bayesect run`, whose index 0 is the newest commit."""
+    """Yield the answer and the tries of `git bayesect run` at each confidence.
+
+    Its index 0 is the newest commit.
+    """
     bisector = Bisector(np.ones(COMMITS))
-    while bisector.distribution.max() < 0.95 and bisector.num_total_observations < MOST_TRIES:
-        index = bisector.select()
-        bisector.record(index, is_bad(COMMITS - 1 - index))
-    return COMMITS - 1 - bisector.distribution.argmax(), bisector.num_total_observations
+    for sure in CONFIDENCES:
+        while bisector.distribution.max() < sure and bisector.num_total_observations < MOST_TRIES:
+            index = bisector.select()
+            bisector.record(index, is_bad(COMMITS - 1 - index))
+        yield COMMITS - 1 - bisector.distribution.argmax(), bisector.num_total_observations
+
+
+def figures(runs):
+    hits, tries = runs.T
+    return f"{np.median(tries):.0f} (mean {tries.mean():.1f}, {hits.mean():.1%} right)"
 
 
 def changes(what, measure, is_bad, bar, share, runs):
-    ours, theirs, cost = [], [], 0.0
+    """The bar is against the lowest confidence at which git-bayesect is right as often."""
+    ours, theirs = [], []
     for run in range(runs):
         rng = np.random.default_rng([SALT, run])
-        first, started = rng.integers(1, COMMITS), time.process_time()
+        first = rng.integers(1, COMMITS)
 
         def at(commit, rng=rng, first=first):
             return measure(commit >= first, rng)
 
         found = dialin.seek(at, values=range(COMMITS), target="change", tries=MOST_TRIES)
-        cost += time.process_time() - started
         ours.append((found.setting == first, found.tries_used))
         with np.errstate(all="ignore"):
-            commit, tries = bayesect(lambda commit, at=at: is_bad(at(commit)))
-        theirs.append((commit == first, tries))
-    (hits, tries), (their_hits, their_tries) = np.transpose(ours), np.transpose(theirs)
+            answers = bayesect(lambda commit, at=at: is_bad(at(commit)))
+            theirs.append([(commit == first, tries) for commit, tries in answers])
+    ours, theirs = np.array(ours), dict(zip(CONFIDENCES, np.swapaxes(theirs, 0, 1), strict=True))
+    as_right = (each for each in theirs.values() if each[:, 0].sum() >= ours[:, 0].sum())
+    equal = next(as_right, theirs[CONFIDENCES[-1]])
     row(
         f"Change, median tries: {what}",
-        f"dialin {np.median(tries):.0f} (mean {tries.mean():.1f}, {hits.mean():.1%} right, "
-        f"{1000 * cost / tries.sum():.1f} ms a try); git-bayesect {np.median(their_tries):.0f} "
-        f"(mean {their_tries.mean():.1f}, {their_hits.mean():.1%} right)",
+        f"dialin {figures(ours)}; git-bayesect {figures(theirs[0.95])}, "
+        f"or as often right {figures(equal)}",
         bar,
-        np.median(tries) <= share * np.median(their_tries),
+        np.median(ours[:, 1]) <= share * np.median(equal[:, 1]),
     )
 
 
@@ -107,7 +118,7 @@ changes(
     lambda seconds: seconds > 1.05,
     "no more",
     1,
-    runs=300,  # Half of its runs take 15 or 16 tries and half take 20 or more, so few mislead.
+    runs=600,  # Half of its runs take 15 or 16 tries and half take 20 or more, so few mislead.
 )
 changes(
     "a test that fails in 30% of runs, from 2%",
@@ -115,6 +126,6 @@ changes(
     lambda passed: not passed,
     "half",
     0.5,
-    runs=120,
+    runs=240,
 )
 finish()
