@@ -94,7 +94,7 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
     rng, ranks = np.random.default_rng(salt), []
     for seed in range(100):
         world = model.worlds(rng.standard_normal((model.parameters, 1)))
-        posterior, tried = Posterior(model, seed, 768, 4), []
+        posterior, tried = Posterior(model, seed, 1024, 4), []
         for count in range(1, 5):
             place = np.median(posterior.worlds.curves.roots[0, posterior.draws]).clip(*AXIS.ends)
             tried.append((place, *simulate(model, world, place, rng)))
@@ -103,7 +103,10 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
             posterior.update(
                 model.rows(Readings(np.arange(count), places, np.ones(count), values, trials))
             )
-        ranks.append(posterior.weights @ (posterior.worlds.curves.roots[0] < world.curves.roots[0]))
+        # A seeker changes model at a negative reading. Choosing by the data keeps ranks uniform.
+        if values.min() >= 0:
+            roots = posterior.worlds.curves.roots[0]
+            ranks.append(posterior.weights @ (roots < world.curves.roots[0]))
     assert stats.kstest(ranks, "uniform").pvalue > 0.001
     assert np.mean(np.abs(np.array(ranks) - 0.5) > 0.45) < 0.2
 

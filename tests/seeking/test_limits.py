@@ -71,6 +71,21 @@ def test_slow_runs_are_reported(salt):
     assert not seeker.result().set_aside
 
 
+def test_one_slow_run_is_not_said_to_recur(salt):
+    rng, seeker = np.random.default_rng(salt), Seeker(seed=salt, **LATENCY)
+    rates = rng.uniform(1200, 1380, 20)
+    seeker.warm_start([(x, latency(x, rng) * (1 + (n == 19))) for n, x in enumerate(rates)])
+    assert not any("recur" in note for note in seeker.result().notes)
+
+
+def test_a_landing_claims_no_more_than_its_runs_show(salt):
+    rng, seeker = np.random.default_rng(salt), Seeker(increasing=True, seed=salt, **LATENCY)
+    seeker.warm_start([(x, latency(x, rng)) for x in [300, 3000, *np.linspace(1250, 1400, 30)]])
+    result = seeker.result()
+    assert result.details["could_miss"] == pytest.approx(0.095, abs=1e-3)  # 0.905**30 = 0.05
+    assert result.message.endswith("found, barring slow runs in under 10% of runs.")
+
+
 def test_one_stall_is_set_aside_and_named(salt):
     rng, found = np.random.default_rng(salt), []
     for seed in range(5):
@@ -194,9 +209,9 @@ def test_a_hopeless_search_says_so(searches):
     assert "precision" in result.message
 
 
-def test_an_edge_at_zero_is_told_to_take_a_step(searches):
-    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.2), low=-20, high=20, limits="<= 50")
-    assert any("give a coarse step" in result.message for result in results)
+def test_an_edge_at_zero_needs_no_step(searches):
+    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.1), low=-20, high=20, limits="<= 50")
+    assert within([result for result in results if result.verdict is Verdict.LANDED], -0.5, 0) >= 3
 
 
 def test_a_range_that_never_fails_answers_its_end(searches):

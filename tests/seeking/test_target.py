@@ -32,9 +32,9 @@ def line(setting):
 )
 def test_lands_and_brackets_the_root(curve):
     root = brentq(lambda setting: curve(setting) - 50, 0, 1)
-    results = searches(curve, noise=1)
-    assert sum(abs(curve(result.setting) - 50) <= 1 for result in results) >= 5
-    assert sum(result.interval[0] <= root <= result.interval[1] for result in results) >= 4
+    results = searches(curve, noise=1, runs=12)
+    assert sum(abs(curve(result.setting) - 50) <= 1 for result in results) >= 10
+    assert sum(result.interval[0] <= root <= result.interval[1] for result in results) >= 8
     assert np.mean([len(result.history) for result in results]) < 20
 
 
@@ -72,9 +72,18 @@ def test_says_why_it_cannot_land(curve, verdict):
         assert result.verdict is not Verdict.OUT_OF_REACH or {0, 1} <= tried
 
 
-def test_a_small_jump_is_not_taken_for_noise():
-    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), noise=0.2, runs=5)
-    assert [result.verdict for result in results].count(Verdict.LANDED) <= 1
+def test_a_jump_little_larger_than_the_noise_is_not_landed_on():
+    results = searches(lambda x: line(x) / 3 + (31.8 if x < 0.3 else 34.9), 1, runs=12, tries=20)
+    assert [result.verdict for result in results].count(Verdict.LANDED) <= 2
+
+
+def test_readings_to_either_side_do_not_show_what_lies_between():
+    """A line through both groups is on target midway, but so is a jump from one to the other."""
+    seeker, measure = Seeker(**BAND, seed=SALT), noisy(line, 0.3, 0)
+    seeker.warm_start([(x, measure(x)) for x in [0.1, 0.5, *[0.27, 0.33] * 8]])
+    assert seeker.result().verdict is Verdict.NEEDS_MORE
+    result = seeker.run(measure)
+    assert (result.verdict, result.tries_used <= 3) == (Verdict.LANDED, True)
 
 
 @pytest.mark.parametrize(

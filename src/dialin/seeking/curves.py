@@ -77,7 +77,7 @@ class Family:
         self._root = _root_law(axis, prior, 1.5 * self._breadth)
         turns = prior.turns if 0 < rising < 1 else 0.0
         flags = [threshold(chance) for chance in (rising, 1.0 if limit else 0.5, turns)]
-        self._thresholds = np.array([*flags, threshold(prior.jumps, prior.emphasis)])[:, None]
+        self._thresholds = np.array([*flags, threshold(prior.jumps, prior.jump_emphasis)])[:, None]
         self._steps = threshold(prior.steps)
 
     def features(self, places: Floats, shortfalls: Floats | float = 0.0) -> Floats:
@@ -103,17 +103,18 @@ class Family:
         shapes[0] = bend = prior.bend(bend) / gain
         shapes[1:3] = _SIDES / (prior.plateau(normals[11:13]) * gain)
         down, up = prior.jump(_ALIKE @ normals[13:15]) * (jumps * jump_gain)
-        shapes[3], shapes[4], shapes[5] = -down, up, prior.sheer(normals[15])
+        # So too the sides of a jump are those of ordinary runs.
+        within = np.clip(lift, 0, down)
+        shapes[3], shapes[4], lift = within - down, up + within, np.maximum(lift - within, 0)
         logs = np.empty((2, len(root)))
         logs[0] = np.interp(root, *self._root)
         logs[1] = logs[0] - direction * fold * self._breadth * prior.window(window)
         # Far from 0 a slope is for a share of the range, not of the setting.
         slopes = prior.slope(normals[9:11]) * gain * np.maximum(2.5 / self._span * np.exp(logs), 1)
         # A jump explains the crossing by itself, so the rest of such a curve may be nearly flat.
-        flatter = np.where(normals[3] < self._steps, prior.flatter, 1.0)
-        slopes /= flatter
-        shapes[5] *= flatter
-        lift = np.maximum(lift - up, 0)
+        steps = normals[3] < self._steps
+        slopes /= np.where(steps, prior.flatter, 1.0)
+        shapes[5] = prior.sheer(np.where(steps, 4, normals[15]))
         linear = np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
         move = direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)
         logs[0] -= move / (1 + linear * move / 2)

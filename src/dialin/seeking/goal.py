@@ -43,8 +43,11 @@ class Brief:
         if axis.ranked:
             return 0.0
         span = axis.high - axis.low if axis.bounded else 1.0
-        # Near a setting of 0, a share of the setting would never be reached.
-        return precision * max(abs(place), 1e-3 * span if axis.low <= 0 else 0.0)
+        # Near a setting of 0, a share of the setting would never be reached. Where the range lies
+        # on either side, 0 is no special place, and noise would hide so fine a difference.
+        least = 1e-3 * span if axis.low <= 0 else 0.0
+        either_side = 0.0 if exact else min(-axis.low, axis.high) / 4
+        return precision * max(abs(place), least, either_side)
 
 
 class Situation(NamedTuple):

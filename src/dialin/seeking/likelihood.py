@@ -31,6 +31,8 @@ _VISIBLE = 0.05
 _OFFSETS = np.array([-1.4, 0, 1.4, 0], np.float32)
 _BINS = np.array([0.08, 0.27, 0.5, 0.73, 0.92])
 
+Bounds = tuple[float, float]
+
 
 class Worlds(NamedTuple):
     """One column for each world."""
@@ -50,6 +52,19 @@ class Worlds(NamedTuple):
     def take(self, columns: Ints) -> "Worlds":
         parts: list[Any] = [part[columns] for part in self[1:]]
         return Worlds(self.curves.take(columns), *parts)
+
+
+class Densities(NamedTuple):
+    """Of each reading (down) in each world (across), by the kind of run that gave it."""
+
+    ordinary: Floats
+    slow: Floats | float
+    stray: Floats
+    """A stall or a wild value."""
+
+    @property
+    def total(self) -> Floats:
+        return self.ordinary + self.slow + self.stray
 
 
 @dataclass(frozen=True)
@@ -76,8 +91,8 @@ class CurveModel(ABC):
         """Return the chance of each of a few ranges of outcome, by try, range and world."""
 
     @abstractmethod
-    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
-        """Return each reading's density as a run of each world, and as a stall or wild value."""
+    def densities(self, worlds: Worlds, rows: Floats, held: Bounds | None = None) -> Densities:
+        """With `held`, each world's average outcome is first clipped to those bounds."""
 
     @abstractmethod
     def worlds(self, normals: Floats) -> Worlds: ...
@@ -88,8 +103,10 @@ class CurveModel(ABC):
         return (_SLOW_RUNS,) if self.limit else (curves.FEATURES, _NOISE)
 
     def deemphasis(self, worlds: Worlds) -> Floats:
-        """Return the weights that undo `Prior.emphasis`."""
-        return np.where(worlds.curves.jump_over(0), 1 / self.prior.emphasis, 1.0)
+        """Return the weights that undo the prior's emphases."""
+        jumps = np.where(worlds.curves.jump_over(0), self.prior.jump_emphasis, 1.0)
+        slow = np.where(worlds.slow_share > 0, self.prior.slow_emphasis, 1.0)
+        return np.asarray(1 / (jumps * slow))
 
     def log_predictive(self, worlds: Worlds, rows: Floats) -> Floats:
         return self.log_likelihood(worlds, rows[-1:])[1]
@@ -97,7 +114,7 @@ class CurveModel(ABC):
     def log_likelihood(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
         total = np.zeros(len(worlds.noise))
         for first in range(0, len(rows), _ROWS_AT_ONCE):
-            logs = np.log(np.add(*self.densities(worlds, rows[first : first + _ROWS_AT_ONCE])))
+            logs = np.log(self.densities(worlds, rows[first : first + _ROWS_AT_ONCE]).total)
             total += logs.sum(axis=0)
         return total - logs[-1], logs[-1].astype(float)
 
@@ -117,7 +134,8 @@ class CurveModel(ABC):
         ]
         fields: Any = np.empty((7, len(noise)), np.float32)
         fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
-        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow))
+        slow = math.sqrt(1 - prior.slow_if_noisy**2) * slow - prior.slow_if_noisy * noise
+        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow, prior.slow_emphasis))
         fields[3], fields[4] = prior.slow_size(size), prior.slow_spread(spread)
         fields[5], fields[6] = prior.averaging(averaging), 0
         return curved < threshold(prior.curved), fields
@@ -189,13 +207,17 @@ class NumberModel(CurveModel):
         design = self._design(readings.places, readings.efforts)
         return np.column_stack([design, *columns, self.prior.wild * anywhere + stalled])
 
-    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+    def densities(self, worlds: Worlds, rows: Floats, held: Bounds | None = None) -> Densities:
         columns = rows[:, 5:].astype(np.float32)
         sampling, resting, side_only, stray = columns[:, 4:].T[:, :, None]
         # Each world takes the reading, and the Jacobian, of its own scale: plain or logarithmic.
         scales = np.array([~worlds.curved, worlds.curved], np.float32)
         reading, stretch = columns[:, :2] @ scales, columns[:, 2:4] @ scales
-        ordinary, noise = worlds.curves.at(rows[:, :4]) + worlds.shift, self._noise(worlds, rows)
+        curve = worlds.curves.at(rows[:, :4])
+        if held:
+            plain = (np.array(held)[:, None] - self.level) / self.unit
+            curve = curve.clip(*np.where(worlds.curved, self._logged(plain), plain))
+        ordinary, noise = curve + worlds.shift, self._noise(worlds, rows)
         # Misfit goes by the reading, not the curve: else repeats would draw the root to themselves.
         variance = noise + np.square(worlds.misfit * reading)
         if sampling.any():
@@ -203,10 +225,15 @@ class NumberModel(CurveModel):
         error, flat, share = reading - ordinary, np.flatnonzero(resting), worlds.slow_share
         density = (1 - share) * self._run_density(error, variance, flat)
         variance += worlds.slow_spread**2
-        density += share * self._run_density(error - worlds.slow_size, variance, flat)
+        slow = share * self._run_density(error - worlds.slow_size, variance, flat)
         stretch[flat] = 1
         distant = np.sign(columns[:, :1]) * ordinary > 5 * np.sqrt(noise) + worlds.slow_size / 2
-        return density * stretch + distant * side_only, stray
+        return Densities(density * stretch + distant * side_only, slow * stretch, stray)
+
+    def _logged(self, plain: Floats) -> Floats:
+        """Return responses on the scale of a curve that describes the logarithm."""
+        ratio = self._ratio
+        return np.log(np.maximum(1 + ratio * plain, 1e-9)) / ratio if ratio else plain
 
     def _run_density(self, error: Floats, variance: Floats, flat: Ints) -> Floats:
         """Return the normal density, or in the `flat` rows the chance of a run at rest."""
@@ -268,19 +295,23 @@ class RateModel(CurveModel):
         design = self._design(readings.places, readings.efforts)
         return np.column_stack([design, rate, trials, best, stray])
 
-    def densities(self, worlds: Worlds, rows: Floats) -> tuple[Floats, Floats]:
+    def densities(self, worlds: Worlds, rows: Floats, held: Bounds | None = None) -> Densities:
         seen, trials, best, stray = rows[:, 5:].T[:, :, None]
         rates = self._rates(worlds, rows[:, :4])
+        if held:
+            rates = rates.clip(*held).clip(0, 1)
         if trials.max() == 1:
-            return np.abs((1 - seen).astype(np.float32) - rates), stray.astype(np.float32)
+            missed = (1 - seen).astype(np.float32)
+            return Densities(np.abs(missed - rates), 0.0, stray.astype(np.float32))
         share, factor = worlds.slow_share, np.exp(worlds.slow_size)
         spread = 1 + (trials - 1) * self._variation(worlds, rows, rates, seen)
-        ordinary, density = rates / (1 + share * (factor - 1)), np.zeros(rates.shape)
+        ordinary, kinds = rates / (1 + share * (factor - 1)), []
         for weight, rate in ((1 - share, ordinary), (share, ordinary * factor)):
             inside = rate.clip(1e-7, 1 - 1e-7)
             fit = seen * np.log(inside) + (1 - seen) * np.log(1 - inside)
-            density += weight * np.exp((trials * (fit - best) / spread).clip(-40, 0), dtype="f")
-        return density / np.sqrt(spread), stray
+            density = np.exp((trials * (fit - best) / spread).clip(-40, 0), dtype="f")
+            kinds.append(weight * density / np.sqrt(spread))
+        return Densities(kinds[0], kinds[1], stray)
 
     def means(self, worlds: Worlds, places: Floats) -> Floats:
         rates = self._rates(worlds, self.family.features(places)).astype(float)

@@ -10,7 +10,6 @@ import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Limit
-from dialin.ground.spelling import chance, count
 from dialin.seeking import policy, wording
 from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
@@ -27,8 +26,8 @@ _RARE_CRASH = 0.05
 _CLEAN_RUNS = 10
 """How many runs confirm a limit that allows no failure."""
 _MARKS = np.linspace(0, 1, 13) ** 2
-_PROBABLY = 0.8
-"""An answer is probably within the precision of the edge, and surely within twice that."""
+_PROBABLY = 0.5
+"""An answer is within the precision of the edge's median, and surely within twice that."""
 _RISKS = np.array([0.02, 0.05, 0.12, 0.3, 0.55, 0.8, 0.94])
 """The quantiles of the edge that a try should tell apart: mostly those that decide what is safe."""
 _SPREAD = np.append(policy.SPREAD, [0.03, 0.97])
@@ -121,7 +120,7 @@ class LimitsGoal(Goal):
             # Even if a failure may have been a stall, an approach goes no further until it knows.
             passed = self._stretches().passed[tried == tried.max()].any()
             places = places if passed else side * np.minimum(side * places, tried.max())
-        bins, responses = policy.bin_answers(belief.edges, _RISKS), self._constraints.responses
+        bins, responses = self._bin_edges(belief.edges), self._constraints.responses
         proposal = policy.choose_try(
             brief, situation, responses, places, bins, belief.worth, self._would_confirm
         )
@@ -160,17 +159,15 @@ class LimitsGoal(Goal):
         return Result(setting, interval, safe, verdict, message, more, binding)
 
     def explain(self, result: Result) -> Result:
-        responses = self._constraints.responses
-        result = wording.with_findings(result, responses)
+        responses, level = self._constraints.responses, self.brief.confidence
+        result, place = wording.with_findings(result, responses), self.axis.place(result.setting)
         if result.verdict is not Verdict.OUT_OF_REACH and any(r.unprovable for r in responses):
-            depth = self._side * self.axis.place(result.setting)
-            runs = int(np.sum(self._stretches().witnesses >= depth))
-            missed = 1 - (1 - self.brief.confidence) ** (1 / runs) if runs else 1.0
-            note = (
-                f"No sample can prove that nothing ever fails. After {count(runs, 'clean run')} at "
-                f"or past this setting, failures in up to {chance(missed)} of runs could be missed."
-            )
-            return replace(result, notes=(*result.notes, note), details={"could_miss": missed})
+            clean = int(np.sum(self._stretches().witnesses >= self._side * place))
+            return wording.with_unseen_failures(result, clean, level)
+        # A run that only passes or fails cannot be far worse than the failures that are allowed.
+        graded = any((r.readings.trials != 1).any() for r in responses)
+        if result.verdict is Verdict.LANDED and graded:
+            return wording.barring(result, "slow runs", self._stretches().runs_near(place), level)
         return result
 
     def responses(self, metric: str, places: Floats) -> Floats:
@@ -190,7 +187,7 @@ class LimitsGoal(Goal):
         edges = belief.edges[~np.isnan(belief.edges)]
         if (repeat := self._stretches().repeat()) or len(edges) < DRAWS / 2:
             return repeat
-        low, high = quantiles(edges, [0.3, _PROBABLY]).tolist()
+        low, high = quantiles(edges, [0.3, 0.8]).tolist()
         early = high - low < APART * abs(high) and tries_left > _QUICK
         return self._stretches().look_past(high) if early or belief.sure.any() else None
 
@@ -216,6 +213,13 @@ class LimitsGoal(Goal):
         )
         best = belief.worth.mean(axis=1).argmax()
         return float(self._side * belief.depths[best]) if last and not confirmed[best] else None
+
+    def _bin_edges(self, edges: Floats) -> Ints:
+        """Edges far closer than the precision count as one, or a cliff is bisected for ever."""
+        found = edges[~np.isnan(edges)]
+        median = float(quantiles(found, [0.5])[0]) if len(found) else 0.0
+        grain = self.brief.margin(median)
+        return policy.bin_answers(np.rint((edges - median) / grain) if grain else edges, _RISKS)
 
     def _passes_throughout(self, belief: _Belief) -> bool:
         """Whether no try has failed and the end likely holds, so that only the end is in doubt."""
@@ -255,7 +259,7 @@ class LimitsGoal(Goal):
         likely = edges[found] if found.any() else np.full(1, self._shallowest)
         level = self.brief.confidence
         marks = quantiles(likely, np.maximum(_MARKS, (1 - level) / 4))
-        top = float(quantiles(likely, [min(_PROBABLY, level)])[0])
+        top = float(quantiles(likely, [_PROBABLY])[0])
         inside = top - self.brief.margin(top) * np.array([0.94, 0.8, 0.6])
         witnesses = self._stretches().witnesses
         nearest = witnesses[np.abs(witnesses - inside[0]).argsort()[:4]]
@@ -269,7 +273,7 @@ class LimitsGoal(Goal):
         worth = 0.9 / (1 + shortfalls * np.square(shortfalls / 4)) + 2 / (20 + shortfalls)
         worth = safe * (worth + _HARM) - _HARM
         chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
-        near = (shortfalls <= 1).sum(axis=1) >= DRAWS * min(_PROBABLY, level)
+        near = (shortfalls <= 1).sum(axis=1) >= DRAWS * _PROBABLY
         near &= (shortfalls <= 2).sum(axis=1) >= DRAWS * level
         if quantiles(likely, [0.5])[0] == self._deepest:
             near &= depths == self._deepest
@@ -285,12 +289,16 @@ class LimitsGoal(Goal):
         return bool(np.isnan(belief.edges).mean() >= self.brief.confidence)
 
     def _second_look(self) -> float | None:
-        """Return what is to be tried before giving up: the safe end, and the closest try again."""
+        """Return what is to be tried before giving up: the safe end, and the closest try again.
+
+        As an answer must have been seen to pass, so that one must have been seen to fail.
+        """
         end = policy.unchecked_end(self.brief, self.evidence, [self._side * self._shallowest])
         if end is not None:
             return end
         closest = self._closest()
-        return closest if np.sum(self.evidence.places == closest) < 2 else None
+        passes = self._stretches().passed[self.evidence.places == closest]
+        return closest if len(passes) < 2 or passes.all() else None
 
     def _closest(self) -> float:
         """Return the tried place whose worst metric is, on average, nearest to its limit."""
@@ -320,8 +328,6 @@ class LimitsGoal(Goal):
         clean = math.log(odds) / float(shares[risky].mean()) if odds > 1 else 0.0
         useful = policy.tries_among(self.evidence, self._side * edges)
         remedy = "ask for less precision, or cut the noise"
-        if self.axis.low < 0 and abs(high) < -0.1 * self.axis.low:
-            remedy = "precision is a share of the setting, so near 0 give a coarse step"
         return policy.ask_for_more((high - low) / margin, useful, remedy, least=clean)
 
     def _name(self, votes: Ints) -> str | None:

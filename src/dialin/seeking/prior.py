@@ -56,12 +56,12 @@ class Prior:
     """Scales the whole response. It is small for a limit far from 0, large for one near 0."""
     bend: Law = Law({1e-4: -6, 0.03: -1, 0.5: 0, 0.97: 1, 0.9999: 6}, size=False)
     plateau: Law = Law({1e-4: 0.02, 0.05: 0.4, 0.5: 4, 0.9999: 500})
-    jumps: float = 0.14
+    jumps: float = 0.2
     """The chance that the response jumps across the level."""
-    steps: float = 0.07
-    flatter: float = 30.0
-    """The part of that chance in which both sides are flatter than usual, and how many times."""
-    jump: Law = Law({1e-4: 0.02, 0.1: 0.25, 0.5: 1, 0.9999: 100})
+    steps: float = 0.13
+    flatter: float = 150.0
+    """The part of that chance that is a sheer step between flats, and how many times flatter."""
+    jump: Law = Law({1e-4: 0.02, 0.15: 0.2, 0.5: 0.6, 0.9999: 100})
     sheer: Law = Law({1e-4: 1, 0.15: 8, 0.3: 300, 0.35: 1e12})
     """How many times steeper than the rest of the curve the jump is."""
     turns: float = 0.25
@@ -77,11 +77,13 @@ class Prior:
     """The chance that a distant reading agrees with the curve only in its side of the level."""
     slow: float = 0.6
     """The chance that some share of all runs is slow."""
-    slow_share: Law = Law({1e-4: 0.03, 0.015: 0.1, 0.5: 0.15, 0.9: 0.3, 0.9999: 0.5})
-    slow_size: Law = Law({1e-4: 0.05, 0.1: 0.32, 0.5: 0.54, 0.9: 0.95, 0.99: 1.6, 0.9999: 4})
+    slow_if_noisy: float = 0.0
+    """How that goes with the noise, as a correlation: counts that vary widely come in bursts."""
+    slow_share: Law = Law({1e-4: 0.03, 0.01: 0.105, 0.6: 0.135, 0.88: 0.27, 0.9999: 0.5})
+    slow_size: Law = Law({1e-4: 0.05, 0.04: 0.33, 0.25: 0.58, 0.85: 0.9, 0.99: 1.7, 0.9999: 4})
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
-    stalls: float = 0.1
+    stalls: float = 0.2
     """Try n stalls, for reasons of its own, with chance stalls * (3 / (n + 2))**2."""
     wild: float = 0.004
     """The chance that any reading says nothing."""
@@ -89,19 +91,20 @@ class Prior:
     """How far the least effort moves the crossing out, in steps of 3% of the setting."""
     averaging: Law = Law({1e-4: 0, 0.05: 0.4, 0.25: 1, 0.9999: 1}, size=False)
     """The variance of noise falls as this power of the effort."""
-    emphasis: float = 1.0
-    """The sampler is given jumps at this multiple of their odds, and its worlds are weighted back.
-    So it does not lose sight of a rare world that would spoil the answer."""
+    jump_emphasis: float = 1.0
+    slow_emphasis: float = 1.0
+    """The sampler is given jumps and slow runs at these multiples of their odds, and its worlds are
+    weighted back. So it does not lose sight of a rare world that would spoil the answer."""
 
 
-LIMIT = Prior()
+LIMIT = Prior(slow_emphasis=4.0)
 TARGET = Prior(
     outside=0.03,
     centred=0.5,
     slope=Law({1e-4: 0.01, 0.02: 0.3, 0.5: 2.8, 0.95: 11, 0.99: 50, 0.9999: 1e7}),
-    jumps=0.02,
+    jumps=0.005,
     steps=0.0,
-    emphasis=12.0,
+    jump_emphasis=50.0,
     jump=Law({1e-4: 0.05, 0.1: 0.15, 0.5: 0.35, 0.9: 2, 0.9999: 100}),
     turns=0.03,
     plateau=Law({1e-4: 0.05, 0.05: 0.9, 0.5: 6, 0.9999: 500}),
@@ -122,7 +125,9 @@ RATE_LIMIT = Prior(
     jump=Law({1e-4: 0.1, 0.1: 1, 0.5: 4, 0.9999: 100}),
     turns=0.06,
     curved=0.5,
-    slow=0.25,
+    noise=Law({1e-4: 1e-4, 0.03: 0.01, 0.2: 0.06, 0.5: 0.2, 0.9: 0.55, 0.9999: 3}),
+    slow=0.55,
+    slow_if_noisy=0.8,
     slow_size=Law({1e-4: 0.3, 0.5: 1.5, 0.9999: 7}),
     stalls=0.02,
     wild=0.02,
@@ -132,8 +137,7 @@ RATE_TARGET = replace(
     slope=Law({1e-4: 0.01, 0.03: 0.6, 0.5: 2.6, 0.95: 7, 0.995: 40, 0.9999: 1e7}),
     gain=Law({1e-4: 0.3, 0.1: 1, 0.985: 1, 0.9999: 1e3}),
     bend=Law({1e-4: -5, 0.03: -0.3, 0.5: 0, 0.97: 0.3, 0.9999: 5}, size=False),
-    jumps=0.01,
-    emphasis=8.0,
+    jump_emphasis=16.0,
     jump=RATE_LIMIT.jump,
     curved=0.9,
     noise=LIMIT.noise,

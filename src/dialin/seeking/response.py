@@ -16,7 +16,8 @@ from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.prior import Law
 
 DRAWS = 512
-_PARTICLES, _MOVES = 768, 4
+_PARTICLES, _MOVES = 1024, 4
+_SURELY_SLOW = 0.9
 CRASHES = TOO_FAR
 """The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10
@@ -72,6 +73,23 @@ class Response:
         self._seen = len(self._evidence)
         return self
 
+    def jump_factors(self, places: Floats, low: float, high: float) -> Floats:
+        """Return the Bayes factor for a jump at each place, against the curves as fitted.
+
+        The response is then at least `high`, or at most `low`, there and to one side. That is the
+        nearest monotone world in which the place misses, as in Chernoff's (1959) stopping rule.
+        """
+        tried = self.refresh().readings.places
+        # Worlds differ less as readings gather, so fewer will do.
+        some = self.worlds.take(np.arange(np.clip(1024 // (len(tried) + 1), 1, 32)))
+        fitted, *jumped = (
+            np.log(self.model.densities(some, self._rows, held).total)
+            for held in (None, (high, math.inf), (-math.inf, low))
+        )
+        sides = np.array([tried >= places[:, None], tried <= places[:, None]], np.float32)
+        logs = sides[:, None] @ (np.array(jumped) - fitted)
+        return np.asarray(np.exp(np.minimum(logs, 30)).mean(axis=-1).max(axis=(0, 1)))
+
     def means(self, places: Floats) -> Floats:
         return self.refresh().model.means(self.worlds, places)
 
@@ -88,23 +106,25 @@ class Response:
 
     def set_aside(self) -> Ints:
         """Return the tries whose readings are more likely stalls or wild values than not."""
-        some = self.refresh().worlds.take(np.arange(64))
-        density, stray = self.model.densities(some, self._rows) if len(self._rows) else (0, 1)
-        doubts = np.atleast_2d(stray / (density + stray)).mean(axis=1)[: len(self._rows)]
-        return np.asarray(self.readings.tries[doubts > 0.5])
+        return np.asarray(self.refresh().readings.tries[self._kinds()[1] > 0.5])
 
     def slow_runs(self) -> str | None:
-        """Describe the slow runs, if there surely are some."""
-        worlds = self.refresh().worlds
-        slow = worlds.slow_share > 0
-        if slow.mean() < 0.9:
+        """Describe the slow runs, if several readings surely were such."""
+        if np.sum(self.refresh()._kinds()[0] >= _SURELY_SLOW) < 2:
             return None
-        share, name = float(np.median(worlds.slow_share[slow])), self.aim.metric or "the outcome"
+        shares, name = self.worlds.slow_share, self.aim.metric or "the outcome"
         return (
-            f"In about {chance(share)} of runs {name} is far "
+            f"In about {chance(float(np.median(shares[shares > 0])))} of runs {name} is far "
             f"{'lower' if self.aim.breaks < 0 else 'higher'} than in the rest. They recur, so they "
             f"count in the average that is held against {number(self.aim.level)}."
         )
+
+    def _kinds(self) -> Floats:
+        """Return the chance that each reading was a slow run, and below that a stray one."""
+        if not len(self._rows):
+            return np.empty((2, 0))
+        parts = self.model.densities(self.worlds.take(np.arange(64)), self._rows)
+        return np.array([(part / parts.total).mean(axis=1) for part in (parts.slow, parts.stray)])
 
     def _read(self) -> Readings:
         evidence = self._evidence

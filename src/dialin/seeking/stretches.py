@@ -59,6 +59,12 @@ class Stretches:
         failure = self._failures[self._failures < starts[-1]][-1] if starts else -math.inf
         return (failure, math.inf) if self._side > 0 else (-math.inf, -failure)
 
+    def runs_near(self, place: float) -> float:
+        """Count the full runs' worth of tries so near a place that a slow one would stand out."""
+        evidence, size = self._evidence, place - self._brief.axis.origin
+        near = np.abs(evidence.places - place) <= APART * size
+        return float(evidence.efforts[near & ~evidence.too_far & ~evidence.skipped].sum())
+
     def repeat(self) -> Proposal | None:
         """Return a repeat of a pass that may be the first of a further stretch."""
         if self._single or not self._starts or self._borne_out(start := self._starts[-1]):

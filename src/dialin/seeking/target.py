@@ -1,5 +1,6 @@
 """The goal of landing within a tolerance of a target."""
 
+import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -22,9 +23,10 @@ _DECILES = np.arange(1, 10) / 10
 _EVEN = np.linspace(0, 1, 11)
 _MARKS = 0.02 + 0.96 * _EVEN
 _TAILS = np.array([0.03, 0.97, 0.12, 0.88])
-_BESIDE = np.array([0.5, 0.25, 0.75])
-_SUSPECT = 0.04
-"""Once a jump is this likely, tries may go just beside it, where it and noise differ most."""
+_NEARLY, _STAY = 0.8, 0.76
+"""Once a hit is this likely, a setting is repeated while it is among this share of the roots."""
+_JUMP, _JUMP_ODDS = 1.5, 0.2
+"""A landing must withstand these odds on a jump to this many tolerances, right at the answer."""
 _AGREED = 0.9
 """The direction is taken as known once the worlds' directions, 1 or -1, average this."""
 _SHEER = 1e-4
@@ -43,6 +45,10 @@ class _Belief(NamedTuple):
     in_band: Bools
     """For each of those (down), in each world (across)."""
 
+    @property
+    def chances(self) -> Floats:
+        return np.asarray((self.in_band.sum(axis=1) + 0.5) / (DRAWS + 1))
+
 
 class TargetGoal(Goal):
     """Answers with the setting that most worlds put in the band."""
@@ -55,6 +61,7 @@ class TargetGoal(Goal):
         self._response = Response(aim, brief, evidence)
         self._crashes = Constraints(brief, evidence, [])
         self._belief = PerTry(evidence, self._weigh_answers)
+        self._doubts = PerTry(evidence, self._weigh_doubts)
         if brief.guess or brief.lapse:
             self._check_rate()
 
@@ -70,44 +77,28 @@ class TargetGoal(Goal):
         if giving_up and (place := self._second_look(answers)) is not None:
             return Proposal(place)
         responses = [self._response, *self._crashes.responses]
-        best = in_band.sum(axis=1).max() / DRAWS
-        curves, sought = self._response.worlds.curves, answers
-        if len(self.evidence) > 1 and abs(curves.direction.mean()) < _AGREED:
-            # The median then lies between two rival roots, where a search would stay and never
-            # learn the slope (Lai and Robbins, 1982).
-            shares = _TAILS
-        elif best < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2:
-            shares = policy.SPREAD
-        elif (jumps := curves.jump_over(0)).mean() > _SUSPECT:
-            shares, sought = _BESIDE, np.where(jumps, np.nan, answers)
-        else:
-            # Tries to either side would say more about a smooth curve, but would not show a jump.
-            shares = policy.MEDIAN
-        places = policy.candidate_places(self.brief, situation, answers, shares)
-        bins = policy.bin_answers(sought, _DECILES)
+        places, bins = self._candidates(situation), policy.bin_answers(answers, _DECILES)
         proposal = policy.choose_try(self.brief, situation, responses, places, bins, in_band)
-        if self.brief.least_effort < 1 and best >= self.brief.confidence:
+        if self.brief.least_effort < 1 and self._belief().chances.max() >= self.brief.confidence:
             return proposal._replace(effort=1.0)
         return policy.repeat_if_near(self.evidence, situation, proposal, answers)
 
     def conclude(self) -> Result:
-        roots, answers, reachable, places, in_band = self._belief()
-        chances = (in_band.sum(axis=1) + 0.5) / (DRAWS + 1)
+        belief, level = self._belief(), self.brief.confidence
+        chances, doubts = belief.chances, self._doubts()
+        landed = doubts <= 1 - level
         # The middle of the near-best settings is steadier than the best of a noisy sample.
-        good = np.flatnonzero(chances >= chances.max() - 0.15 * min(1 - chances.max(), 0.2))
-        place, confidence = places[good[len(good) // 2]], float(chances[good[len(good) // 2]])
-        interval = wording.interval(self.axis, roots, self.brief.confidence)
-        verdict, more = self._judge(confidence, answers, reachable), None
+        good = chances >= chances.max() - 0.15 * min(1 - chances.max(), 0.2)
+        middle = np.flatnonzero(good)[good.sum() // 2]
+        best = (chances * landed).argmax() if landed.any() and not landed[middle] else middle
+        place, confidence = belief.places[best], float(chances[best])
+        interval = wording.interval(self.axis, belief.roots, level)
+        verdict, more = self._judge(bool(landed.any()), belief.answers, belief.reachable), None
         if verdict in (Verdict.OUT_OF_REACH, Verdict.NOT_MONOTONE):
             place = self._closest(place)
         setting = self.axis.setting(place)
         if verdict is Verdict.NEEDS_MORE:
-            wanted, have = (
-                NormalDist().inv_cdf((1 + p) / 2) for p in (self.brief.confidence, confidence)
-            )
-            useful = policy.tries_among(self.evidence, answers)
-            remedy = "widen the tolerance, or cut the noise"
-            more, message = policy.ask_for_more(wanted / have, useful, remedy)
+            more, message = self._ask_for_more(confidence, float(doubts.min()))
         else:
             message = wording.on_target(verdict, setting, bool(self.evidence.too_far.any()))
         return Result(setting, interval, confidence, verdict, message, more)
@@ -118,12 +109,57 @@ class TargetGoal(Goal):
     def responses(self, metric: str, places: Floats) -> Floats:
         return self._response.means(places)
 
-    def _judge(self, confidence: float, answers: Floats, reachable: Bools) -> Verdict:
+    def _candidates(self, situation: Situation) -> Floats:
+        belief, tried = self._belief(), self._response.readings.places
+        answers, shares = belief.answers, policy.MEDIAN
+        free = not situation.in_flight
+        if len(tried) > 1 and abs(self._response.worlds.curves.direction.mean()) < _AGREED:
+            # The median then lies between two rival roots, where a search would stay and never
+            # learn the slope (Lai and Robbins, 1982).
+            shares = _TAILS
+        elif free and 1 - self.brief.confidence < self._doubts().min() < np.inf:
+            return belief.places[[self._doubts().argmin()]]
+        elif belief.chances.max() < 0.25 or self.axis.gap(answers[0]) > answers.std() / 2:
+            shares = policy.SPREAD
+        elif free and belief.chances.max() > _NEARLY and len(tried):
+            # A repeat says as much about a smooth curve as a try beside it, and tells noise from
+            # a jump, which tries that follow the root from side to side do not.
+            low, high = policy.central(answers, _STAY)
+            if low <= tried[-1] <= high:
+                return tried[-1:]
+        return policy.candidate_places(self.brief, situation, answers, shares)
+
+    def _weigh_doubts(self) -> Floats:
+        """Return the odds on a jump at each answer, or infinity if it is unsure even without one.
+
+        Few worlds have a small jump in just that place, so the sampler alone cannot rule it out.
+        """
+        belief, (level, reach) = self._belief(), (self._band.level, _JUMP * self._band.tolerance)
+        sure = policy.reaches(belief.chances, self.brief.confidence)
+        doubts = np.full(len(sure), np.inf)
+        if sure.any():
+            factors = self._response.jump_factors(belief.places[sure], level - reach, level + reach)
+            doubts[sure] = _JUMP_ODDS * factors
+        return doubts
+
+    def _ask_for_more(self, confidence: float, doubt: float) -> tuple[int | None, str]:
+        level = self.brief.confidence
+        useful = max(policy.tries_among(self.evidence, self._belief().answers), 2)
+        # By the time that it lands, a search has less than half the doubt that `level` allows.
+        wanted, have = (NormalDist().inv_cdf((1 + p) / 2) for p in (0.6 + 0.4 * level, confidence))
+        # A repeat lowers the log odds on a jump by half its square, in units of the noise. The
+        # noise follows from what the useful tries have achieved.
+        each = (_JUMP * have) ** 2 / (2 * useful)
+        repeats = math.log(doubt / (1 - level)) / each if 0 < doubt < math.inf else 0.0
+        remedy = "widen the tolerance, or cut the noise"
+        return policy.ask_for_more(wanted / have, useful, remedy, least=repeats)
+
+    def _judge(self, landed: bool, answers: Floats, reachable: Bools) -> Verdict:
         sure, axis = self.brief.confidence, self.axis
         readings = self._response.readings
         if len(self.evidence) < _FEWEST_TRIES:
             return Verdict.NEEDS_MORE
-        if policy.reaches(confidence, sure) and (readings.efforts == 1).any():
+        if landed and (readings.efforts == 1).any():
             return Verdict.LANDED
         if self._seems_beyond(reachable) and self._second_look(answers) is None:
             return Verdict.NOT_MONOTONE if self._turns() else Verdict.OUT_OF_REACH
@@ -147,6 +183,7 @@ class TargetGoal(Goal):
         marks = quantiles(answers, _MARKS)
         if (width := marks[-1] - marks[0]) < 0.2 * abs(marks[-1]):
             marks = np.append(marks, marks[0] + width * _EVEN[1:-1])
+        marks = np.append(marks, self._response.readings.places[-1:])
         places = self.evidence.unskipped(np.unique(self.axis.snap(marks)))
         return _Belief(roots, answers, reachable, places, self._in_band(places))
 

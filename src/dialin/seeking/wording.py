@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dialin.ground.arrays import Floats
-from dialin.ground.spelling import count, listing, number
+from dialin.ground.spelling import chance, count, listing, number
 from dialin.seeking.axis import Axis, Setting
 from dialin.seeking.policy import central
 from dialin.seeking.response import Response
@@ -34,19 +34,19 @@ def _end(axis: Axis, place: float, outward: int) -> Setting:
 def meets(axis: Axis, side: int, place: float) -> str:
     setting = spell(axis.setting(place))
     if place == axis.end(side):
-        return f"The limits still hold at {setting}, the end of the range, so no edge was found."
-    return f"Landed: {setting} is the {'highest' if side > 0 else 'lowest'} safe setting."
+        return f"No edge was found: the limits still hold at {setting}, the end of the range."
+    return f"Landed: {setting} is the {'highest' if side > 0 else 'lowest'} safe setting found."
 
 
 def none_meets(closest: Setting) -> str:
-    return f"No setting in this range meets the limits; {spell(closest)} comes closest."
+    return f"Found no setting in this range that meets the limits; {spell(closest)} comes closest."
 
 
 def on_target(verdict: Verdict, setting: Setting, crashes: bool) -> str:
-    where, at = "before tries go too far" if crashes else "in this range", spell(setting)
+    where, at = "short of those that go too far" if crashes else "in this range", spell(setting)
     return {
         Verdict.LANDED: f"Landed: {at} is within tolerance of the target.",
-        Verdict.OUT_OF_REACH: f"The target is out of reach {where}; {at} comes closest.",
+        Verdict.OUT_OF_REACH: f"Found no setting {where} that is on target; {at} comes closest.",
         Verdict.JUMPS: f"The response jumps over the band near {at}.",
         Verdict.NOT_MONOTONE: f"The response turns back near {at}, short of the target.",
     }[verdict]
@@ -61,3 +61,21 @@ def with_findings(result: Result, responses: Sequence[Response]) -> Result:
         what = count(len(aside), "reading")
         notes.append(f"Set aside {what} that the others do not bear out, at {settings}.")
     return replace(result, set_aside=tuple(aside), notes=tuple(notes))
+
+
+def with_unseen_failures(result: Result, runs: int, confidence: float) -> Result:
+    result = barring(result, "failures", runs, confidence)
+    note = (
+        f"No sample can prove that nothing ever fails. After {count(runs, 'clean run')} at or past "
+        f"this setting, failures in up to {chance(result.details['could_miss'])} of runs could be "
+        "missed."
+    )
+    return replace(result, notes=(*result.notes, note))
+
+
+def barring(result: Result, what: str, runs: float, confidence: float) -> Result:
+    """Limit a landing's claim to what so many runs show, as no prior rules out rarer events."""
+    missed, message = 1 - (1 - confidence) ** (1 / runs) if runs else 1.0, result.message
+    if result.verdict is Verdict.LANDED:
+        message = f"{message.removesuffix('.')}, barring {what} in under {chance(missed)} of runs."
+    return replace(result, message=message, details={"could_miss": missed})
