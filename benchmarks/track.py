@@ -97,16 +97,19 @@ def upsets():
         "the gain falls to a quarter": (0, np.where(after, 0.25, 1), 15),
     }
     for name, (shift, gains, bar) in cases.items():
-        counts = [np.sum(abs(run(daily(700) + shift, gains)[0][after]) > 3) for _ in range(5)]
+        counts = [np.sum(abs(run(daily(700) + shift, gains)[0][after]) > 3) for _ in range(15)]
         misses = np.median(counts)
         row(f"Misses in 100 steps after {name}", f"{misses:.0f}", f"at most {bar}", misses <= bar)
 
 
 def speed(steps):
     positive = {"low": 1, "high": 300, "target": 100}  # The slowest case: all four forms compete.
-    clock = run(daily(steps), itertools.repeat(1), max_period=200, **positive)[1]
+    *young, clock = (
+        run(daily(length), itertools.repeat(1), max_period=200, **positive)[1]
+        for length in [5001] * 5 + [steps]
+    )
     for first in (1000, 5000):
-        cost = (clock[first] - clock[0]) / first * 1e6
+        cost = np.mean([each[first] - each[0] for each in young]) / first * 1e6
         row(f"Ask and tell, first {first:,} steps", f"{cost:.0f} µs", "at most 200 µs", cost <= 200)
     tenths = np.diff(clock[np.linspace(0, steps - 1, 11).astype(int)]) / (steps / 10) * 1e6
     figures = f"{tenths[0]:.0f} µs in the first tenth, {tenths[-1]:.0f} µs in the last"

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 import dialin
-from dialin.tracking import opening, saturation, steering, upsets
+from dialin.tracking import decomposition, opening, saturation, steering, upsets
 from quality.bars import WRONG, at_most
 
 ONSET, SCORED = 200, 100
@@ -48,6 +48,7 @@ ROWS = {
     "gain_flips": Family(LEVEL, gain(-1), 12),
     "delay_grows": Family(BID, lambda t, d, _, u: 100 * d * u[-1 - 2 * (t >= 0)], 25),
     "frozen": Family(BID, lambda t, d, _, u: 30 if 0 <= t < 12 else 100 * d * u[-1], 15),
+    "cut_off": Family(BID, lambda t, d, n, u: 100 * d * n * (0.8 if t >= 0 else u[-1]), 80, 2),
     "ramp": Family(BID, lambda t, d, _, u: 100 * d * u[-1] * 9 ** min(max(t / 7, 0), 1), 18),
     "ceiling": Family(POOL, lambda t, d, _, u: min(1300 * d / u[-2] * 4 ** (t >= 0), 100), 20),
     "floor": curved(POOL, 60, lambda t, d, n, u: max(1000 * d / u[-2], 30 * n), 7, 18),
@@ -69,6 +70,7 @@ PARTS = {
         steering, "near_tried", lambda _, u, *a, **k: u
     ),
     "ends": lambda: mock.patch.object(saturation.Saturation, "find", return_value=None),
+    "warm-ups": lambda: mock.patch.object(decomposition, "WARM_UPS", 0),
     "approach": lambda: mock.patch.object(opening.Opening, "_approach"),
 }
 

@@ -20,11 +20,14 @@ from dialin.tracking.identification import (
     scale_odds,
 )
 from dialin.tracking.plant import Plant, distance, possible_forms, read_plant
-from dialin.tracking.saturation import End, Saturation
+from dialin.tracking.regimes import PRIOR
+from dialin.tracking.saturation import Account, Saturation
 from dialin.tracking.timeline import Timeline
 from dialin.tracking.upsets import Change, Watch
+from dialin.validate import finite, whole
 
 _FEWEST_OUTCOMES, _SURE, _USABLE_DOUBT = 8, 0.995, 0.75  # When the plant is first acted on.
+_REFUTED = 1.0  # The doubt at which later probes have refuted it.
 _REFIT_SHARE, _LONGEST_WAIT, _PROBES_A_FIT = 8, 256, 32
 _POSSIBLE, _LIKELY = (
     0.3,
@@ -34,6 +37,7 @@ _FIRST_CYCLES = 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
+_ON_TRIAL = 200  # Steps.
 
 
 class Belief:
@@ -57,6 +61,9 @@ class Belief:
         self.fits = 0
         self._cycles_plant = self.plant  # The one under which the cycles were learnt.
         self._earlier = Moments.none(len(forms), self.parts.terms)  # From rows gone, or assumed.
+        self._stronger: Change | None = (
+            None  # The plant before a fall of the gain that is on trial.
+        )
         self._watched = -1
         self._outcomes = self._due = self._probes = 0
 
@@ -112,14 +119,12 @@ class Belief:
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
         if not self.ready and age >= fewest and _is_clear(estimate, surprising=contrary):
-            self.ready, self.saturation.opened = True, self.history.origin + parts.since
+            self.ready = True
             self.watch.restart(size - 1)
-            outages = np.flatnonzero(self.history.outcomes[:size] == 0)
-            if len(outages) and self.plant.form.outcome.log:  # They came before the watch began.
-                parts.leave_out(outages, stuck=True)
-                self._relearn()
-            if size > _FIRST_CYCLES:
+            if size > _FIRST_CYCLES and parts.floor is None:
                 self._saturate(self.saturation.find(self.plant))
+        elif self.ready and estimate.doubt > _REFUTED and estimate.effect < _LIKELY:
+            self._reopen()
         calm = self.watch.settled() == size
         if self.ready and calm and distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
@@ -146,13 +151,23 @@ class Belief:
             self.watch.note(row)
         self.watch.restart(max(self._watched, 0))
 
-    def restart(self) -> None:
-        """Forget the probes so far: the knob did nothing where they were made."""
-        if self.parts.floor is not None:
-            return  # Those on the floor do not count anyway.
+    def restart(self, *, floor: bool = True) -> None:
+        """Forget the probes so far: the knob did nothing. A `floor` may account for that."""
+        if floor and self.parts.floor is not None:
+            return
+        self.parts.floor = None
         self.parts.update(row := self.history.size - 1)
         self.parts.since, self._due = row, 0
         self.parts.mark_break(row)
+
+    def _reopen(self) -> None:
+        """Go back to the first probes."""
+        parts, self._stronger = self.parts, None
+        self.ready, self._earlier = False, Moments.none(len(self.forms), parts.terms)
+        self.restart(floor=False)
+        self.watch.restart(parts.since)
+        parts.ends = list(parts.range)
+        parts.use(Plant(self.plant.form, delay=self.delay or 0), parts.since)
 
     def _watch(self, row: int) -> None:
         """Ask what a new outcome says of the plant. An end may pass for any upset, so try that."""
@@ -161,14 +176,43 @@ class Belief:
             self._change(Change(self.plant, row, self.estimate.doubt))
             return
         plant, floor, stall = self.plant, parts.floor, watch.stall
-        if change := watch.see(row):
+        change = watch.see(row)
+        if self._stronger and self._is_dead(self._stronger, change):
+            self._restore(self._stronger)
+            return
+        self._note_fall(row, change)
+        if change:
             self._change(change)
         elif parts.floor != floor:
             self._relearn()
         if change or parts.floor != floor or (stall and not watch.stall):
             self._saturate(saturation.find(plant))
         elif not watch.stall:
-            self._saturate(saturation.review(row))
+            self._saturate(saturation.review(row, watch.rivals))
+
+    def _note_fall(self, row: int, change: Change | None) -> None:
+        """Keep the plant from before a fall of the gain for a while: the knob may be dead."""
+        ratio = abs(change.plant.gain / self.plant.gain) if change else 1.0
+        if ratio > 1 or (self._stronger and row > self._stronger.row + _ON_TRIAL):
+            self._stronger = None
+        elif change and ratio < 0.5 and not self._stronger:
+            self._stronger = Change(self.plant, change.row, self.estimate.doubt)
+
+    def _is_dead(self, stronger: Change, change: Change | None) -> bool:
+        """Whether a knob that seemed to have weakened now seems to do nothing at all."""
+        stall, gain = self.watch.stall, change.plant.gain if change else self.plant.gain
+        return abs(gain / stronger.plant.gain) < PRIOR.least_gain or bool(
+            stall and not stall.frozen
+        )
+
+    def _restore(self, stronger: Change) -> None:
+        """Go back to a plant, and take all that came since for a stall."""
+        parts, self._stronger = self.parts, None
+        parts.since, parts.trace[BREAK, stronger.row :] = stronger.row, 0.0
+        self._assume(stronger.plant, stronger.doubt, stronger.row)
+        parts.leave_out(np.arange(stronger.row, self.history.size), stuck=True)
+        self._relearn()
+        self.watch.expect_stall(self.history.size - 1)
 
     def _mark_start(self) -> None:
         if len(measured := self.history.measured()) and not self.parts.trace[BREAK, measured[0]]:
@@ -203,7 +247,7 @@ class Belief:
 
     def _reform(self) -> None:
         """Learn the disturbance anew, on the scales of another form."""
-        parts = self.parts
+        parts, self._stronger = self.parts, None
         self.watch.restart(self.history.size - 1)
         parts.left_out[: parts.since] = math.nan
         parts.trace[PERIODIC] = 0.0
@@ -255,15 +299,15 @@ class Belief:
         parts.mark_break(size - 1)
         self.watch.restart(row)
 
-    def _saturate(self, end: End | None) -> None:
+    def _saturate(self, account: Account | None) -> None:
         """Explain the recent history anew, changes of the gain included."""
-        if not end:
+        if not account:
             return
-        parts = self.parts
-        parts.ends[end.way > 0], parts.since = end.setting, min(parts.since, end.row)
+        parts, self._stronger = self.parts, None
+        parts.ends, parts.since = account.ends, min(parts.since, account.row)
         parts.floor, parts.trace[BREAK, parts.since + 1 :] = None, 0.0
         parts.mark_break(parts.since)
-        self._assume(end.plant, _CHANGED_DOUBT, end.row)
+        self._assume(account.plant, _CHANGED_DOUBT, account.row)
         self.watch.restart(self.history.size - 1)
         self._relearn()
         self._due = 0
@@ -276,7 +320,8 @@ class Belief:
             self._earlier *= 0.5 ** (min(dropped, FULL) / _HALF_LIFE)
         self.parts.slide(dropped)
         self.watch.slide(dropped)
-        self._watched = max(self._watched - dropped, -1)
+        self._watched, stronger = max(self._watched - dropped, -1), self._stronger
+        self._stronger = stronger and stronger._replace(row=max(stronger.row - dropped, 0))
 
     def dump(self) -> Plain:
         plants = (self.plant, self._cycles_plant, self.estimate.plant)
@@ -287,6 +332,7 @@ class Belief:
             "parts": self.parts.dump(),
             "watch": self.watch.dump(),
             "saturation": self.saturation.dump(),
+            "stronger": self._stronger and [self._stronger.plant.dump(), *self._stronger[1:]],
             "earlier": self._earlier.dump(),
             "ready": self.ready,
             "counts": [self._outcomes, self._due, self._probes, self.fits, self._watched],
@@ -300,6 +346,10 @@ class Belief:
         self.parts.load(state["parts"])
         self.watch.load(state["watch"])
         self.saturation.load(state["saturation"])
+        if state["stronger"]:
+            saved, row, doubt = state["stronger"]
+            row = whole("a row", row, 0, self.history.size - 1)
+            self._stronger = Change(read_plant(self.forms, saved), row, finite("doubt", doubt))
         self._earlier.load(state["earlier"])
         self.ready = bool(state["ready"])
         self._outcomes, self._due, self._probes, self.fits, self._watched = map(

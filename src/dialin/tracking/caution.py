@@ -40,7 +40,8 @@ def within_ends(belief: Belief, wanted: float, row: int) -> float:
     stall, (low, high) = belief.watch.stall, belief.parts.ends
     if low <= wanted <= high or (stall and stall.frozen):
         return wanted
-    pause = _OFTEN if belief.saturation.followed > -3 else _SELDOM
+    # Under a limit, asking in vain costs less than a wrong end does.
+    pause = _OFTEN if belief.saturation.is_in_doubt or belief.parts.goal.limit else _SELDOM
     turn = (belief.history.origin + row) // belief.plant.steps_to_show
     return min(max(wanted, low), high) if turn % pause else wanted
 
@@ -52,11 +53,7 @@ def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) 
     trials = 1 + suspicion.steps // (parts.plant.delay + 4)
     radius = trials * _trial(parts, effects[0] - courses[0], suspicion.spread)
     radius = max(radius, abs(gone - suspicion.push))
-    effects = effects.clip(courses - radius, courses + radius)
-    # A surprise counts for little in the forecast, which may still call for more of what caused it.
-    last, way = parts.shortfall()
-    same = parts.effects[last] + parts.trace[SHAPE, last] - _cycle(parts, row, len(effects))
-    return np.asarray(way * np.maximum(way * effects, way * same) if way else effects)
+    return np.asarray(effects.clip(courses - radius, courses + radius))
 
 
 def tested(parts: Decomposition, stall: Stall, row: int, effects: Floats) -> Floats:

@@ -146,11 +146,10 @@ class Decomposition:
         level = self.goal.at(self.history.now)
         return self.goal.is_met(level, self.plant.form.outcome.back(outcome))
 
-    def shortfall(self) -> tuple[int, int]:
-        """Return the last measured row, and 1 if it missed below the goal or -1 if above."""
-        row = self.history.measured().item(-1)
-        outcome = self.outcomes.item(row)
-        return row, 0 if self.is_met(outcome) else 1 if outcome < self.level() else -1
+    def shortfall(self) -> int:
+        """Return 1 if the last outcome missed below the goal, -1 if above, and otherwise 0."""
+        outcome = self.outcomes.item(self.history.measured().item(-1))
+        return 0 if self.is_met(outcome) else 1 if outcome < self.level() else -1
 
     def spread(self) -> float:
         """Return the scale of the next error."""

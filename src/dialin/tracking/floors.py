@@ -1,7 +1,7 @@
 """Floors: under a limit, outcomes may level off however safe the setting is, as latency does.
 
 An outcome near the floor only bounds the disturbance. Taken at its word, it would say that each
-surplus was needed, and the setting would wander off.
+surplus was needed, and the setting would wander off. A ceiling is the same, past the limit.
 """
 
 import numpy as np
@@ -13,6 +13,7 @@ from dialin.tracking.plant import Plant
 
 _RECENT, _FEWEST = 100, 8  # Outcomes.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
+_FULL, _DAMPED = (0.9, 1.03), 0.6  # At a ceiling: shares of the whole, and of the usual spread.
 
 
 def floor_under(parts: Decomposition, rows: Ints) -> float | None:
@@ -49,3 +50,10 @@ def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:
     if not shows or lean[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
         return None
     return floor_under(parts, rows[-count:])
+
+
+def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
+    """Whether stuck outcomes may hide good that the knob does: they are full, or lack noise."""
+    outcomes = parts.history.outcomes[rows]
+    full = any(_FULL[0] < outcomes.mean() / whole < _FULL[1] for whole in (1, 100))
+    return full or bool(parts.plant.form.outcome.forward(outcomes).std() <= _DAMPED * spread)

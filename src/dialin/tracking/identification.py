@@ -134,7 +134,8 @@ def measure(
         for form in forms
     ]
     # Until the probes' effects are known, they would pass for a spell of noise.
-    spread = np.sort(np.abs(errors)).item(9 * len(rows) // 10) + short.bounds.least_spread
+    usual_share = 0.75 if parts.terms == LAGS else 0.9  # A warm-up's effects are few and large.
+    spread = np.sort(np.abs(errors)).item(int(usual_share * len(rows))) + short.bounds.least_spread
     return Moments.of(columns, short.precisions(rows, None if settled else spread))
 
 

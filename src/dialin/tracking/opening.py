@@ -6,11 +6,11 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.randomness import Streams
+from dialin.tracking.floors import may_be_ceiling
 from dialin.tracking.goals import LARGEST
 from dialin.tracking.history import MEMORY
 from dialin.tracking.moves import Moves
 from dialin.tracking.probing import Probe, toss, whole_probe
-from dialin.tracking.saturation import may_be_ceiling
 from dialin.tracking.steering import Steering
 from dialin.validate import finite, whole
 
@@ -20,6 +20,7 @@ _PATIENCE = 20  # After twice so many probes in vain, and every so many after th
 _STAY, _RUN, _LONGEST_HOLD = 10, 3, 16  # In steps.
 _STRIDE = 11  # Over flat ground it moves as far as a probe does after so many in vain.
 _STANDS = 7  # For so many steps a coin stands, after as many have been tossed singly.
+_USUAL_STEPS = 100
 _LIKELY_EFFECT = 0.8
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
@@ -29,6 +30,7 @@ class Opening:
     def __init__(self, loops: list[Steering], moves: Moves, start: float | None) -> None:
         self._loops, self._first, self._moves = loops, loops[0], moves
         self.centre = moves.knob.setting(0.5) if start is None else start
+        self._usual = self.centre  # The start, and later a running mean of the settings.
         self.vain = 0
         """Outcomes in which probes have shown nothing."""
         self._hold = 0  # For how many more steps the coin stands.
@@ -38,7 +40,10 @@ class Opening:
     @property
     def is_fruitless(self) -> bool:
         """Whether the knob has been seen to do nothing, and the goal is being missed."""
-        return self.vain >= 2 * _PATIENCE and not any(self._first.record(_PATIENCE))
+        record = self._first.record(_PATIENCE)
+        if self._unmended > -LARGEST:
+            return not all(record)
+        return self.vain >= 2 * _PATIENCE and not any(record)
 
     def draw(self, previous: float | None, streams: Streams) -> tuple[float, float]:
         moves, history = self._moves, self._first.belief.history
@@ -73,6 +78,11 @@ class Opening:
         if len(self._loops) == 1:
             self._approach(seen=seen)
             self._make_leaner()
+
+    def follow(self, setting: float) -> None:
+        """Keep up with the setting while the response is known, in case it is lost again."""
+        self.centre, self.vain, self._unmended = setting, 0, -LARGEST
+        self._usual += (setting - self._usual) / _USUAL_STEPS
 
     def beside(self, way: float, vain: int = 0) -> float:
         """Return where a probe goes on one side of the centre, after some were in `vain`."""
@@ -110,10 +120,9 @@ class Opening:
         return Probe(*sorted((self.centre, other)))
 
     def _make_safer(self, safe: int) -> None:
-        """If the safe end did no good, go back to the leanest setting that did as well."""
+        """If the safe end did no good, go back to the usual setting."""
         loop, history = self._first, self._first.belief.history
-        rows = history.measured()
-        outcomes = loop.goal.side * history.outcomes[rows]
+        outcomes = loop.goal.side * history.outcomes[history.measured()]
         if outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution:
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
@@ -121,24 +130,19 @@ class Opening:
             self._move(centre)
         elif self._stay >= _PATIENCE and self._is_flat() and not self._may_be_full():
             self._unmended = outcomes[-self._stay :].max().item()
-            as_good = rows[outcomes <= np.median(outcomes[-self._stay :])]
-            self._move(safe * (safe * history.settings[as_good]).min().item())
-            loop.belief.restart()
+            self._move(self._moves.nearest(self._usual))
+            loop.belief.restart(floor=False)
 
     def _make_leaner(self) -> None:
-        """Where safer settings do nothing, and the limit holds or cannot be mended, save some."""
-        loop, history = self._first, self._first.belief.history
+        """Where the limit holds and safer settings do nothing, save some."""
+        loop = self._first
         lean = loop.goal.side * loop.belief.direction
-        if not lean or self._stay < _PATIENCE or self._stay % _RUN or self.is_fruitless:
+        if not lean or self._stay < _PATIENCE or self._stay % _RUN:
             return
         holds = loop.record(self._stay).count(False) <= (1 - loop.confidence) * self._stay
-        if (holds or self._unmended > -LARGEST) and self._is_flat():
-            if not holds:
-                outcomes = loop.goal.side * history.outcomes[history.measured()[-self._stay :]]
-                self._unmended = max(self._unmended, outcomes.max().item())
-            if (centre := self.beside(lean, _STRIDE)) != self.centre:
-                self._move(centre)
-                loop.belief.restart()
+        if holds and self._is_flat() and (centre := self.beside(lean, _STRIDE)) != self.centre:
+            self._move(centre)
+            loop.belief.restart()
 
     def _move(self, centre: float) -> None:
         self.centre, self._stay = centre, 0
@@ -146,7 +150,8 @@ class Opening:
     def _may_be_full(self) -> bool:
         parts = self._first.belief.parts
         recent = parts.history.measured()[-_PATIENCE:]
-        return self.is_fruitless and may_be_ceiling(parts, recent, parts.resolution / 2)
+        broken = not any(self._first.record(_PATIENCE))
+        return broken and may_be_ceiling(parts, recent, parts.resolution / 2)
 
     def _is_flat(self) -> bool:
         """Whether the probes show no effect, and are enough to have shown an ordinary one."""
@@ -178,12 +183,14 @@ class Opening:
     def dump(self) -> Plain:
         return {
             "centre": self.centre,
+            "usual": self._usual,
             "unmended": self._unmended,
             "counts": [self.vain, self._hold, self._stay],
         }
 
     def load(self, state: Plain) -> None:
-        self.centre, self._unmended = (finite(name, state[name]) for name in ("centre", "unmended"))
+        names = ("centre", "usual", "unmended")
+        self.centre, self._usual, self._unmended = (finite(name, state[name]) for name in names)
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
 
 

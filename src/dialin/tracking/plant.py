@@ -78,6 +78,13 @@ class Plant(NamedTuple):
             series.take(rows - np.arange(self.delay + 1)[:, None], mode="clip").min(0)
         )
 
+    def effects(self, settings: Floats) -> Floats:
+        """Return the effects of series of settings that are past their delay, less the first."""
+        effects = self.gain * (1 - self.inertia) * (settings - settings[:, :1])
+        for lag in 2 ** np.arange(7) if self.inertia else ():  # The recursion, by doubling.
+            effects[:, lag:] += self.inertia**lag * effects[:, :-lag]
+        return effects
+
     def follow(self, acting: float, setting: float) -> float:
         """Return what is acting once `setting` has had its first step."""
         return float(

@@ -62,8 +62,8 @@ class Policy:
                 aims = loop.aims(row, loop.lookahead)
                 wishes.append(Wish(loop, aims, loop.belief.parts.acting(row - 1, probes=False)))
         setting, (lead, aims, _) = self._settle(wishes, previous, row)
-        self.lead, self._opening.centre, self._opening.vain = lead, setting, 0
-        self._standing = Status.TRACKING
+        self._opening.follow(setting)
+        self.lead, self._standing = lead, Status.TRACKING
         for loop, own, acting in wishes:
             if (standing := loop.standing(own, acting, setting)) is not Status.TRACKING:
                 self._standing = max(self._standing, standing, key=list(Status).index)

@@ -53,7 +53,7 @@ def probe(
     size = max((_URGENT_SIZE if urgent else _SIZE) * spread, spare) / plant.strength
     size = min(size, _LARGEST_LATER * (scale.forward(knob.high) - scale.forward(knob.low)))
     if urgent and not side:  # They may as well help.
-        side = belief.parts.shortfall()[1] * (1 if plant.gain > 0 else -1)
+        side = belief.parts.shortfall() * (1 if plant.gain > 0 else -1)
     if setting == (knob.high if side > 0 else knob.low):
         side = -side  # There is no safer setting.
     low, high = (scale.back(scale.forward(setting) + (side + way) * size) for way in (-1, 1))

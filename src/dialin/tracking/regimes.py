@@ -45,6 +45,8 @@ class Prior:
     reversal: float = 0.1
     least_gain: float = 0.1
     """As a share of the one in use. Any less counts as stuck."""
+    least_other_gain: float = 0.4
+    """With another delay. A faint and late response can mimic any slow misfit of the cycle."""
     noises: tuple[float, float, float] = (0.4, 0.3, 0.3)
     """The chances of steady noise, a random walk and a trend."""
     holiday: float = 0.3
@@ -137,6 +139,7 @@ def weigh(
     chances[:, :, _STUCK:_CHANGED] += weights[:, :, _STUCK:_CHANGED] * (curved / 2)
     changed = chances[:, :, _CHANGED:]
     changed[:, :, 0] += weights[:, :, _CHANGED] * curved * (gains[:, :, 0] > 0)
+    changed[:, :, 1:] *= np.abs(gains[:, :, 1:]) > PRIOR.least_other_gain
     changed *= (gains > PRIOR.least_gain) + reversible * PRIOR.reversal * (
         gains < -PRIOR.least_gain
     )

@@ -4,8 +4,8 @@ A plant with no such end blames the disturbance for all that a push fails to bri
 round in each cycle, the cycle learnt grows with the push, and the push with the cycle.
 """
 
-import itertools
 import math
+from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
@@ -15,219 +15,204 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, ERROR, SPREAD, TAIL
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.hindsight import explain, likelihoods, usable_steps
 from dialin.tracking.history import OUTCOMES, TARGETS
 from dialin.tracking.plant import Plant
 from dialin.validate import finite, whole
 
-_SPANS = (400, 72)  # The rows that an end may have held for.
-_SHORTEST_TURN, _FEWEST_TO_COMPARE = 5, 8
+_ROWS, _RIVAL_ROWS = 400, 100  # Those that an end must explain, and another delay.
 _FEWEST_MISSES, _MOST_MISSES = 3, 24  # Between reviews.
-_FOUND, _FOLLOWED, _IDLE = (
-    8.0,
-    6.0,
-    -4.0,
-)  # Log odds: for an end, and for or against a push's effect.
-_BREAK = 3.0  # What each break that the present account needs takes from its log odds.
-_FULL, _DAMPED = (0.9, 1.03), 0.6  # Shares of the whole, and of the spread.
-_SHARES = (1.0, 0.3)  # Of the gain, with which a push past an end may be followed.
-_PLACES = np.linspace(0.3, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
-_LEAST_SHORT_OF = 0.15  # The share of the settings. An end past which all lie is no effect at all.
-_SHORT = 0.25  # The least share of the outcomes past an end that fall short.
-_NEARBY = np.array([0.0, -2, 2, 4, 8])  # And spreads from the present end.
-_STRONGER = (0.7, 30.0)  # A gain that was learnt across an end is too weak by some factor.
-_ROUNDS, _UPSET = 5, 16
+_FOUND, _UNEXPECTED = 8.0, 30.0  # The log odds that an end needs, if it has cost misses or not.
+_ROUTINE = 8  # Under a limit a surplus misses nothing, so one step in so many counts as a miss.
+_BREAK = 3.0  # What each break in the present account takes from its log odds.
+_UPSET = 16  # Steps that any upset may leave badly explained.
+_FOLLOWED, _DOUBTED, _IDLE = 6.0, -3.0, -4.0  # Log odds that pushes past an end have an effect.
+_SHARES = (1.0, 0.3)  # Of the gain, with which they may.
+_PLACES = np.linspace(0.16, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
+_NEARBY = np.array([-8, -4, -2, 2, 4, 8])  # And spreads from the present end.
+_WITHIN = 0.15  # The least share of the settings short of an end. With none, nothing would act.
+_SHORT = 0.25  # The share of the outcomes past an end that then fall short of the goal.
 
 
-class End(NamedTuple):
-    way: int
-    """1 for the highest useful setting, and -1 for the lowest."""
-    setting: float
+class Account(NamedTuple):
     plant: Plant
+    ends: list[float]
+    """The settings below and above which the knob does no more."""
     row: int
     """The first that it explains."""
 
 
 class Saturation:
     def __init__(self, parts: Decomposition) -> None:
-        self._parts, self._misses = parts, 0
+        self._parts, self._misses, self._followed = parts, 0, 0.0
         self._lifted: int | None = None  # The step at which an end last gave way.
-        self.opened: int | None = None
-        """The step before which the first probes showed no effect."""
-        self.followed = 0.0
-        """The running log odds that pushes past an end have had their effect."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether an end is new, or a recent push past it may have been followed."""
+        return self._followed > _DOUBTED
 
     def gives_way(self, row: int) -> bool:
         """Take in an outcome. If pushes past an end are followed, drop that end and say so."""
         parts, (low, high) = self._parts, self._parts.ends
-        (form, gain, _, inertia, _), setting = parts.plant, parts.setting_behind(row)
+        plant, setting = parts.plant, parts.setting_behind(row)
         if low <= setting <= high or math.isnan(error := parts.trace.item(ERROR, row)):
             return False
-        push = form.setting.forward(setting) - form.setting.forward(min(max(setting, low), high))
-        push, noise = gain * (1 - inertia) * push, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
+        scale, noise = plant.form.setting, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
+        push = scale.forward(setting) - scale.forward(min(max(setting, low), high))
+        push *= plant.gain * (1 - plant.inertia)
         ratios = [(noise + error**2) / (noise + (error - share * push) ** 2) for share in _SHARES]
-        odds = math.log(fmean(ratio ** ((TAIL + 1) / 2) for ratio in ratios))
-        self.followed = max(self.followed + odds, _IDLE)
-        if self.followed < _FOLLOWED:
+        odds = math.log(fmean(ratio ** ((TAIL + 1) / 2) for ratio in ratios) + 1e-300)
+        self._followed = max(self._followed + odds, _IDLE)
+        if self._followed < _FOLLOWED:
             return False
-        parts.ends[setting > high], self.followed = parts.range[setting > high], 0.0
+        parts.ends[setting > high], self._followed = parts.range[setting > high], 0.0
         self._lifted = parts.history.origin + row
         return True
 
-    def review(self, row: int) -> End | None:
-        """Take in an outcome. As misses add up, return any end that explains them."""
+    def review(self, row: int, rivals: Callable[[], list[Plant]]) -> Account | None:
+        """Take in an outcome. As misses add up, return any end or rival that explains them."""
         parts, table = self._parts, self._parts.history.table
-        self._misses += not parts.goal.is_met(table.item(TARGETS, row), table.item(OUTCOMES, row))
+        met = parts.goal.is_met(table.item(TARGETS, row), table.item(OUTCOMES, row))
+        self._misses += not met or (parts.goal.limit is not None and row % _ROUTINE == 0)
         if self._misses < min(_FEWEST_MISSES + row // 30, _MOST_MISSES):
             return None
         self._misses = 0
-        return self.find(parts.plant, missing=True)
+        upset = parts.since or tuple(parts.ends) != parts.range
+        if upset and (rival := _find_rival(parts, rivals())):
+            self._lifted = parts.history.origin + rival.row
+            return rival
+        return self.find(parts.plant, missing=not parts.goal.limit)
 
-    def find(self, plant: Plant, *, missing: bool = False) -> End | None:
+    def find(self, plant: Plant, *, missing: bool = False) -> Account | None:
         """Return the end that best explains the recent outcomes, if one clearly does.
 
         Under a limit only one on the safe side matters. If `missing`, it must account for misses.
         """
-        parts, size = self._parts, self._parts.history.size
-        parts.update(size)
-        ways = [way for way in (1, -1) if way * plant.gain * parts.goal.side <= 0]
-        ways = [way for way in ways if not missing or _falls_short(parts, way)]
-        opened = 0 if self.opened is None else self.opened - parts.history.origin
-        most = size if self._lifted is None else min(parts.history.now - self._lifted, size)
-        spans = dict.fromkeys(min(span, most) for span in _SPANS if most > _FEWEST_TO_COMPARE)
-        for way, span in itertools.product(ways, spans):
-            if end := _find_end(parts, plant, way, np.arange(size - span, size), opened):
-                self.followed = 0.0
+        parts, history = self._parts, self._parts.history
+        parts.update(history.size)
+        first = 0 if self._lifted is None else self._lifted + 1 - history.origin
+        rows = np.arange(max(history.size - _ROWS, first, 0), history.size)
+        for way in (1, -1) if len(rows) > _UPSET else ():
+            if way * plant.gain * parts.goal.side > 0:
+                continue
+            if (not missing or _falls_short(parts, way, rows)) and (
+                end := _find_end(parts, plant, way, rows)
+            ):
+                self._followed = 0.0
                 return end
         return None
 
     def dump(self) -> Plain:
-        steps = [self.opened, self._lifted]
-        return {"followed": self.followed, "misses": self._misses, "steps": steps}
+        return {"followed": self._followed, "misses": self._misses, "lifted": self._lifted}
 
     def load(self, state: Plain) -> None:
-        self.followed = finite("followed", state["followed"])
+        self._followed = finite("followed", state["followed"])
         self._misses = whole("misses", state["misses"])
-        self.opened, self._lifted = (None if step is None else int(step) for step in state["steps"])
+        self._lifted = None if state["lifted"] is None else int(state["lifted"])
 
 
-def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:
-    """Whether stuck outcomes may hide good that the knob does: they are full, or lack noise."""
-    outcomes = parts.history.outcomes[rows]
-    full = any(_FULL[0] < outcomes.mean() / whole < _FULL[1] for whole in (1, 100))
-    return full or bool(parts.plant.form.outcome.forward(outcomes).std() <= _DAMPED * spread)
-
-
-def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints, opened: int) -> End | None:
+def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> Account | None:
     """Judge each candidate by how well the disturbance that it leaves can be forecast.
 
     Good control leaves outcomes that are easier to forecast than the disturbance is, which would
-    favour any end. So a candidate must also beat the forecasts that were really made, from
-    row `opened` on: the earlier ones took the knob to do nothing, as an end would have it.
+    favour any end. So a candidate must also beat the forecasts that were really made.
     """
-    history, scale = parts.history, plant.form.setting
-    settings = way * scale.forward(plant.behind(history.settings, rows))
-    outcomes, least = parts.outcomes[rows], parts.resolution / 20
+    scale, least = plant.form.setting, parts.resolution / 20
+    settings = way * scale.forward(plant.behind(parts.history.settings, rows))
+    outcomes, steps, errors = _evidence(parts, rows, settings)
+    if np.isfinite(errors).sum() < 3 * len(steps):
+        return None
+    other, present = (way * scale.forward(end) for end in parts.ends[::way])
+    ends = _candidates(settings, min(present, settings.max()), parts.spread() / abs(plant.gain))
+    effects = plant.effects(way * np.minimum(np.maximum(settings, other), ends[:, None]))
+    left, gains = explain(outcomes[steps], effects[:, steps], least)
+    scores = likelihoods(left, least)
+    best = int(scores.sum(axis=1).argmax())
+
+    past = (settings[steps[:2]] > ends[best]).any(axis=0)
+    over_none = _support(scores[best] - scores[0], past)
+    over_made = _over_made(left[best], errors, past, least)
+    over_made += _BREAK * parts.trace[BREAK, rows[1:]].sum()
+    short = _shortfalls(parts, way * plant.gain, rows[steps[0, past]])
+    if min(over_none, over_made) < (_FOUND if short.sum() > _SHORT * len(short) else _UNEXPECTED):
+        return None
+    found = list(parts.ends)
+    found[way > 0] = min(max(scale.back(way * ends.item(best)), parts.range[0]), parts.range[1])
+    return Account(plant._replace(gain=plant.gain * gains.item(best)), found, rows.item(0))
+
+
+def _find_rival(parts: Decomposition, rivals: list[Plant]) -> Account | None:
+    """Return a plant that clearly does better, as an upset may have left a wrong one.
+
+    Ends that were found under another delay mean nothing, and the plant may do better without.
+    """
+    history, least = parts.history, parts.resolution / 20
+    parts.update(history.size)
+    rows = np.arange(max(history.size - _RIVAL_ROWS, 0), history.size)
+    settings = parts.plant.form.setting.forward(history.settings[: history.size])
+    outcomes, steps, errors = _evidence(parts, rows, settings[rows])
+    if np.isfinite(errors).sum() < 3 * len(steps):
+        return None
+    same = [plant.delay == parts.plant.delay for plant in rivals] + [False]
+    rivals = [*rivals, parts.plant]
+    effects = [
+        plant.effects(plant.behind(parts.settings if ended else settings, rows)[None])
+        for plant, ended in zip(rivals, same, strict=True)
+    ]
+    left, gains = explain(outcomes[steps], np.vstack(effects)[:, steps], least)
+    scores, every = likelihoods(left, least), np.ones(len(errors), bool)
+    best = int(scores.sum(axis=1).argmax())
+    odds = _support(scores[best] - scores[0], every), _over_made(left[best], errors, every, least)
+    if min(odds) < _FOUND:
+        return None
+    plant = rivals[best]._replace(gain=parts.plant.gain * gains.item(best))
+    return Account(plant, list(parts.ends if same[best] else parts.range), rows.item(0))
+
+
+def _evidence(parts: Decomposition, rows: Ints, settings: Floats) -> tuple[Floats, Ints, Floats]:
+    """Return some rows' outcomes, the steps that can be used, and the errors really made there."""
+    outcomes = parts.outcomes[rows]
     # A stall may be what an end looks like, unless its reading is frozen.
     same = np.diff(outcomes) == 0
     frozen = np.append(same, False) | np.append(False, same)
     outcomes[frozen] += parts.left_out[rows[frozen]]
-    steps = np.arange(len(rows)) - np.array([0, 1, 2, 3, *_turn(settings)])[:, None]
-    steps = steps[:, (steps[-1] >= 0) & ~np.isnan(outcomes.take(steps, mode="clip")).any(0)]
-    forecast = ~np.isnan(parts.trace[ERROR, rows[steps[0]]])
-    made = parts.trace[ERROR, rows[steps[:1, forecast]]]
-    if forecast.sum() < 3 * len(steps):
-        return None
-
-    other, present = (way * scale.forward(end) for end in parts.ends[::way])
-    nearby = min(present, settings.max()) + _NEARBY * parts.spread() / abs(plant.gain)
-    ends = np.append(nearby, np.quantile(settings, _PLACES, method="lower"))
-    ends = np.append(ends[0], ends[1:][(settings < ends[1:, None]).mean(axis=1) > _LEAST_SHORT_OF])
-    effects = way * plant.gain * np.minimum(np.maximum(settings, other), ends[:, None])
-    effects = (1 - plant.inertia) * (effects - effects[:, :1])
-    for lag in 2 ** np.arange(7) if plant.inertia else ():  # The recursion, by doubling.
-        effects[:, lag:] += plant.inertia**lag * effects[:, :-lag]
-
-    left, gains = _explain(outcomes[steps], effects[:, steps], least)
-    scores = _likelihoods(left, least)
-    best = int(scores.sum(axis=1).argmax())
-    # Only the outcomes past an end speak for it, as it may mend the others' fit by chance.
-    past = (settings[steps[:2]] > ends[best]).any(axis=0)
-    short = _shortfalls(parts, way * plant.gain, rows[steps[0, past]], opened)
-    if short.sum() < _SHORT * len(short):
-        return None  # The pushes past it mostly did their job.
-    over_made = _likelihoods(left[best, None][:, forecast], least) - _likelihoods(made, least)
-    early = rows[steps[0, forecast]] < opened
-    over_made[0, early] = (scores[best] - scores[0])[forecast][early]
-    excuse = _BREAK * parts.trace[BREAK, rows[1:]].sum()
-    over_none = _support(scores[best] - scores[0], past)
-    if min(over_none, _support(over_made[0], past[forecast]) + excuse) < _FOUND:
-        return None
-    setting = min(max(scale.back(way * ends.item(best)), parts.range[0]), parts.range[1])
-    return End(way, setting, plant._replace(gain=plant.gain * gains.item(best)), rows.item(0))
+    steps = usable_steps(outcomes, settings)
+    return outcomes, steps, parts.trace[ERROR, rows[steps[0]]]
 
 
-def _falls_short(parts: Decomposition, way: int) -> bool:
-    """Whether the settings that went furthest often missed, on the side that more should mend."""
-    history, plant = parts.history, parts.plant
-    rows = np.arange(max(history.size - _SPANS[0], 0), history.size)
-    settings = way * plant.behind(history.settings, rows)
+def _over_made(own: Floats, errors: Floats, counted: Bools, least: float) -> float:
+    """Return the support for an account against the forecasts that were really made."""
+    made = ~np.isnan(errors)
+    own, real = likelihoods(np.array([own[made], errors[made]]), least)
+    return _support(own - real, counted[made])
+
+
+def _candidates(settings: Floats, present: float, spread: float) -> Floats:
+    """Return the present end, and then its rivals."""
+    ends = np.append(present + _NEARBY * spread, np.quantile(settings, _PLACES, method="lower"))
+    return np.append(present, ends[(settings < ends[:, None]).mean(axis=1) > _WITHIN])
+
+
+def _support(odds: Floats, past: Bools) -> float:
+    """Add up the log odds for an end, but for their best stretch, as any upset gives one.
+
+    Only the outcomes `past` it can speak for it, as it may mend the others' fit by chance.
+    """
+    stretch = np.convolve(odds * past, np.ones(_UPSET)).max()
+    return float(odds[past].sum() + min(odds[~past].sum(), 0.0) - max(stretch, 0.0))
+
+
+def _falls_short(parts: Decomposition, way: int, rows: Ints) -> bool:
+    """Whether the settings that went furthest often fell short. It spares most searches."""
+    settings = way * parts.plant.behind(parts.history.settings, rows)
     rows = rows[np.argsort(settings)[-len(rows) // 3 :]]
-    short = _shortfalls(parts, way * plant.gain, rows, 0).sum()
+    short = _shortfalls(parts, way * parts.plant.gain, rows).sum()
     return bool(short > max(_FEWEST_MISSES, len(rows) / 7))
 
 
-def _shortfalls(parts: Decomposition, push: float, rows: Ints, first: int) -> Bools:
-    """Say which rows from `first` on missed on the side that a push should mend."""
-    rows = rows[rows >= first]
+def _shortfalls(parts: Decomposition, push: float, rows: Ints) -> Bools:
+    """Say which rows missed on the side that a push should mend."""
     levels, outcomes = parts.history.targets[rows], parts.history.outcomes[rows]
     met = np.array([*map(parts.goal.is_met, levels.tolist(), outcomes.tolist())], bool)
     return np.asarray(~met & (push * (levels - outcomes) > 0))
-
-
-def _turn(settings: Floats) -> tuple[int, ...]:
-    """Return the lags at which the moves repeat. A wind-up may hide that from the cycles."""
-    moves = np.diff(settings)
-    repeats = np.correlate(moves, moves, "full")[len(moves) - 1 :][: int(len(moves) / 2.2)]
-    if len(repeats) <= _SHORTEST_TURN:
-        return ()
-    turn = _SHORTEST_TURN + int(repeats[_SHORTEST_TURN:].argmax())
-    return turn, turn + 1
-
-
-def _explain(outcomes: Floats, effects: Floats, least: float) -> tuple[Floats, Floats]:
-    """Fit outcome = gain * effect + an autoregression with heavy tails, by Gauss-Newton steps.
-
-    The axes are candidate, lag and step. Return each candidate's errors and gain.
-    """
-    outcomes, effects = outcomes - outcomes.mean(), effects - effects.mean((1, 2), keepdims=True)
-    count, lags, steps = effects.shape
-    gains, terms = np.ones((count, 1, 1)), np.ones((count, lags + 2, steps))
-    errors, terms[:, -1] = np.diff((outcomes - effects)[:, :2], axis=1)[:, 0], 0.0
-    for turn in range(_ROUNDS):
-        terms[:, :lags] = outcomes - gains * effects
-        weighted = terms[:, 1:] / (TAIL + (errors / _spreads(errors, least)) ** 2)[:, None]
-        products = weighted @ terms.transpose(0, 2, 1)
-        ridge = np.eye(lags + 1) * 1e-12 * products.max()
-        weights = np.linalg.solve(products[:, :, 1:] + ridge, products[:, :, :1]).swapaxes(1, 2)
-        errors = terms[:, 0] - (weights @ terms[:, 1:])[:, 0]
-        gains = (gains + weights[:, :, -1:]).clip(*_STRONGER)
-        # The last term is what a change of the gain would add. The final round holds the gain.
-        terms[:, -1:] = effects[:, :1] - weights[:, :, : lags - 1] @ effects[:, 1:]
-        terms[:, -1] *= turn < _ROUNDS - 2
-    return errors, gains
-
-
-def _likelihoods(errors: Floats, least: float) -> Floats:
-    spreads = _spreads(errors, least)
-    misfits = np.log(spreads) + (TAIL + 1) / 2 * np.log1p((errors / spreads) ** 2 / TAIL)
-    return np.asarray(-misfits)
-
-
-def _support(odds: Floats, counted: Bools) -> float:
-    """Add up some outcomes' log odds, but for their best stretch, as any upset gives one."""
-    stretch = np.convolve(odds * counted, np.ones(_UPSET)).max()
-    return float(odds[counted].sum() + min(odds[~counted].sum(), 0.0) - max(stretch, 0.0))
-
-
-def _spreads(errors: Floats, least: float) -> Floats:
-    return np.asarray(1.4 * np.sort(np.abs(errors))[:, errors.shape[1] // 2, None] + least)

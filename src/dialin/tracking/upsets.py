@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.cycles.short_term import BOUND, ERROR, FORECAST, SHAPE, SPREAD
+from dialin.cycles.short_term import BOUND, FORECAST, SHAPE, SPREAD
 from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.floors import floor_under
+from dialin.tracking.floors import floor_under, may_be_ceiling
 from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
-from dialin.tracking.saturation import may_be_ceiling
 from dialin.validate import finite, whole
 
 _SURPRISE, _LOUD, _LOUDEST = 1.5, 3.0, 10.0  # In spreads: an error, and sums of excesses over it.
-_ROUTINE, _LAGGING, _WIDE = 8, 0.8, 2.0  # Steps, and their mean error in spreads and tolerances.
+_LASTING = 8  # Steps of a stall, after which a push is futile or a lull is real.
 _SUSPECT, _SURE, _RESUMED = 0.02, 0.9, 0.7  # Chances: of being stuck, of a regime, of an end.
 _APART, _BACK = 3.0, 2.0  # In spreads from its usual course: an outcome may be stuck, or is back.
 _STUCK_ANEW = -2.0  # In a stall, the log odds of sticking at another level are lower by this.
+_RELAPSE, _FADING = 2.5, 0.99  # A live outcome may pass its usual course with the knob still dead.
 _EDGE = 4  # The age that a gain counts for in a stall.
 _TELLING = 4.0  # Log odds from repeats alone that suggest a frozen reading.
 _PLUNGE = 4.0  # In spreads.
@@ -75,6 +75,7 @@ class Watch:
         self.stall: Stall | None = None
         self.weaker = 0.0
         """The chance that the gain has fallen, while that is not sure."""
+        self._relapse = 0.0  # What recent stalls add to the log odds of another.
         self._alarm = 0.0  # Page's cumulative sum of the errors' sizes.
         self.tried = math.inf, -math.inf
         """The lowest and the highest setting whose outcome has been seen."""
@@ -88,6 +89,10 @@ class Watch:
 
     def restart(self, row: int) -> None:
         self._first, self.stall, self.suspicion = row, None, None
+
+    def expect_stall(self, row: int) -> None:
+        self.restart(row)
+        self._relapse = 3 * _RELAPSE
 
     def note(self, row: int) -> None:
         """Note that the setting behind a row's outcome has been tried."""
@@ -109,6 +114,7 @@ class Watch:
         error, self.weaker = outcome - effect - trace.item(FORECAST, row), 0.0
         if self.stall:
             return self._follow(self.stall, row, error)
+        self._relapse *= _FADING
         spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
         if (bound := trace.item(BOUND, row)) and bound * error > -_PLUNGE * spread:
             self._alarm, self._calm = 0.0, row  # On a known floor, it says little of the plant.
@@ -119,21 +125,8 @@ class Watch:
         else:
             self._alarm, self._calm = 0.0, row
         last_outcome, last_effect = parts.reading(max(row - 1, 0))
-        if (
-            alarm > _LOUD
-            or self.suspicion
-            or (outcome == last_outcome and effect != last_effect)
-            or (row % _ROUTINE == 0 and self._is_amiss(row, spread))
-        ):
-            return self._diagnose(row)
-        return None
-
-    def _is_amiss(self, row: int, spread: float) -> bool:
-        """Whether the recent errors lie to one side, or are wide: a wind-up or a swing is slow."""
-        errors = self._parts.trace[ERROR, max(row + 1 - _ROUTINE, 0) : row + 1].tolist()
-        errors = [error for error in errors if not math.isnan(error)]
-        wide = sum(map(abs, errors)) > _WIDE * _ROUTINE * self._parts.resolution
-        return wide or abs(sum(errors)) > _LAGGING * _ROUTINE * spread
+        repeated = outcome == last_outcome and effect != last_effect
+        return self._diagnose(row) if alarm > _LOUD or self.suspicion or repeated else None
 
     def _diagnose(self, row: int) -> Change | None:
         parts, rows = self._parts, self._rows(row)
@@ -144,14 +137,12 @@ class Watch:
         # How far the latest outcome is from the course that was expected at each onset.
         levels = forecasts - window.cycle
         gaps, repeats = errors[0] + levels[0] - levels, self._repeats(rows, window)
-        favours = np.where(
-            (np.abs(gaps) > _APART * spreads) | (repeats > _TELLING), repeats, -math.inf
-        )
         reversible = self._direction * parts.plant.gain <= 0
-        regimes = weigh(
-            window, usual_account(errors, spreads), favours, self._age, reversible=reversible
-        )
-        stuck, onset, self.suspicion = regimes.stuck.sum(), int(regimes.stuck.argmax()), None
+        account = usual_account(errors, spreads)
+        regimes = weigh(window, account, repeats + self._relapse, self._age, reversible=reversible)
+        # An outcome that is back on its course may have been stuck, but that calls for nothing.
+        stucks = regimes.stuck * ((np.abs(gaps) > _APART * spreads) | (repeats > _TELLING))
+        stuck, onset, self.suspicion = stucks.sum(), int(stucks.argmax()), None
         if regimes.changed.sum() > _SURE:
             change = self._change(regimes, rows)
             weaker = abs(change.plant.gain) < abs(parts.plant.gain)
@@ -180,8 +171,11 @@ class Watch:
         )
         passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
         met = self._parts.is_met(mean)
-        floored = met and not (frozen and passed) and self._find_floor(rows, window.spread)
-        if not floored and (frozen or not met):
+        dead = self._relapse > _RELAPSE / 2
+        floorlike = met and not dead and not (frozen and passed)
+        floored = floorlike and self._find_floor(rows, window.spread)
+        if not floored and (frozen or dead or not met):
+            self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
             self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
 
     def _begin_stall(self, rows: Ints, window: Window, side: float, *, saturated: bool) -> None:
@@ -214,10 +208,11 @@ class Watch:
         if repeated:
             return None
         rows, onset = self._rows(row), 0
-        stall.futile = stall.futile or self._is_futile(stall, rows[:_ROUTINE])
+        stall.futile = stall.futile or self._is_futile(stall, rows[:_LASTING])
         back = stall.side * error < _BACK * stall.spread
         met = parts.is_met(stall.outcome)
-        if met and parts.goal.limit and not thawed and stall.steps >= _ROUTINE:
+        lull = not thawed and stall.steps >= _LASTING and self._relapse < _RELAPSE / 2
+        if met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
         back = back or (met and stall.saturated)
         if not (back or thawed):
@@ -239,7 +234,7 @@ class Watch:
     def _is_futile(self, stall: Stall, rows: Ints) -> bool:
         parts = self._parts
         settings = parts.plant.behind(parts.history.settings, rows)
-        if len(rows) < _ROUTINE or not any((settings == end).all() for end in parts.range):
+        if len(rows) < _LASTING or not any((settings == end).all() for end in parts.range):
             return False
         return not may_be_ceiling(parts, rows, stall.spread)
 
@@ -255,7 +250,7 @@ class Watch:
 
     def _window(self, rows: Ints, spread: float) -> Window:
         """Return some rows, with their effects under the plant and under each of its rivals."""
-        parts, rivals = self._parts, self._rivals()
+        parts, rivals = self._parts, self.rivals()
         acting = [
             plant.behind(parts.actings if plant.inertia else parts.settings, rows)
             for plant in rivals
@@ -263,7 +258,7 @@ class Watch:
         effects = parts.plant.gain * np.array(acting)
         return Window(parts.outcomes[rows], parts.trace[SHAPE, rows], effects, spread)
 
-    def _rivals(self) -> list[Plant]:
+    def rivals(self) -> list[Plant]:
         """Return the plant, and then those with another delay, with no inertia, or a warm-up."""
         form, gain, delay, inertia, _ = plant = self._parts.plant
         delays = range(PRIOR.longest_delay + 1) if self._free else [delay]
@@ -276,7 +271,7 @@ class Watch:
 
     def _change(self, regimes: Posterior, rows: Ints) -> Change:
         _, onset, line = best = np.unravel_index(regimes.changed.argmax(), regimes.changed.shape)
-        plant, ratio = self._rivals()[line], float(regimes.gains[best])
+        plant, ratio = self.rivals()[line], float(regimes.gains[best])
         doubt = float(regimes.gain_errors[best]) / abs(ratio)
         return Change(plant._replace(gain=ratio * plant.gain), rows.item(onset), doubt)
 
@@ -318,6 +313,7 @@ class Watch:
             "suspicion": self.suspicion and asdict(self.suspicion),
             "alarm": self._alarm,
             "weaker": self.weaker,
+            "relapse": self._relapse,
             "rows": [self._first, self._calm],
             "tried": [end for end in self.tried if math.isfinite(end)],
             "age": self._age,
@@ -330,7 +326,7 @@ class Watch:
         self.stall, self.suspicion = stall and Stall(**stall), suspicion and Suspicion(**suspicion)
         self._alarm, size = finite("alarm", state["alarm"]), self._parts.history.size
         self._first, self._calm = (whole("a row", row, 0, size) for row in state["rows"])
-        self.weaker = finite("weaker", state["weaker"])
+        self.weaker, self._relapse = (finite(name, state[name]) for name in ("weaker", "relapse"))
         self._age, tried = whole("age", state["age"]), state["tried"]
         if tried:
             self.tried = finite("a setting", tried[0]), finite("a setting", tried[1])
