@@ -71,6 +71,7 @@ def test_blames_no_commit_for_noise(rng):
     assert len(innocent) >= 3
     assert (innocent[0].setting, innocent[0].changes) == (None, ())
     assert "could be missed" in innocent[0].message
+    assert min(result.confidence for result in innocent) > 0.99  # Or faint steps would be missed.
 
 
 @pytest.mark.parametrize("tolerance", [None, "5%"])

@@ -81,7 +81,7 @@ class ChangeGoal(Goal):
             return _no_answer(Verdict.SKIPPED, "Too many values were skipped to compare any two.")
         if not np.isin(fit.posterior.sites, fit.ranks).all():
             return _no_answer(Verdict.NEEDS_MORE, "Needs more tries, at the first and last values.")
-        if counts[0] >= sure and enough:
+        if 1 - counts[0] <= self._doubt_allowed(step=0, noise=1) and enough:
             blind_spot = wording.blind_spot(fit.readings, fit.exact, self._tolerance)
             message = f"No change was found ({chance(counts[0])} sure).{blind_spot}"
             return _no_answer(Verdict.NO_CHANGE, message, min(counts[0], 0.999))
@@ -195,10 +195,10 @@ class ChangeGoal(Goal):
         return tuple(changes), placed and not len(self._read_once())
 
     def _doubt_allowed(self, step: float, noise: float) -> float:
-        """Allow a faint step less, so that the confidence holds for it and not just on average.
+        """Allow less for a faint step or none, so that the confidence holds at any size of step.
 
-        It has already run another risk: that lucky readings hid the noise and showed a clear step
-        elsewhere. A rate runs no such risk, as its noise is known.
+        A search for a faint step can go wrong in three ways: it is misplaced, it is missed, or
+        lucky readings hide the noise and show a clear one elsewhere. A rate's noise is known.
         """
         fit, doubt = self._fit(), 1 - self.brief.confidence
         if fit.exact or len(set(fit.readings)) <= 2 or abs(step) >= _CLEAR_STEP * noise:
