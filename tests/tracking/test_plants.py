@@ -5,6 +5,7 @@ import json
 import math
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 from dialin import InputError, Tracker, report
 from dialin.reports.charts import Chart, Points
+from dialin.tables import read_series
 from dialin.tracking import Status
 from dialin.tracking.rivals import SimulatedPlant
 
@@ -195,6 +197,20 @@ def test_keeps_a_queue_short_of_its_wall_without_running_to_the_top(salt):
         means.append(settings[170:].mean()), breaches.append(np.mean(outcomes[170:] > 80))
     assert np.median(means) < 32  # With no noise, 16 would do; the top is 200.
     assert np.median(breaches) < 0.09
+
+
+def test_takes_no_latency_that_flattens_for_a_cap(salt):
+    people = read_series(Path(__file__).parents[2] / "examples" / "footfall.csv").values[:, 0]
+    breaches = []
+    for seed in range(2 * salt, 2 * salt + 2):
+        load = 3 + 10 * np.roll(people, 168 * seed) / people.mean()
+        idle = 60 * np.random.default_rng(seed).lognormal(0, 0.1, 600)
+        tracker, busy = Tracker(**POOL, limits="<= 200", seed=seed), lagging(load, 20, -1, delay=1)
+        latency = run(
+            tracker, lambda t, u, b=busy, i=idle: i[t] / max(1 - b(t, u), 0.02), range(600)
+        )[1]
+        breaches.append(np.mean(latency[350:] > 200))
+    assert max(breaches) < 0.1
 
 
 def test_follows_the_load_down_past_a_floor(day, salt):

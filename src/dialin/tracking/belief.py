@@ -8,7 +8,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, PERIODIC
 from dialin.ground.knob import Knob
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.floors import first_floor, revised_floor
+from dialin.tracking.floors import first_floor, revised_floor, still_responds
 from dialin.tracking.goals import Goal
 from dialin.tracking.history import FULL, HEADS
 from dialin.tracking.identification import (
@@ -106,15 +106,16 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        if parts.floor is not None or (parts.goal.limit and not self.ready):
+        if parts.goal.limit:
             self._judge_floor()
         # A floor selects the outcomes that count, so refits of the same probes would drift.
         news = self._probes or parts.floor is None or not self.ready
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
-            if news and (moments := self._measure(size)).count:
-                self._adopt(self._identify(self._earlier + moments))
+            views = self._measure(size) if news else []
+            if estimates := [self._identify(self._earlier + view) for view in views if view.count]:
+                self._adopt(max(estimates, key=lambda estimate: estimate.effect))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
@@ -218,7 +219,7 @@ class Belief:
         if len(measured := self.history.measured()) and not self.parts.trace[BREAK, measured[0]]:
             self.parts.mark_break(measured.item(0))
 
-    def _measure(self, stop: int) -> Moments:
+    def _measure(self, stop: int) -> list[Moments]:
         return measure(self.parts, self.forms, self.delay or 0, stop, settled=self.ready)
 
     def _identify(self, moments: Moments) -> Estimate:
@@ -258,10 +259,16 @@ class Belief:
         parts, guess = self.parts, self.estimate.plant
         if parts.floor is None:
             safe = -parts.goal.side * (self.direction or int(np.sign(guess.gain)))
-            parts.floor = first_floor(parts, guess, safe)
+            floor = first_floor(parts, guess, safe)
         else:
-            parts.floor = revised_floor(parts)
-        parts.revise(0)
+            floor = revised_floor(parts)
+        doubtful = not self.ready or parts.floor is None
+        if doubtful and floor is not None and still_responds(parts, floor):
+            floor = None
+        if floor != parts.floor:
+            self._probes += parts.floor is None  # Those so far now say something else.
+            parts.floor = floor
+            parts.revise(0)
         if not self.ready and self._rests_on_zero() and self.plant.form.outcome.log:
             parts.use(Plant(next(form for form in self.forms if not form.outcome.log)))
             self._reform()
@@ -305,7 +312,8 @@ class Belief:
             return
         parts, self._stronger = self.parts, None
         parts.ends, parts.since = account.ends, min(parts.since, account.row)
-        parts.floor, parts.trace[BREAK, parts.since + 1 :] = None, 0.0
+        parts.floor = None if account.futile else parts.floor  # The end may have passed for one.
+        parts.trace[BREAK, parts.since + 1 :] = 0.0
         parts.mark_break(parts.since)
         self._assume(account.plant, _CHANGED_DOUBT, account.row)
         self.watch.restart(self.history.size - 1)
@@ -315,7 +323,7 @@ class Belief:
     def _slide(self, dropped: int) -> None:
         size = self.history.size
         self.parts.update(size)
-        self._earlier += self._measure(min(dropped, size))
+        self._earlier = sum(self._measure(min(dropped, size))[:1], self._earlier)
         if self.estimate.doubt < _FADED_DOUBT and self._earlier.count:
             self._earlier *= 0.5 ** (min(dropped, FULL) / _HALF_LIFE)
         self.parts.slide(dropped)

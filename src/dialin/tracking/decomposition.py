@@ -30,7 +30,7 @@ class Decomposition:
     """
 
     def __init__(self, plant: Plant, knob: Knob, timeline: Timeline, goal: Goal) -> None:
-        self.history, self.goal = History(), goal
+        self.history, self.knob, self.goal = History(), knob, goal
         self.floor: float | None = None
         """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
         self.terms = LAGS + WARM_UPS * knob.integer

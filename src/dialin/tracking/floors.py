@@ -12,6 +12,7 @@ from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.plant import Plant
 
 _RECENT, _FEWEST = 100, 8  # Outcomes.
+_CLOSE = 0.6  # A share of the variance.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
 _FULL, _DAMPED = (0.9, 1.03), 0.6  # At a ceiling: shares of the whole, and of the usual spread.
 
@@ -29,6 +30,16 @@ def revised_floor(parts: Decomposition) -> float | None:
     rows = parts.history.measured()[-_RECENT:]
     rows = rows[(parts.trace[BOUND, rows] != 0) & (parts.left_out[rows] == 0)]
     return floor_under(parts, rows) if len(rows) >= _FEWEST else parts.floor
+
+
+def still_responds(parts: Decomposition, floor: float) -> bool:
+    """Whether the outcomes near a supposed floor follow the first probes closely."""
+    history, rows = parts.history, parts.measured()[-_RECENT:]
+    rows = rows[parts.goal.side * (floor - history.outcomes[rows]) >= 0]
+    if len(rows) < 2 * _FEWEST or not np.ptp(outcomes := history.outcomes[rows]):
+        return False
+    lagged = (history.settings.take(rows - delay, mode="clip") for delay in range(3))
+    return any(np.ptp(each) and np.corrcoef(each, outcomes)[0, 1] ** 2 > _CLOSE for each in lagged)
 
 
 def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:

@@ -102,8 +102,8 @@ def candidates(stated: int | None, terms: int) -> Candidates:
 
 def measure(
     parts: Decomposition, forms: list[Form], lag: int, stop: int, *, settled: bool
-) -> Moments:
-    """Return what the probes before row `stop` showed, from `lag` steps later on."""
+) -> list[Moments]:
+    """Return what the probes before row `stop` showed from `lag` steps on, by each view of noise."""
     short, trace, probes = parts.disturbance.short, parts.trace, parts.probes[:stop]
     near = np.convolve(probes != 0, np.arange(lag + LAGS) >= lag)[:stop] if stop else probes
     near[: parts.since] = False
@@ -111,7 +111,7 @@ def measure(
         near & ~np.isnan(trace[VALUE, :stop]) & ~trace[[BREAK, BOUND], :stop].any(0)
     )
     if not len(rows):
-        return Moments.none(len(forms), parts.terms)
+        return []
     present, response = parts.plant.form, parts.plant.response(lag, parts.terms)
     whitened = {
         scale: _terms(parts, scale, rows, lag, settled=settled)
@@ -133,10 +133,14 @@ def measure(
         np.vstack((whitened[form.setting] * _conversion(form, present, level), errors))
         for form in forms
     ]
-    # Until the probes' effects are known, they would pass for a spell of noise.
-    usual_share = 0.75 if parts.terms == LAGS else 0.9  # A warm-up's effects are few and large.
-    spread = np.sort(np.abs(errors)).item(int(usual_share * len(rows))) + short.bounds.least_spread
-    return Moments.of(columns, short.precisions(rows, None if settled else spread))
+    if settled:
+        return [Moments.of(columns, short.precisions(rows))]
+    # Until the probes' effects are known, they would pass for a spell of noise. A warm-up's are few
+    # and large, as wild readings are, so it needs a wider view.
+    sizes = np.sort(np.abs(errors)) + short.bounds.least_spread
+    shares = (0.75,) if parts.terms == LAGS else (0.75, 0.9)
+    spreads = [sizes.item(int(share * len(rows))) for share in shares]
+    return [Moments.of(columns, short.precisions(rows, spread)) for spread in spreads]
 
 
 def _terms(parts: Decomposition, scale: Scale, rows: Ints, lag: int, *, settled: bool) -> Floats:

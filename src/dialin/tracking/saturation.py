@@ -27,11 +27,13 @@ _ROUTINE = 8  # Under a limit a surplus misses nothing, so one step in so many c
 _BREAK = 3.0  # What each break in the present account takes from its log odds.
 _UPSET = 16  # Steps that any upset may leave badly explained.
 _FOLLOWED, _DOUBTED, _IDLE = 6.0, -3.0, -4.0  # Log odds that pushes past an end have an effect.
+_GRACE = 2
 _SHARES = (1.0, 0.3)  # Of the gain, with which they may.
 _PLACES = np.linspace(0.16, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
+_BULK = (0.02, 0.95)  # With no misses, these must lie twice as far past an end as short of it.
 _NEARBY = np.array([-8, -4, -2, 2, 4, 8])  # And spreads from the present end.
 _WITHIN = 0.15  # The least share of the settings short of an end. With none, nothing would act.
-_SHORT = 0.25  # The share of the outcomes past an end that then fall short of the goal.
+_SHORT = 0.25  # The share of the pushes past an end that then fall short of the goal.
 
 
 class Account(NamedTuple):
@@ -40,11 +42,14 @@ class Account(NamedTuple):
     """The settings below and above which the knob does no more."""
     row: int
     """The first that it explains."""
+    futile: bool = True
+    """Whether pushes past the end have failed to mend misses. If not, it only trims a surplus."""
 
 
 class Saturation:
     def __init__(self, parts: Decomposition) -> None:
         self._parts, self._misses, self._followed = parts, 0, 0.0
+        self._grace: int | None = None  # The misses left to an end that has only trimmed a surplus.
         self._lifted: int | None = None  # The step at which an end last gave way.
 
     @property
@@ -55,7 +60,14 @@ class Saturation:
     def gives_way(self, row: int) -> bool:
         """Take in an outcome. If pushes past an end are followed, drop that end and say so."""
         parts, (low, high) = self._parts, self._parts.ends
+        if (low, high) == parts.range:
+            return False
         plant, setting = parts.plant, parts.setting_behind(row)
+        at_end = not parts.knob.nearest(low) < setting < parts.knob.nearest(high)
+        if self._grace and at_end and not parts.is_met(parts.reading(row)[0]):
+            self._grace -= 1
+            if not self._grace:
+                return self._lift(row, list(parts.range))
         if low <= setting <= high or math.isnan(error := parts.trace.item(ERROR, row)):
             return False
         scale, noise = plant.form.setting, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
@@ -66,8 +78,11 @@ class Saturation:
         self._followed = max(self._followed + odds, _IDLE)
         if self._followed < _FOLLOWED:
             return False
-        parts.ends[setting > high], self._followed = parts.range[setting > high], 0.0
-        self._lifted = parts.history.origin + row
+        return self._lift(row, [low, parts.range[1]] if setting > high else [parts.range[0], high])
+
+    def _lift(self, row: int, ends: list[float]) -> bool:
+        self._parts.ends, self._followed, self._grace = ends, 0.0, None
+        self._lifted = self._parts.history.origin + row
         return True
 
     def review(self, row: int, rivals: Callable[[], list[Plant]]) -> Account | None:
@@ -99,17 +114,18 @@ class Saturation:
             if (not missing or _falls_short(parts, way, rows)) and (
                 end := _find_end(parts, plant, way, rows)
             ):
-                self._followed = 0.0
+                self._followed, self._grace = 0.0, None if end.futile else _GRACE
                 return end
         return None
 
     def dump(self) -> Plain:
-        return {"followed": self._followed, "misses": self._misses, "lifted": self._lifted}
+        counts = [self._grace, self._lifted]
+        return {"followed": self._followed, "misses": self._misses, "counts": counts}
 
     def load(self, state: Plain) -> None:
         self._followed = finite("followed", state["followed"])
         self._misses = whole("misses", state["misses"])
-        self._lifted = None if state["lifted"] is None else int(state["lifted"])
+        self._grace, self._lifted = (None if n is None else int(n) for n in state["counts"])
 
 
 def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> Account | None:
@@ -131,15 +147,24 @@ def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> Accou
     best = int(scores.sum(axis=1).argmax())
 
     past = (settings[steps[:2]] > ends[best]).any(axis=0)
-    over_none = _support(scores[best] - scores[0], past)
-    over_made = _over_made(left[best], errors, past, least)
+    odds = scores[best] - scores[0]
+    # A stall made no forecast. It speaks for an end only under a limit, where one is soon lifted.
+    stalled = np.isnan(errors) & bool(parts.goal.limit)
+    over_none = _support(odds, past)
+    over_made = _support(np.where(stalled, odds, _against(left[best], errors, least)), past)
     over_made += _BREAK * parts.trace[BREAK, rows[1:]].sum()
-    short = _shortfalls(parts, way * plant.gain, rows[steps[0, past]])
-    if min(over_none, over_made) < (_FOUND if short.sum() > _SHORT * len(short) else _UNEXPECTED):
+    pushed = steps[0, past]
+    if parts.goal.limit:  # A response that merely flattens still mends things further out.
+        pushed = pushed[np.argsort(settings[pushed])[len(pushed) // 2 :]]
+    short = _shortfalls(parts, way * plant.gain, rows[pushed])
+    futile, (near, far) = bool(short.sum() > _SHORT * len(short)), np.quantile(settings, _BULK)
+    if not (futile or (parts.goal.limit and far - ends[best] > 2 * (ends[best] - near))):
+        return None
+    if min(over_none, over_made) < (_FOUND if futile else _UNEXPECTED):
         return None
     found = list(parts.ends)
     found[way > 0] = min(max(scale.back(way * ends.item(best)), parts.range[0]), parts.range[1])
-    return Account(plant._replace(gain=plant.gain * gains.item(best)), found, rows.item(0))
+    return Account(plant._replace(gain=plant.gain * gains.item(best)), found, rows.item(0), futile)
 
 
 def _find_rival(parts: Decomposition, rivals: list[Plant]) -> Account | None:
@@ -163,8 +188,8 @@ def _find_rival(parts: Decomposition, rivals: list[Plant]) -> Account | None:
     left, gains = explain(outcomes[steps], np.vstack(effects)[:, steps], least)
     scores, every = likelihoods(left, least), np.ones(len(errors), bool)
     best = int(scores.sum(axis=1).argmax())
-    odds = _support(scores[best] - scores[0], every), _over_made(left[best], errors, every, least)
-    if min(odds) < _FOUND:
+    odds = scores[best] - scores[0], _against(left[best], errors, least)
+    if min(_support(each, every) for each in odds) < _FOUND:
         return None
     plant = rivals[best]._replace(gain=parts.plant.gain * gains.item(best))
     return Account(plant, list(parts.ends if same[best] else parts.range), rows.item(0))
@@ -181,11 +206,11 @@ def _evidence(parts: Decomposition, rows: Ints, settings: Floats) -> tuple[Float
     return outcomes, steps, parts.trace[ERROR, rows[steps[0]]]
 
 
-def _over_made(own: Floats, errors: Floats, counted: Bools, least: float) -> float:
-    """Return the support for an account against the forecasts that were really made."""
-    made = ~np.isnan(errors)
-    own, real = likelihoods(np.array([own[made], errors[made]]), least)
-    return _support(own - real, counted[made])
+def _against(own: Floats, errors: Floats, least: float) -> Floats:
+    """Return each outcome's log odds for an account, against any forecast that was really made."""
+    made, odds = ~np.isnan(errors), np.zeros(len(errors))
+    odds[made] = np.subtract(*likelihoods(np.array([own[made], errors[made]]), least))
+    return odds
 
 
 def _candidates(settings: Floats, present: float, spread: float) -> Floats:

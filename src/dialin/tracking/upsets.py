@@ -171,10 +171,8 @@ class Watch:
         )
         passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
         met = self._parts.is_met(mean)
-        dead = self._relapse > _RELAPSE / 2
-        floorlike = met and not dead and not (frozen and passed)
-        floored = floorlike and self._find_floor(rows, window.spread)
-        if not floored and (frozen or dead or not met):
+        floored = met and not (frozen and passed) and self._find_floor(rows, window.spread)
+        if not floored and (frozen or not met):
             self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
             self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
 
@@ -211,7 +209,7 @@ class Watch:
         stall.futile = stall.futile or self._is_futile(stall, rows[:_LASTING])
         back = stall.side * error < _BACK * stall.spread
         met = parts.is_met(stall.outcome)
-        lull = not thawed and stall.steps >= _LASTING and self._relapse < _RELAPSE / 2
+        lull = not thawed and stall.steps >= _LASTING
         if met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
         back = back or (met and stall.saturated)
@@ -224,7 +222,8 @@ class Watch:
                 return None
             onset = int(resumed.argmax())
         parts.leave_out(rows[: onset + 1], stuck=False)
-        if abs(error) > _APART * stall.spread:
+        # If stalls keep coming back, a new level would build each one's push into the next.
+        if abs(error) > _APART * stall.spread and not (back and self._relapse > 1.5 * _RELAPSE):
             parts.mark_break(rows.item(onset))
         self.restart(rows.item(onset))
         self._calm = self._first
