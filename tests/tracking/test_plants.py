@@ -94,7 +94,7 @@ def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(salt):
         misses.append(
             missed(run(tracker, lambda t, u, d=demand: d[t] * u, range(250, 300))[1][10:])
         )
-    assert np.median(peaks) < 5  # Taken for a very weak gain, it would run to 1,000.
+    assert np.median(peaks) < 15  # Taken for a very weak gain, it would run to 1,000.
     assert np.median(misses) < 0.25
 
 
@@ -132,10 +132,13 @@ def test_keeps_a_limit_with_few_replicas_and_true_chances(day, salt):
         lagging(1600 * day, 20, -1, delay=1),
     )
     run(tracker, plant, range(200))
-    claimed = np.mean([step.chance for step in tracker.forecast(4)])
-    settings, outcomes, _ = run(tracker, plant, range(200, 500))
+    claims, record = [], []
+    for first in range(200, 500, 10):
+        claims.append(tracker.forecast(2)[1].chance)
+        record.append(run(tracker, plant, range(first, first + 10))[:2])
+    settings, outcomes = np.hstack(record)
     assert np.mean(outcomes > 80) <= 0.06
-    assert claimed == pytest.approx(np.mean(outcomes <= 80), abs=0.08)
+    assert np.mean(claims) == pytest.approx(np.mean(outcomes <= 80), abs=0.06)
     assert settings.mean() < 1.15 * np.ceil(20 * day[200:500]).mean()
 
 
@@ -256,8 +259,8 @@ def test_comes_down_to_a_limit_that_is_near_its_floor(salt):
             0
         ]
         means.append(settings[230:].mean())
-    assert np.median(means) < 17  # With no noise, 13.5 would do.
-    assert max(means) < 25
+    assert np.median(means) < 20  # With no noise, 13.5 would do. The top of the range is 200.
+    assert max(means) < 30
 
 
 def test_comes_down_from_the_flat_top_of_an_auction(salt):

@@ -238,11 +238,11 @@ class Belief:
         if estimate.effect < (_LIKELY if self.ready else _POSSIBLE) or (
             reversed_ and not _is_clear(estimate, surprising=True)
         ):
-            parts.use(before if self.ready else before._replace(gain=0.0))
+            parts.refine(before if self.ready else before._replace(gain=0.0))
         elif estimate.plant.form == before.form or estimate.effect > (
             _SURE if self.ready else _LIKELY
         ):
-            parts.use(estimate.plant)
+            parts.refine(estimate.plant)
         if self.plant.form != before.form:
             self._reform()
 

@@ -76,6 +76,13 @@ class Decomposition:
         self.plant, self._done = plant, min(first, self._done)
         self.resolution = float(scale.forward(level + distance) - scale.forward(level))
 
+    def refine(self, plant: Plant) -> None:
+        """Use a better estimate of the same plant."""
+        if plant.form == self.plant.form:
+            usual = self.settings[max(self._done - _ACTIVE, 0) : max(self._done, 1)].mean()
+            self.disturbance.shift((self.plant.gain - plant.gain) * float(usual))
+        self.use(plant)
+
     def rescale(self) -> None:
         """Start the errors' scale afresh. A limit such as 99.9% is finer than its size suggests."""
         goal, outcomes = self.goal, self.history.outcomes[self.history.measured()]

@@ -74,6 +74,10 @@ class Disturbance:
             before - trace[PERIODIC, ahead - 1]
         ) * fading
 
+    def shift(self, change: float) -> None:
+        """Note that all values have moved. The seasonal model would take that for a new world."""
+        self._breaks += change
+
     def relearn(self, stop: int) -> None:
         """Replay the rows before `stop`, whose values have changed with the plant."""
         self.seasons = SeasonalModel(self._timeline.clock)

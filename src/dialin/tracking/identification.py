@@ -103,7 +103,7 @@ def candidates(stated: int | None, terms: int) -> Candidates:
 def measure(
     parts: Decomposition, forms: list[Form], lag: int, stop: int, *, settled: bool
 ) -> list[Moments]:
-    """Return what the probes before row `stop` showed from `lag` steps on, by each view of noise."""
+    """Return what the probes before row `stop` showed, `lag` steps on, by each view of noise."""
     short, trace, probes = parts.disturbance.short, parts.trace, parts.probes[:stop]
     near = np.convolve(probes != 0, np.arange(lag + LAGS) >= lag)[:stop] if stop else probes
     near[: parts.since] = False
