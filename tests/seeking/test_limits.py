@@ -71,6 +71,25 @@ def test_slow_runs_are_reported(salt):
     assert not seeker.result().set_aside
 
 
+def test_fast_runs_do_not_hide_the_edge(salt):
+    """One run in five fails at once, and so seems ten times as quick. The mean is 200 at 1,000."""
+    rng, seeker = np.random.default_rng(salt), Seeker(seed=salt, **LATENCY)
+    rates = np.linspace(400, 2000, 30)
+    factors = np.where(np.arange(30) % 5 == 3, 0.1, 1.225) * rng.lognormal(0, 0.03, 30)
+    seeker.warm_start(list(zip(rates, rates / 5 * factors, strict=True)))
+    assert 700 <= seeker.result().setting <= 1000
+    assert "far lower" in seeker.result().notes[0]
+
+
+def test_does_not_land_on_a_setting_that_is_worse_than_its_neighbours(searches):
+    def mean(batch):
+        return batch * (1.35 if batch % 2 else 1)
+
+    options = {"low": 1, "high": 100, "integer": True, "limits": "<= 40"}
+    results = searches(lambda n, rng: mean(n) * rng.lognormal(0, 0.02), 8, **options)
+    assert all(mean(r.setting) <= 40 for r in results if r.verdict is Verdict.LANDED)
+
+
 def test_one_slow_run_is_not_said_to_recur(salt):
     rng, seeker = np.random.default_rng(salt), Seeker(seed=salt, **LATENCY)
     rates = rng.uniform(1200, 1380, 20)
@@ -83,7 +102,7 @@ def test_a_landing_claims_no_more_than_its_runs_show(salt):
     seeker.warm_start([(x, latency(x, rng)) for x in [300, 3000, *np.linspace(1250, 1400, 30)]])
     result = seeker.result()
     assert result.details["could_miss"] == pytest.approx(0.095, abs=1e-3)  # 0.905**30 = 0.05
-    assert result.message.endswith("found, barring slow runs in under 10% of runs.")
+    assert result.message.endswith("found, barring outliers in under 10% of runs.")
 
 
 def test_one_stall_is_set_aside_and_named(salt):

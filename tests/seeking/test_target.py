@@ -116,6 +116,11 @@ def test_a_hump_is_not_monotone():
     assert abs(result.setting - 0.5) < 0.08  # Within one tolerance of the top.
 
 
+def test_does_not_give_up_on_a_target_that_a_try_has_passed():
+    results = searches(lambda x: 120 * math.exp(-(((x - 0.25) / 0.12) ** 2)), 0.5)
+    assert Verdict.OUT_OF_REACH not in {result.verdict for result in results}
+
+
 def test_log_scale_and_relative_tolerance():
     result = seek(math.sqrt, low=1, high=1e9, log=True, target=300, tolerance="2%", seed=0)
     assert math.sqrt(result.setting) == pytest.approx(300, rel=0.02)

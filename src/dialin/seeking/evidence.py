@@ -29,6 +29,14 @@ class Readings(NamedTuple):
     trials: Floats
     """0 for a number, 1 for True or False, n for k of n."""
 
+    def where(self, kept: Bools) -> "Readings":
+        return Readings._make(column[kept] for column in self)
+
+    def by_place(self) -> tuple[Floats, Ints, Floats]:
+        """Return the places in order, the number of readings at each, and their mean."""
+        places, groups, counts = np.unique(self.places, return_inverse=True, return_counts=True)
+        return places, counts, np.asarray(np.bincount(groups, self.values / counts[groups]), float)
+
 
 class Evidence:
     """Every try so far. It only grows; a seeker that forgets a try starts another."""
@@ -106,6 +114,11 @@ class Evidence:
             return places
         measurable = ~np.isin(places, self.places[self.skipped])
         return places[measurable] if measurable.any() else places
+
+    def runs_within(self, place: float, reach: float) -> float:
+        """Count the readings this near a place, a short try as its share of a full one."""
+        near = (np.abs(self.places - place) <= reach) & ~self.too_far & ~self.skipped
+        return float(self.efforts[near].sum())
 
     def worth_repeating(self) -> Floats:
         """Return the places at which an equal repeat would be a sign that there is no noise."""

@@ -177,7 +177,7 @@ class NumberModel(CurveModel):
             # On a steep response, noise is mostly the system's capacity varying by a percent or so.
             noise *= np.minimum(gain, np.maximum(gain / 5, 1))
             size *= np.minimum(gain, 1)
-        spread *= np.minimum(size, 1)
+        spread *= np.minimum(abs(size), 1)
         shift -= share * size
         if self.clipped:
             # Invert mean = softness * log(1 + exp(latent / softness)), the mean of a clipped run.
@@ -215,7 +215,7 @@ class NumberModel(CurveModel):
         reading, stretch = columns[:, :2] @ scales, columns[:, 2:4] @ scales
         curve = worlds.curves.at(rows[:, :4])
         if held:
-            plain = (np.array(held)[:, None] - self.level) / self.unit
+            plain = np.sort((np.array(held) - self.level) / self.unit)[:, None]
             curve = curve.clip(*np.where(worlds.curved, self._logged(plain), plain))
         ordinary, noise = curve + worlds.shift, self._noise(worlds, rows)
         # Misfit goes by the reading, not the curve: else repeats would draw the root to themselves.
@@ -227,7 +227,9 @@ class NumberModel(CurveModel):
         variance += worlds.slow_spread**2
         slow = share * self._run_density(error - worlds.slow_size, variance, flat)
         stretch[flat] = 1
-        distant = np.sign(columns[:, :1]) * ordinary > 5 * np.sqrt(noise) + worlds.slow_size / 2
+        distant = (
+            np.sign(columns[:, :1]) * ordinary > 5 * np.sqrt(noise) + abs(worlds.slow_size) / 2
+        )
         return Densities(density * stretch + distant * side_only, slow * stretch, stray)
 
     def _logged(self, plain: Floats) -> Floats:
@@ -299,7 +301,7 @@ class RateModel(CurveModel):
         seen, trials, best, stray = rows[:, 5:].T[:, :, None]
         rates = self._rates(worlds, rows[:, :4])
         if held:
-            rates = rates.clip(*held).clip(0, 1)
+            rates = rates.clip(*(1 - np.array(held[::-1]) if self.flipped else held)).clip(0, 1)
         if trials.max() == 1:
             missed = (1 - seen).astype(np.float32)
             return Densities(np.abs(missed - rates), 0.0, stray.astype(np.float32))

@@ -164,11 +164,7 @@ class LimitsGoal(Goal):
         if result.verdict is not Verdict.OUT_OF_REACH and any(r.unprovable for r in responses):
             clean = int(np.sum(self._stretches().witnesses >= self._side * place))
             return wording.with_unseen_failures(result, clean, level)
-        # A run that only passes or fails cannot be far worse than the failures that are allowed.
-        graded = any((r.readings.trials != 1).any() for r in responses)
-        if result.verdict is Verdict.LANDED and graded:
-            return wording.barring(result, "slow runs", self._stretches().runs_near(place), level)
-        return result
+        return wording.barring_outliers(result, responses, self.brief, self.evidence)
 
     def responses(self, metric: str, places: Floats) -> Floats:
         return next(r for r in self._constraints.responses if r.aim.metric == metric).means(places)
@@ -277,28 +273,39 @@ class LimitsGoal(Goal):
         near &= (shortfalls <= 2).sum(axis=1) >= DRAWS * level
         if quantiles(likely, [0.5])[0] == self._deepest:
             near &= depths == self._deepest
-        sure = near & policy.reaches(chances, level)
+        refuted = np.isin(depths, self._stretches().refuted)
+        sure = near & policy.reaches(chances, level) & ~refuted
+        worth[refuted] = -_HARM
         return _Belief(np.where(found, edges, np.nan), depths, chances, sure, worth)
 
     def _confirmed(self, depths: Floats) -> Bools:
         unprovable = any(response.unprovable for response in self._constraints.responses)
         witnesses = self._stretches().witnesses
-        return len(witnesses) - witnesses.searchsorted(depths) >= (_CLEAN_RUNS if unprovable else 1)
+        needed = _CLEAN_RUNS if unprovable else 1
+        confirmed = len(witnesses) - witnesses.searchsorted(depths) >= needed
+        if self.axis.discrete:
+            # A setting may be worse than its neighbours, as an odd batch size is.
+            confirmed &= np.isin(depths, witnesses)
+            for response in self._constraints.responses:
+                if confirmed.any() and not response.unprovable and response.graded:
+                    confirmed &= response.bears_out(self._side * depths)
+        return confirmed
 
     def _seems_infeasible(self, belief: _Belief) -> bool:
         return bool(np.isnan(belief.edges).mean() >= self.brief.confidence)
 
     def _second_look(self) -> float | None:
-        """Return what is to be tried before giving up: the safe end, and the closest try again.
-
-        As an answer must have been seen to pass, so that one must have been seen to fail.
-        """
-        end = policy.unchecked_end(self.brief, self.evidence, [self._side * self._shallowest])
-        if end is not None:
-            return end
+        """Return what is to be tried before giving up: a pass again, a gap, or the closest."""
+        stretches = self._stretches()
+        passes = np.setdiff1d(stretches.witnesses, stretches.refuted)
+        if passes.size and any(response.graded for response in self._constraints.responses):
+            return float(self._side * passes[-1])
+        gap = policy.unsurveyed(self.brief, self.evidence, [self._side * self._shallowest])
+        if gap is not None:
+            return gap
         closest = self._closest()
-        passes = self._stretches().passed[self.evidence.places == closest]
-        return closest if len(passes) < 2 or passes.all() else None
+        there = stretches.passed[self.evidence.places == closest]
+        return closest if len(there) < 2 or there.all() else None
 
     def _closest(self) -> float:
         """Return the tried place whose worst metric is, on average, nearest to its limit."""

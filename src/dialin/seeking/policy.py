@@ -24,7 +24,8 @@ MEDIAN = SPREAD[:1]
 _CAUTIOUS = np.array([0.3, 0.2, 0.1, 0.03])
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _HOPELESS = 1000
-_INDEPENDENT = 150
+_WIDE = 0.2
+_INDEPENDENT = 200
 """About how many independent draws the worlds are worth."""
 
 
@@ -131,6 +132,18 @@ def unchecked_end(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> fl
     """Return an end to try before giving up, as no curve can be trusted that far from its data."""
     untried = [end for end in ends if end not in evidence.places]
     return untried[0] if untried and brief.roams and brief.axis.bounded else None
+
+
+def unsurveyed(brief: Brief, evidence: Evidence, ends: Sequence[float]) -> float | None:
+    """The same, and then the middle of any wide gap between tries, which could hide a turn."""
+    axis, tried = brief.axis, evidence.places[evidence.places >= brief.axis.low]
+    if (end := unchecked_end(brief, evidence, ends)) is not None:
+        return end
+    if not (brief.roams and axis.bounded) or evidence.too_far.any():
+        return None
+    shares = np.unique([0, 1, *map(axis.share, np.unique(tried))])
+    middles = axis.snap(axis.spread((shares[:-1] + shares[1:])[np.diff(shares) > _WIDE] / 2))
+    return next((middle for middle in middles.tolist() if middle not in tried), None)
 
 
 def ask_for_more(

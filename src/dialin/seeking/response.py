@@ -5,19 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.spelling import chance, number
 from dialin.seeking import prior
 from dialin.seeking.evidence import Evidence, Readings
 from dialin.seeking.goal import Brief
 from dialin.seeking.inference import Posterior
-from dialin.seeking.likelihood import CurveModel, NumberModel, RateModel, Worlds
+from dialin.seeking.likelihood import Bounds, CurveModel, NumberModel, RateModel, Worlds
 from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.prior import Law
 
 DRAWS = 512
 _PARTICLES, _MOVES = 1024, 4
 _SURELY_SLOW = 0.9
+_RIVAL_ODDS = 0.2
+"""The prior odds that a sceptic gives to a jump right at the answer."""
+_BORNE_OUT = 2.0
+"""The Bayes factor by which a setting's own readings must show that it is within a limit."""
 CRASHES = TOO_FAR
 """The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10
@@ -73,22 +77,37 @@ class Response:
         self._seen = len(self._evidence)
         return self
 
-    def jump_factors(self, places: Floats, low: float, high: float) -> Floats:
-        """Return the Bayes factor for a jump at each place, against the curves as fitted.
+    def doubts(self, places: Floats, *missed: Bounds) -> Floats:
+        """Return the odds that the average lies in one of the `missed` ranges at each place.
 
-        The response is then at least `high`, or at most `low`, there and to one side. That is the
-        nearest monotone world in which the place misses, as in Chernoff's (1959) stopping rule.
+        Few worlds have a small jump just there, so the sampler cannot rule one out.
+        Each is weighed against its nearest monotone rival, which misses at the place and to one
+        side of it, as in Chernoff's (1959) stopping rule.
         """
         tried = self.refresh().readings.places
         # Worlds differ less as readings gather, so fewer will do.
         some = self.worlds.take(np.arange(np.clip(1024 // (len(tried) + 1), 1, 32)))
-        fitted, *jumped = (
-            np.log(self.model.densities(some, self._rows, held).total)
-            for held in (None, (high, math.inf), (-math.inf, low))
+        fitted, *rivals = (
+            np.log(self.model.densities(some, self._rows, held).total) for held in (None, *missed)
         )
         sides = np.array([tried >= places[:, None], tried <= places[:, None]], np.float32)
-        logs = sides[:, None] @ (np.array(jumped) - fitted)
-        return np.asarray(np.exp(np.minimum(logs, 30)).mean(axis=-1).max(axis=(0, 1)))
+        factors = np.exp(np.minimum(sides[:, None] @ (np.array(rivals) - fitted), 30))
+        return np.asarray(_RIVAL_ODDS * factors.mean(axis=-1).max(axis=(0, 1)))
+
+    def bears_out(self, places: Floats) -> Bools:
+        """Return whether each place's own readings favour the fit over its lying at the level."""
+        own = self.refresh().readings.places == places[:, None]
+        rows, own = self._rows[own.any(axis=0)], own[:, own.any(axis=0)]
+        some, held = self.worlds.take(np.arange(32)), (self.aim.level, self.aim.level)
+        steady = some._replace(slow_share=0 * some.slow_share, shift=0 * some.shift)
+        fitted, rival = self.model.densities(some, rows), self.model.densities(steady, rows, held)
+        factors = np.median(own @ np.log(fitted.total / rival.total), axis=1)
+        return np.asarray(factors >= math.log(_BORNE_OUT))
+
+    @property
+    def graded(self) -> bool:
+        """Whether a run gives more than a pass or a failure, and so may lie far from the rest."""
+        return bool((self.refresh().readings.trials != 1).any())
 
     def means(self, places: Floats) -> Floats:
         return self.refresh().model.means(self.worlds, places)
@@ -112,11 +131,12 @@ class Response:
         """Describe the slow runs, if several readings surely were such."""
         if np.sum(self.refresh()._kinds()[0] >= _SURELY_SLOW) < 2:
             return None
-        shares, name = self.worlds.slow_share, self.aim.metric or "the outcome"
+        slow, name = self.worlds.slow_share > 0, self.aim.metric or "the outcome"
+        share, size = np.median([self.worlds.slow_share[slow], self.worlds.slow_size[slow]], axis=1)
+        side = "lower" if (self.aim.breaks < 0) == (size > 0) else "higher"
         return (
-            f"In about {chance(float(np.median(shares[shares > 0])))} of runs {name} is far "
-            f"{'lower' if self.aim.breaks < 0 else 'higher'} than in the rest. They recur, so they "
-            f"count in the average that is held against {number(self.aim.level)}."
+            f"In about {chance(share)} of runs {name} is far {side} than in the rest. They recur, "
+            f"so they count in the average that is held against {number(self.aim.level)}."
         )
 
     def _kinds(self) -> Floats:
@@ -136,8 +156,7 @@ class Response:
             places, efforts = evidence.places[tries], evidence.efforts[tries]
             readings = Readings(tries, places, efforts, crashed, np.ones(len(tries)))
         low, high = self.aim.within
-        kept = np.flatnonzero((low <= readings.places) & (readings.places <= high))
-        return Readings._make(column[kept] for column in readings)
+        return readings.where((low <= readings.places) & (readings.places <= high))
 
     def _is_unprovable(self, readings: Readings) -> bool:
         aim = self.aim

@@ -59,11 +59,15 @@ class Stretches:
         failure = self._failures[self._failures < starts[-1]][-1] if starts else -math.inf
         return (failure, math.inf) if self._side > 0 else (-math.inf, -failure)
 
-    def runs_near(self, place: float) -> float:
-        """Count the full runs' worth of tries so near a place that a slow one would stand out."""
-        evidence, size = self._evidence, place - self._brief.axis.origin
-        near = np.abs(evidence.places - place) <= APART * size
-        return float(evidence.efforts[near & ~evidence.too_far & ~evidence.skipped].sum())
+    @cached_property
+    def refuted(self) -> Floats:
+        """The depths at which repeated full tries broke a limit on average."""
+        found = [np.empty(0)]
+        for limit in self._limits:
+            readings = self._evidence.readings(limit.metric)
+            places, counts, means = readings.where(readings.efforts == 1).by_place()
+            found.append(places[(counts > 1) & ~limit.holds(means)])  # type: ignore[arg-type]
+        return self._side * np.concatenate(found)
 
     def repeat(self) -> Proposal | None:
         """Return a repeat of a pass that may be the first of a further stretch."""

@@ -25,8 +25,8 @@ _MARKS = 0.02 + 0.96 * _EVEN
 _TAILS = np.array([0.03, 0.97, 0.12, 0.88])
 _NEARLY, _STAY = 0.8, 0.76
 """Once a hit is this likely, a setting is repeated while it is among this share of the roots."""
-_JUMP, _JUMP_ODDS = 1.5, 0.2
-"""A landing must withstand these odds on a jump to this many tolerances, right at the answer."""
+_JUMP = 1.5
+"""A landing must rule out a jump to this many tolerances, right at the answer."""
 _AGREED = 0.9
 """The direction is taken as known once the worlds' directions, 1 or -1, average this."""
 _SHEER = 1e-4
@@ -104,7 +104,8 @@ class TargetGoal(Goal):
         return Result(setting, interval, confidence, verdict, message, more)
 
     def explain(self, result: Result) -> Result:
-        return wording.with_findings(result, [self._response, *self._crashes.responses])
+        result = wording.with_findings(result, [self._response, *self._crashes.responses])
+        return wording.barring_outliers(result, [self._response], self.brief, self.evidence)
 
     def responses(self, metric: str, places: Floats) -> Floats:
         return self._response.means(places)
@@ -130,16 +131,13 @@ class TargetGoal(Goal):
         return policy.candidate_places(self.brief, situation, answers, shares)
 
     def _weigh_doubts(self) -> Floats:
-        """Return the odds on a jump at each answer, or infinity if it is unsure even without one.
-
-        Few worlds have a small jump in just that place, so the sampler alone cannot rule it out.
-        """
-        belief, (level, reach) = self._belief(), (self._band.level, _JUMP * self._band.tolerance)
+        """Return the odds on a jump at each answer, or infinity if it is unsure anyway."""
+        belief, level, reach = self._belief(), self._band.level, _JUMP * self._band.tolerance
         sure = policy.reaches(belief.chances, self.brief.confidence)
         doubts = np.full(len(sure), np.inf)
         if sure.any():
-            factors = self._response.jump_factors(belief.places[sure], level - reach, level + reach)
-            doubts[sure] = _JUMP_ODDS * factors
+            missed = (level + reach, math.inf), (-math.inf, level - reach)
+            doubts[sure] = self._response.doubts(belief.places[sure], *missed)
         return doubts
 
     def _ask_for_more(self, confidence: float, doubt: float) -> tuple[int | None, str]:
@@ -198,21 +196,38 @@ class TargetGoal(Goal):
         return bool((reachable | grazes).mean() <= 1 - self.brief.confidence)
 
     def _second_look(self, answers: Floats) -> float | None:
-        """Return what is to be tried before giving up: the closest try again, and both ends."""
+        """Return what is to be tried before giving up: the closest try again, and any gap."""
         if self.evidence.too_far.any():
             return None
+        if (crossing := self._unexplained_crossing()) is not None:
+            return crossing
         closest = self._closest(answers[0])
         if np.sum(self.evidence.places == closest) < 2 and len(self.evidence) < 10:
             return closest
-        return policy.unchecked_end(self.brief, self.evidence, self.axis.ends)
+        return policy.unsurveyed(self.brief, self.evidence, self.axis.ends)
+
+    def _unexplained_crossing(self) -> float | None:
+        """Return a repeat of a try that got past the target, or if that stands, a try beside it."""
+        places, counts, means = self._response.readings.by_place()
+        sides = np.sign(means - self._band.level)
+        past = np.flatnonzero(sides != np.sign(sides.sum() + 0.5))
+        if not (len(past) and self._response.graded):
+            return None
+        if counts[past].min() < 2:
+            return float(places[past[counts[past].argmin()]])
+        below = np.flatnonzero(np.diff(sides))[0]
+        return float(places[below : below + 2].mean())
 
     def _closest(self, otherwise: float) -> float:
         """Return the measured place where the response is, on average, nearest to the target."""
-        places = np.unique(self._response.readings.places)
+        places, counts, means = self._response.readings.by_place()
         if not len(places):
             return otherwise
-        places = places[:: 1 + len(places) // 64]
-        misses = np.abs(np.median(self._response.means(places), axis=1) - self._band.level)
+        some = slice(None, None, 1 + len(places) // 64)
+        places, counts, means = places[some], counts[some], means[some]
+        # The curve counts as one more reading, as far from the target it may fit them badly.
+        fitted = np.median(self._response.means(places), axis=1)
+        misses = np.abs((fitted + counts * means) / (1 + counts) - self._band.level)
         return float(places[misses.argmin()])
 
     def _turns(self) -> bool:

@@ -8,9 +8,14 @@ import numpy as np
 from dialin.ground.arrays import Floats
 from dialin.ground.spelling import chance, count, listing, number
 from dialin.seeking.axis import Axis, Setting
+from dialin.seeking.evidence import Evidence
+from dialin.seeking.goal import Brief
 from dialin.seeking.policy import central
 from dialin.seeking.response import Response
 from dialin.seeking.result import Result, Verdict
+
+_NEAR = 0.2
+"""An outlier would stand out in a try within this share of the answer."""
 
 
 def spell(setting: Setting) -> str:
@@ -64,7 +69,7 @@ def with_findings(result: Result, responses: Sequence[Response]) -> Result:
 
 
 def with_unseen_failures(result: Result, runs: int, confidence: float) -> Result:
-    result = barring(result, "failures", runs, confidence)
+    result = _barring(result, "failures", runs, confidence)
     note = (
         f"No sample can prove that nothing ever fails. After {count(runs, 'clean run')} at or past "
         f"this setting, failures in up to {chance(result.details['could_miss'])} of runs could be "
@@ -73,7 +78,17 @@ def with_unseen_failures(result: Result, runs: int, confidence: float) -> Result
     return replace(result, notes=(*result.notes, note))
 
 
-def barring(result: Result, what: str, runs: float, confidence: float) -> Result:
+def barring_outliers(
+    result: Result, responses: Sequence[Response], brief: Brief, evidence: Evidence
+) -> Result:
+    if not (result.verdict is Verdict.LANDED and any(each.graded for each in responses)):
+        return result
+    place = brief.axis.place(result.setting)
+    runs = evidence.runs_within(place, _NEAR * (place - brief.axis.origin))
+    return _barring(result, "outliers", runs, brief.confidence)
+
+
+def _barring(result: Result, what: str, runs: float, confidence: float) -> Result:
     """Limit a landing's claim to what so many runs show, as no prior rules out rarer events."""
     missed, message = 1 - (1 - confidence) ** (1 / runs) if runs else 1.0, result.message
     if result.verdict is Verdict.LANDED:
