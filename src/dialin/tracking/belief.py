@@ -106,7 +106,7 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        if parts.goal.limit:
+        if parts.floor is not None or (parts.goal.limit and not self.ready):
             self._judge_floor()
         # A floor selects the outcomes that count, so refits of the same probes would drift.
         news = self._probes or parts.floor is None or not self.ready
@@ -262,11 +262,9 @@ class Belief:
             floor = first_floor(parts, guess, safe)
         else:
             floor = revised_floor(parts)
-        doubtful = not self.ready or parts.floor is None
-        if doubtful and floor is not None and still_responds(parts, floor):
+        if not self.ready and floor is not None and still_responds(parts, floor):
             floor = None
         if floor != parts.floor:
-            self._probes += parts.floor is None  # Those so far now say something else.
             parts.floor = floor
             parts.revise(0)
         if not self.ready and self._rests_on_zero() and self.plant.form.outcome.log:
