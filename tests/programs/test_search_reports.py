@@ -18,7 +18,8 @@ def test_the_answer_names_the_setting_the_metric_and_the_unit(salt):
     seeker.run(lambda rate: {"p99": rate / 1000} if rate < 400 else TOO_FAR)
     report = seeker_report(seeker, Wording("rate"))
     assert (
-        report.blocks[0].text == "Use rate 200: it is the highest that keeps p99 at or under 0.2 s."
+        report.blocks[0].text
+        == "Use rate 200: it is the highest found that keeps p99 at or under 0.2 s."
     )
     drawn = [x for mark in points(report).values() for x in mark.x]
     assert sorted(drawn) == sorted(told.setting for told in seeker.history)
@@ -49,6 +50,12 @@ def test_an_answer_claims_no_more_than_its_verdict(options, tone, words, salt):
     answer = dialin.report(result).blocks[0]
     assert answer.tone == tone
     assert words in " ".join(answer.lines)
+
+
+def test_a_landing_names_the_outliers_that_it_could_have_missed(salt):
+    rng = np.random.default_rng(salt)
+    result = dialin.seek(lambda x: x + rng.normal(), low=1, high=99, target=50, tolerance=5, seed=0)
+    assert "of runs could have been missed" in " ".join(dialin.report(result).blocks[0].lines)
 
 
 def test_a_study_numbers_its_points_by_ticket():

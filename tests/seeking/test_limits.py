@@ -229,7 +229,8 @@ def test_a_hopeless_search_says_so(searches):
 
 
 def test_an_edge_at_zero_needs_no_step(searches):
-    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.1), low=-20, high=20, limits="<= 50")
+    options = {"low": -20, "high": 20, "limits": "<= 50", "tries": 45}
+    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.1), **options)
     assert within([result for result in results if result.verdict is Verdict.LANDED], -0.5, 0) >= 3
 
 

@@ -61,6 +61,8 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
         return Answer(likeliest, sure, wording.more(result, is_spent=seeker.spent))
     if result.exact:
         sure = f"The measurements have no noise, and it took {tries}."
+    elif missed_share := result.details.get("could_miss"):
+        sure += f" Outliers in under {chance(missed_share)} of runs could have been missed."
     has_target = result.settings["target"] is not None
     if not has_target and None in result.interval:
         advice = "Widen the range to go further."
@@ -68,7 +70,7 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
             advice = f"Every outcome was the same: check that it depends on the {wording.setting}."
         return Answer(f"No edge was found: {at} still keeps {goal}.", sure, advice, "good")
     end = None if seeker.band else result.settings["find"] or (None if has_target else "highest")
-    rank = f"is {'' if result.exact else 'about '}the {end} that " if end else ""
+    rank = f"is {'' if result.exact else 'about '}the {end} found that " if end else ""
     found = f"Use {at}: it {rank}keeps {goal}."
     return Answer(found, sure, "Measure again if the system changes.", "good")
 

@@ -103,9 +103,9 @@ class Family:
         shapes[0] = bend = prior.bend(bend) / gain
         shapes[1:3] = _SIDES / (prior.plateau(normals[11:13]) * gain)
         down, up = prior.jump(_ALIKE @ normals[13:15]) * (jumps * jump_gain)
-        # So too the sides of a jump are those of ordinary runs.
+        # The sides of a jump are those of ordinary runs too, so a jump takes up what lift it can.
         within = np.clip(lift, 0, down)
-        shapes[3], shapes[4], lift = within - down, up + within, np.maximum(lift - within, 0)
+        shapes[3], shapes[4], lift = within - down, up + within, lift - within
         logs = np.empty((2, len(root)))
         logs[0] = np.interp(root, *self._root)
         logs[1] = logs[0] - direction * fold * self._breadth * prior.window(window)
@@ -116,7 +116,7 @@ class Family:
         slopes /= np.where(steps, prior.flatter, 1.0)
         shapes[5] = prior.sheer(np.where(steps, 4, normals[15]))
         linear = np.minimum(np.maximum(0.5 + 0.6 * linear, 0), 1)
-        move = direction * np.minimum(lift / np.maximum(1 + bend * lift, 0.5) / slopes[0], 1)
+        move = direction * (lift / np.maximum(1 + bend * lift, 0.5) / slopes[0]).clip(-1, 1)
         logs[0] -= move / (1 + linear * move / 2)
         sizes = np.exp(logs)
         flattered = _FLATTERY_STEP * prior.flattery(flattery) * (slopes + 2 * gain)

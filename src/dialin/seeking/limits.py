@@ -328,14 +328,15 @@ class LimitsGoal(Goal):
         shares = np.max([r.worlds.slow_share for r in self._constraints.responses], axis=0)
         unseen = found & (shares > 0) & (np.mean(shares[found] > 0) < 0.9)
         edges = belief.edges[found & ~unseen]
-        low, high = quantiles(edges, [1 - level, _PROBABLY])
-        margin = max(self.brief.margin(high), self.axis.gap(self._side * high) / 2)
+        low, high, top = quantiles(edges, [1 - level, _PROBABLY, level])
+        margin = max(self.brief.margin(high), self.axis.gap(self._side * high) / 4)
         risky = unseen & (belief.edges < high - margin)
         odds = risky.sum() / len(edges) / (0.6 * (1 - level))
         clean = math.log(odds) / float(shares[risky].mean()) if odds > 1 else 0.0
         useful = policy.tries_among(self.evidence, self._side * edges)
         remedy = "ask for less precision, or cut the noise"
-        return policy.ask_for_more((high - low) / margin, useful, remedy, least=clean)
+        width = max(high - low, (top - low) / 2)
+        return policy.ask_for_more(width / margin, useful, remedy, least=clean)
 
     def _name(self, votes: Ints) -> str | None:
         return [*map(str, self._constraints.limits), TOO_FAR][votes.argmax()]
