@@ -18,18 +18,18 @@ from dialin.cycles.filtering import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VA
 from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
-_SEGMENT_REACH = 0.2  # The share of later decisions on which a segment's effect is taken to bear.
+_SEGMENT_REACH = 0.14  # The share of later decisions on which a segment's effect is taken to bear.
 _TILT, _LEAST_UPWARD = 0.6, 0.25
 
 
 class Policy(NamedTuple):
-    future: float = 400.0
+    future: float = 600.0
     """The decisions still to come are taken to be this many more than there have been."""
-    effort: float = 5.5
+    effort: float = 3.7
     """The looks that settle a doubt, in multiples of the noise over its variance."""
-    sharpness: float = 4.0
+    sharpness: float = 5.5
     """The power that turns a look's gain over its cost into odds."""
-    patience: float = 0.3
+    patience: float = 0.08
     """While rewards are awaited, an option's share dwindles once it has had this many times the
     tries that would show its gap to the leader."""
 

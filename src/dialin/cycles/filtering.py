@@ -51,11 +51,11 @@ TOTALS = np.dtype(
         *(
             (name, "f8")
             for name in (
-                "visit_period",
+                "departure_period",
                 "change_reach",
                 "returns",
                 "departure_width",
-                "visit_reach",
+                "departure_reach",
                 "level",
             )
         ),
@@ -69,9 +69,10 @@ NOISE, COMMON, SKEW, SCORE = range(1, 5)
 EXPLAINED, _STAMP = 1, 2  # After a cell's mean.
 _GAIN, _CELL, _RESULT, _DECAY, _BEARING = range(5)
 WORK_ROWS = 5
+_ODDS, _PULL, _PRECISION = range(3)  # The evidence of a departure.
 _LEAST_WEIGHT, _NEGLIGIBLE = 1e-7, 1e-6
 _DORMANT = 0.005  # A filter that takes the lead from below this weight shows a change.
-_FAR, _PROMISING = 3.0, 2.0  # Deviations
+_FAR = 3.0  # Deviations
 _WORKDAY = -0.4  # Against 1 for a day of the weekend, so that a week sums to zero.
 
 
@@ -83,7 +84,7 @@ class Bank(NamedTuple):
     filters: Table  # `slots` for each series, whose first holds the series' time and noise.
     moments: Floats  # (filter, state, state): the explained covariance, then a row of means.
     cells: Floats  # (filter, cell, 3)
-    visits: Floats  # (series or shared, part of `visit_period` on workdays and then weekends)
+    departures: Floats  # (series or shared, part of a period on workdays and then weekends, 3)
     work: Floats  # (slot or shared, row, state): scratch.
 
 
@@ -103,13 +104,13 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
         head = series * slots
         profile, part = _set_features(bank, time)
         _restart(bank, head, time)
-        bank.visits[series, part] += entry["count"]
         for slot in range(slots + uint64(1)):
             _project(bank, head, slot, time)
         white = filters[head]["noise"] * profile * profile / entry["count"]
         noise = white + work[slots, _RESULT, 1]
         won = entry["mean"] == totals["success"]
         binary = entry["count"] == 1 and (won or entry["mean"] == totals["failure"])
+        sign = (toward if won else -toward) if binary else 0.0
         value = min(max(entry["mean"], totals["low"]), totals["high"])
         value -= totals["centre"] + work[slots, _RESULT, 0]
         scale = totals["squares"] / totals["freedom"]
@@ -123,8 +124,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
             square += own["weight"] * miss * miss
             spread += own["weight"] * variance
             if binary:
-                short = miss * toward if won else -miss * toward
-                own["weight"] *= _chance(short, scale * (variance - white) * toward * toward)
+                own["weight"] *= _chance(miss * sign, scale * (variance - white) * sign * sign)
             else:
                 likelihood = _density(miss * miss / (scale * variance), totals["chosen"] != 0)
                 own["weight"] *= likelihood / math.sqrt(variance) + outlier
@@ -132,13 +132,13 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
         spread = scale * spread + max(square - error * error, 0.0)
         score = math.log(density if binary else density / math.sqrt(scale))
         totals["score"] += score
-        totals["freedom"] += 1
         alarmed |= SURPRISE if error * error > totals["alarm"] * spread else 0
-        if error > _PROMISING * math.sqrt(spread):
-            bank.visits[series, part] = 0  # It hints at a departure, and does not rule one out.
+        if totals["departures"]:
+            _weigh_departure(bank, head, part, profile, error, spread / scale, white, sign, outlier)
         if len(trace):
             trace[0, row], trace[1, row], trace[2, row] = error, spread, score
 
+        totals["freedom"] += 1
         pull = precision = 0.0
         for slot in range(slots + uint64(1)):
             weight, step, inverse = 1.0, pull, precision
@@ -170,8 +170,8 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
     """Fill `beliefs` by time, from row `first`, and by series and slot.
 
     A belief has a weight, a mean and a variance; then the part of the variance that lasts, and the
-    share of the future on which that bears. After the filters comes a departure that none can know
-    of: a change since the series was last seen, or a part of a cycle in which it has hardly been.
+    share of the future on which that bears. After the filters come two doubts that none of them
+    holds: a change since the series was last seen, and a departure in this part of the cycle.
     The last slot holds the variances of the noise and of the shared part, whose mean is in the
     others too, the skewness of the noise, and the structure's score.
     """
@@ -184,11 +184,11 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
         for series in range(uint64(beliefs.shape[1])):
             head, belief = series * slots, beliefs[first + row, series]
             noise, hazard = filters[head]["noise"], _hazard(bank, head, time)
-            telling, departed = size / (size + noise), 0.0
-            if totals["departures"] and bank.visits[series, part] * telling < 20:
-                departed = totals["departures"] * telling * telling
-                departed *= (1 - telling) ** bank.visits[series, part]
-            changed, lasts, course = hazard + (1 - hazard) * departed, hazard, 0.0
+            evidence, departed = bank.departures[series, part], 0.0
+            if totals["departures"]:
+                departed = totals["departures"] * math.exp(min(evidence[_ODDS], 20.0))
+                departed *= (1 - hazard) / (1 + departed)
+            lasts, course, unsure = hazard, 0.0, 0.0
             # Doubt of a change comes back, so settling it pays for as long as it took to grow.
             for slot in range(restarts, slots):
                 lasts += filters[head + slot]["weight"]
@@ -199,23 +199,26 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
                 if weight > _NEGLIGIBLE:
                     lasting, reach = _project(bank, head, slot, time)
                     belief[slot, LASTING] = scale * lasting
-                    belief[slot, WEIGHT] = (1 - changed) * weight
+                    belief[slot, WEIGHT] = (1 - hazard - departed) * weight
                     belief[slot, VARIANCE] = scale * work[slot, _RESULT, 1]
                     belief[slot, REACH] = reach * lasts if slot >= restarts else reach
-                    course += weight * work[slot, _RESULT, 0] if slot < slots else 0.0
+                    if slot < slots:
+                        course += weight * work[slot, _RESULT, 0]
+                        unsure += weight * lasting
             common = totals["centre"] + work[slots, _RESULT, 0]
             for slot in range(slots):
                 belief[slot, MEAN] = common + work[slot, _RESULT, 0] if belief[slot, WEIGHT] else 0
-            departure = belief[slots]
-            departure[WEIGHT], departure[MEAN], departure[VARIANCE] = changed, common, scale * size
-            unseen = departed / (hazard + departed + 1e-300)
-            departure[REACH] = (1 - unseen) * lasts + unseen * totals["visit_reach"]
+            change, departure = belief[slots], belief[slots + uint64(1)]
+            change[WEIGHT], change[MEAN], change[REACH] = hazard, common, lasts
+            change[VARIANCE] = scale * size
             if totals["chosen"]:
-                departure[MEAN] += course if totals["seasonal"] else 0.0
-                departure[VARIANCE] *= (
-                    profile * profile * (1 + totals["departure_width"] * unseen * telling * telling)
-                )
-            departure[LASTING] = departure[VARIANCE]
+                change[MEAN] += course if totals["seasonal"] else 0.0
+                change[VARIANCE] *= profile * profile
+            change[LASTING] = change[VARIANCE]
+            offset, doubt = _departure(bank, head, evidence, profile)
+            departure[WEIGHT], departure[MEAN] = departed, common + course + offset
+            departure[VARIANCE] = departure[LASTING] = scale * (doubt + unsure)
+            departure[REACH] = totals["departure_reach"]
             belief[-1, NOISE] = scale * noise * profile * profile
             belief[-1, COMMON] = scale * work[slots, _RESULT, 1]
             belief[-1, SKEW], belief[-1, SCORE] = filters[head]["skew"], totals["score"]
@@ -225,7 +228,7 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
 def _set_features(bank: Bank, time: float) -> tuple[float, uint64]:
     """Find how each state bears on a value at this time.
 
-    Return the noise profile there, and the part of the `visit_period`.
+    Return the noise profile there, and the part of the `departure_period`.
     """
     totals, profile, sine = bank.totals[0], 1.0, 0.0
     weekend = uint64(totals["weekends"] != 0 and _phase(time, WEEK) * WEEK >= 5 * DAY)
@@ -252,8 +255,50 @@ def _set_features(bank: Bank, time: float) -> tuple[float, uint64]:
         state["feature"] = feature
         state["root_reach"] = math.sqrt(math.sqrt(state["reach"] / (1 + age * state["rate"])))
         state["root_reach"] *= state["lasting"]
-    parts = uint64(bank.visits.shape[1] // 2)
-    return profile, uint64(_phase(time, totals["visit_period"]) * parts) + parts * weekend
+    parts = uint64(bank.departures.shape[1] // 2)
+    return profile, uint64(_phase(time, totals["departure_period"]) * parts) + parts * weekend
+
+
+@inner_rule
+def _weigh_departure(
+    bank: Bank,
+    head: Index,
+    part: Index,
+    profile: float,
+    error: float,
+    spread: float,
+    white: float,
+    sign: float,
+    outlier: float,
+) -> None:
+    """Add a forecast's error to the evidence that a series has an offset of its own in this part.
+
+    `sign` turns the error of a 0/1 value into the chance that it was denied, and is 0 for others.
+    """
+    totals = bank.totals[0]
+    evidence = bank.departures[head // totals["slots"], part]
+    scale = totals["squares"] / totals["freedom"]
+    offset, doubt = _departure(bank, head, evidence, profile)
+    for departed in range(2):
+        miss, variance = error - departed * offset, spread + departed * doubt
+        if sign:
+            likelihood = _chance(miss * sign, scale * (variance - white) * sign * sign)
+        else:
+            likelihood = _density(miss * miss / (scale * variance), True) / math.sqrt(variance)
+            likelihood += outlier
+        evidence[_ODDS] += (2 * departed - 1) * math.log(likelihood)
+    evidence[_PULL] += error / spread
+    evidence[_PRECISION] += 1 / spread
+
+
+@inner_rule
+def _departure(bank: Bank, head: Index, evidence: Floats, profile: float) -> tuple[float, float]:
+    """Return the mean and the variance of a series' departure in one part, if there is one."""
+    size = bank.totals[0]["level"]
+    telling = size / (size + bank.filters[head]["noise"])
+    size *= profile * profile * (1 + bank.totals[0]["departure_width"] * telling * telling)
+    doubt = size / (1 + size * evidence[_PRECISION])
+    return doubt * evidence[_PULL], doubt
 
 
 @inner_rule

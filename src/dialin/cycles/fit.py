@@ -18,7 +18,7 @@ class Fit(Posterior):
     def __init__(self, structure: Structure, conditions: Conditions, entries: Entries) -> None:
         super().__init__(structure, conditions)
         self.entries, trace = entries, np.empty((3, len(entries)))
-        self._tally = np.zeros((len(self.bank.visits), len(self.bank.states), 3))
+        self._tally = np.zeros((len(self.bank.departures), len(self.bank.states), 3))
         kernels().learn(self.bank, entries, 0, len(entries), trace, self._tally)
         self.errors, self.variances, self.scores = trace[0], trace[1], trace[2]
         self.surprises: Floats = self.errors / np.sqrt(self.variances)

@@ -48,16 +48,20 @@ class Layout:
         self.dense = int(np.count_nonzero(self.states["cells"] == 0))
 
         variants = _distinct(beliefs.variants if chosen else beliefs.lone_variants, len(parts) > 1)
-        seasons, drifts, _ = np.array([*variants, Variant(1, 1, 1)]).T[:, :, None]
+        seasons, drifts, _, detail = np.array([*variants, Variant(1, 1, 1)]).T[:, :, None]
         self.multiples = np.where(self.states["seasonal"], seasons, 1)
         """Of the sizes, by variant or shared and by state."""
         self.multiples *= np.where(self.states["rate"], drifts, 1)
+        main_wave = [term.name == "wave" and not term.weekend for term in terms]
+        self.multiples *= np.where(
+            self.states["seasonal"] > np.take(main_wave, self.term_of), detail, 1
+        )
         self.sides = np.array([prior.OWN] * len(variants) + [prior.SHARED])[:, None]
         self.filters = _filters(
             variants, self.multiples * self.used[self.sides, self.term_of], self.dense
         )
         """Those of one series, and then the shared one."""
-        self.visit_period, self.visit_parts = prior.visited_parts(parts, resolution)
+        self.departure_period, self.departure_parts = prior.departure_parts(parts, resolution)
 
 
 def lay_out(structure: Structure, resolution: Resolution, chosen: bool) -> Layout:
@@ -113,8 +117,8 @@ def _rank(placed: tuple[int, Term]) -> tuple[bool, int]:
 
 def _distinct(variants: tuple[Variant, ...], seasonal: bool) -> list[Variant]:
     """Merge the variants that a structure without seasons does not tell apart."""
-    merged: dict[tuple[float, float], float] = {}
-    for seasons, drifts, probability in variants:
-        key = seasons * seasonal, drifts
-        merged[key] = merged.get(key, 0.0) + probability
-    return [Variant(*key, probability) for key, probability in merged.items()]
+    merged: dict[Variant, float] = {}
+    for variant in variants:
+        key = variant._replace(probability=0) if seasonal else Variant(0, variant.drifts, 0)
+        merged[key] = merged.get(key, 0.0) + variant.probability
+    return [key._replace(probability=probability) for key, probability in merged.items()]

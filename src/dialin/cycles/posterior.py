@@ -21,7 +21,7 @@ from dialin.validate import positive, whole
 
 _YOUTH = 300  # Ticks that a series counts as having lived before its first value.
 _LEAST_SIZE, _MOST_SIZE = 1e-12, 1e6  # As multiples of the noise.
-LEARNT = ("totals", "filters", "moments", "cells", "visits")
+LEARNT = ("totals", "filters", "moments", "cells", "departures")
 NO_TRACE, NO_TALLY = np.empty((0, 0)), np.empty((1, 0, 0))
 
 
@@ -215,14 +215,14 @@ class Posterior:
             "success": scale.success,
             "departures": beliefs.departures
             / max(series, 3)
-            * (min(layout.visit_parts, series) > 1),
+            * (min(layout.departure_parts, series) > 1),
             "alarm": math.inf,
             "changed": start,
-            "visit_period": layout.visit_period,
+            "departure_period": layout.departure_period,
             "change_reach": prior.REACH.change,
             "returns": beliefs.returns,
             "departure_width": beliefs.departure_width,
-            "visit_reach": layout.visit_parts**-prior.REACH.cells,
+            "departure_reach": prior.REACH.of_cell(layout.departure_parts),
             "level": self.ratios[OWN, layout.level],
             "weekends": bool(resolution.calendar),
             "seasonal": bool(self.structure.seasons),
@@ -237,7 +237,7 @@ class Posterior:
             filters,
             moments=np.zeros((len(filters), layout.dense + 1, layout.dense)),
             cells=np.zeros((len(filters), layout.cells, 3)),
-            visits=np.zeros((series + 1, 2 * layout.visit_parts)),
+            departures=np.zeros((series + 1, 2 * layout.departure_parts, 3)),
             work=np.zeros((slots + 1, WORK_ROWS, len(layout.states))),
         )
 

@@ -31,15 +31,17 @@ class Variant(NamedTuple):
     seasons: float
     drifts: float
     probability: float
+    detail: float = 1.0
+    """A further multiple for all of a season but its main wave."""
 
 
 @dataclass(frozen=True)
 class Prior:
     variants: tuple[Variant, ...] = (
-        Variant(0, 0, 0.32),
+        Variant(0, 0, 0.28),
         Variant(0, 1, 0.01),
-        Variant(0.5, 0, 0.33),
-        Variant(2, 0, 0.33),
+        Variant(1, 0, 0.3, detail=0.05),
+        Variant(2, 0, 0.4),
         Variant(2, 1, 0.01),
     )
     lone_variants: tuple[Variant, ...] = (
@@ -49,15 +51,15 @@ class Prior:
         Variant(1, 1, 0.15),
     )
     """A lone series has sizes of its own, and its doubt of a drift costs no exploration."""
-    changes: float = 0.165
+    changes: float = 0.18
     """Abrupt changes of a lone series while its age grows by a factor of e. Each of a few series
     has two thirds as many, and more than three have no more in all."""
-    returns: float = 0.7
+    returns: float = 0.8
     """The rate at which a change that has shown itself passes again, while it ages by e."""
-    departures: float = 0.6
+    departures: float = 0.08
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
-    departure_width: float = 18.0
+    departure_width: float = 28.0
     """What a departure's variance gains where values are precise: a few precise means say little
     of how far apart means can be."""
     least_own: float = 0.35
@@ -105,21 +107,24 @@ PRIOR = Prior()
 class Reach(NamedTuple):
     """On what share of later times a look at each kind of term bears, while the term lasts."""
 
-    wave: float = 0.2
-    drift: float = 0.2
-    cells: float = 0.8
-    """One of n cells bears on n to the minus this power, since it hints at its neighbours."""
-    change: float = 0.5
+    wave: float = 0.14
+    drift: float = 0.1
+    cell: float = 0.7
+    """One of n cells bears on this times n ** -0.8: more than 1 / n, as it hints at the next."""
+    change: float = 0.45
     """As a multiple of the time that the doubt took to grow, after which it would be back."""
     brief: float = 30.0
     """The lifetime, in ticks, below which a term is more noise than something to look into."""
 
     def of(self, term: "Term") -> float:
         if term.cells:
-            return float(term.cells**-self.cells)
+            return self.of_cell(term.cells)
         if term.lifetime < math.inf:
             return self.drift
         return self.wave if term.period or term.weekend else 1.0
+
+    def of_cell(self, cells: int) -> float:
+        return float(self.cell * cells**-0.8)
 
 
 REACH = Reach()
@@ -279,7 +284,7 @@ def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]
     ]
 
 
-def visited_parts(parts: Sequence[Part], resolution: Resolution) -> tuple[float, int]:
+def departure_parts(parts: Sequence[Part], resolution: Resolution) -> tuple[float, int]:
     """Return a period, and the number of its parts in which a series may leave its course."""
     if DAY in resolution.calendar:
         return DAY, 6

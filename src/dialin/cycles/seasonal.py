@@ -202,7 +202,7 @@ class SeasonalModel:
         quiet = size > 200 and self._periods() == before
         if resolution.pooled:  # Few slots may hold much, and come in many parts.
             size = max(size, min(int(entries["count"].sum() ** 0.5), 200))
-        growth = _QUIET_GROWTH if quiet else _REVIEW_GROWTH
+        growth = _QUIET_GROWTH if quiet or self._expectant() else _REVIEW_GROWTH
         fractional = not all(divides(resolution.tick, period) for period in self._leader().periods)
         if fractional or abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED:
             growth /= 3  # The error in a period adds up, and a series' noise is found by steps.
@@ -246,7 +246,7 @@ class SeasonalModel:
         self._findings, self.posteriors = findings, findings.posteriors
         self._conditions = conditions = self.posteriors[0].conditions
         self.resolution, self._series = conditions.resolution, len(conditions.noise.series)
-        slots = len(prior.PRIOR.variants) + RESTARTS + 2
+        slots = len(prior.PRIOR.variants) + RESTARTS + 3
         self._beliefs = np.zeros((len(self.posteriors), self._series, slots, 5))
         self._now = np.zeros(1)
         self.slot = self.resolution.tick if self.resolution.pooled else 0.0
@@ -288,10 +288,14 @@ class SeasonalModel:
         current = (times >= self._changed()) & (times <= self._pace.stray)
         return np.compress(current, self.record.entries)
 
+    def _expectant(self) -> bool:
+        """Whether the likely seasons are running already, and so need no search to be found."""
+        running = set(self.resolution.calendar).intersection(self.possible_periods())
+        return bool(running) and self._conditions.chosen
+
     def _plan_glance(self) -> None:
-        expectant = bool(self.resolution.calendar) and self._conditions.chosen
         current, sure = len(self._since_change()), bool(self.known_seasons())
-        self._pace.plan_glance(self.record.size, current, expectant, sure)
+        self._pace.plan_glance(self.record.size, current, self._expectant(), sure)
 
     def _glance(self) -> None:
         """Screen the entries since the last change for a season, which costs less than a review."""
