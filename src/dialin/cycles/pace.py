@@ -48,7 +48,7 @@ class Pace:
             self.review, self.unplanned = min(self.review, size + 10 + size // 100), True
 
     def plan_glance(self, size: int, current: int, expectant: bool, sure: bool) -> None:
-        """Look again soon while no cycle is `sure`, or few entries are `current`: since a change."""
+        """Look soon while no cycle is `sure`, or few entries are `current` after a change."""
         wait = max(math.ceil(_GLANCE_GROWTH * current), _SHORTEST_WAIT) * (5 if expectant else 1)
         if sure:
             wait = size if current > size / 3 else 2 * wait
