@@ -37,6 +37,7 @@ _FIRST_CYCLES = 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
+_FAINT = 0.25  # An elasticity that may be a stronger one, averaged over a floor.
 _ON_TRIAL = 200  # Steps.
 
 
@@ -106,7 +107,8 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        if parts.floor is not None or (parts.goal.limit and not self.ready):
+        faint = self.plant.form.name == "multiplicative" and abs(self.plant.gain) < _FAINT
+        if parts.floor is not None or (parts.goal.limit and (not self.ready or faint)):
             self._judge_floor()
         # A floor selects the outcomes that count, so refits of the same probes would drift.
         news = self._probes or parts.floor is None or not self.ready
@@ -265,6 +267,7 @@ class Belief:
         if not self.ready and floor is not None and still_responds(parts, floor):
             floor = None
         if floor != parts.floor:
+            self._probes += parts.floor is None  # Those so far now say something else.
             parts.floor = floor
             parts.revise(0)
         if not self.ready and self._rests_on_zero() and self.plant.form.outcome.log:
