@@ -143,6 +143,8 @@ class Client:
         if not isinstance(option, str | int) or isinstance(option, bool):
             raise refusal("option", option, "text or a whole number")
         if isinstance(reward, tuple | list) and len(reward) == 2:
+            if tuple(reward) == (0, 0):
+                return
             successes, trials = k_of_n("reward", *reward)
             total = squares = float(successes)
             binary = True

@@ -207,11 +207,18 @@ def test_the_floor_holds_for_what_is_on_offer():
     assert chooser.probabilities(available=["a", "b"])["c"] == 0
 
 
+def test_an_option_that_was_not_shown_teaches_nothing():
+    chooser = Chooser(["a", "b"])
+    chooser.tell("a", (3, 10))
+    chooser.tell("b", (0, 0))
+    assert (chooser.told, chooser.tries) == (1, {"a": 10, "b": 0})
+
+
 @pytest.mark.parametrize(
     "bad",
     [
         lambda chooser: chooser.tell("a", (3, 2)),
-        lambda chooser: chooser.tell("a", (0, 0)),
+        lambda chooser: chooser.tell("a", (1, 0)),
         lambda chooser: chooser.tell("a", {"mean": 1}),
         lambda chooser: chooser.tell("a", 1, context="phone"),
         lambda chooser: chooser.tell("a", 1, context={"price": 1.5}),

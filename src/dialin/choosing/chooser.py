@@ -168,7 +168,8 @@ class Chooser(Learner[Option]):
         if not (single and -MAX_REWARD <= number <= MAX_REWARD):
             tally = read_reward(reward)
             self.clock.told(time, at)
-            self._learn(time, place, key, tally)
+            if tally.size:
+                self._learn(time, place, key, tally)
             return
         self.clock.told(time, at)
         self.told += 1

@@ -19,7 +19,7 @@ from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
 _SEGMENT_REACH = 0.14  # The share of later decisions on which a segment's effect is taken to bear.
-_TILT, _LEAST_UPWARD = 0.6, 0.25
+_TILT, _LEAST_UPWARD = 1.6, 0.04
 
 
 class Policy(NamedTuple):

@@ -30,6 +30,8 @@ def read_reward(reward: Any) -> Tally:
     if isinstance(reward, np.ndarray):
         reward = reward.tolist()
     if isinstance(reward, tuple | list) and len(reward) == 2:
+        if tuple(reward) == (0, 0):  # An option whose share of the traffic rounded to none.
+            return Tally(0.0, 0.0)
         successes, trials = k_of_n("reward", *reward)
         share = successes / trials
         return Tally(share, trials, successes * (1 - share), trials - 1, binary=True)

@@ -198,7 +198,9 @@ class Posterior:
         (resolution, scale, noise, start), layout = self.conditions, self.layout
         series, slots, beliefs = len(noise.series), len(layout.filters) - 1, prior.PRIOR
         filters = layout.filters.take([*range(slots)] * series + [slots])
-        filters["noise"][:-1:slots], filters["skew"][:-1:slots] = noise.series, noise.skews
+        filters["noise"][:-1:slots] = noise.series
+        # The failures of a 0/1 value are no outages: its successes do not show its rate.
+        filters["skew"][:-1:slots] = noise.skews * math.isnan(scale.success)
         filters["risen"] = filters["time"] = start
         totals = {
             "score": 0,
