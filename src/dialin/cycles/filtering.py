@@ -97,7 +97,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
     """
     totals, filters, work, alarmed = bank.totals[0], bank.filters, bank.work, 0
     slots, shared = totals["slots"], uint64(len(filters) - 1)
-    toward = 1 / (totals["success"] - totals["failure"])
+    toward, chosen = 1 / (totals["success"] - totals["failure"]), totals["chosen"] != 0
     for row in range(start, stop):
         entry = entries[row]
         time, series = entry["time"], uint64(entry["series"])
@@ -115,7 +115,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
         value -= totals["centre"] + work[slots, _RESULT, 0]
         scale = totals["squares"] / totals["freedom"]
 
-        outlier = totals["outliers"] / math.sqrt(noise) + 1e-300
+        outlier = 0.0 if binary else totals["outliers"] / math.sqrt(noise) + 1e-300
         density = error = square = spread = 0.0
         for slot in range(slots):
             own = filters[head + slot]
@@ -123,18 +123,23 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
             error += own["weight"] * miss
             square += own["weight"] * miss * miss
             spread += own["weight"] * variance
-            if binary:
-                own["weight"] *= _chance(miss * sign, scale * (variance - white) * sign * sign)
-            else:
-                likelihood = _density(miss * miss / (scale * variance), totals["chosen"] != 0)
-                own["weight"] *= likelihood / math.sqrt(variance) + outlier
+            own["weight"] *= _likelihood(miss, variance, white, scale, sign, chosen) + outlier
             density += own["weight"]
         spread = scale * spread + max(square - error * error, 0.0)
         score = math.log(density if binary else density / math.sqrt(scale))
         totals["score"] += score
         alarmed |= SURPRISE if error * error > totals["alarm"] * spread else 0
         if totals["departures"]:
-            _weigh_departure(bank, head, part, profile, error, spread / scale, white, sign, outlier)
+            evidence, usual = bank.departures[series, part], work[_usual(bank, head), _RESULT]
+            offset, doubt = _departure(bank, head, evidence, profile)
+            miss, variance = value - usual[0], noise + usual[1]
+            departed = (
+                _likelihood(miss - offset, variance + doubt, white, scale, sign, True) + outlier
+            )
+            stayed = _likelihood(error, spread / scale, white, scale, sign, True) + outlier
+            evidence[_ODDS] += math.log(departed / stayed)
+            evidence[_PULL] += miss / variance
+            evidence[_PRECISION] += 1 / variance
         if len(trace):
             trace[0, row], trace[1, row], trace[2, row] = error, spread, score
 
@@ -155,7 +160,7 @@ def learn(bank: Bank, entries: Table, start: int, stop: int, trace: Floats, tall
                     own["risen"] = time
                 elif weight > 0.4 and own["risen"] > totals["changed"]:
                     totals["changed"], alarmed = own["risen"], alarmed | CHANGE
-            far = totals["chosen"] and not binary and step * step > _FAR * _FAR * scale * inverse
+            far = chosen and not binary and step * step > _FAR * _FAR * scale * inverse
             sums = tally[series if slot < slots and len(trace) else uint64(len(tally) - 1)]
             counted = weight if weight > 1e-3 and len(trace) else 0.0
             doubt = step * step / scale if far else 0.0
@@ -188,7 +193,7 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
             if totals["departures"]:
                 departed = totals["departures"] * math.exp(min(evidence[_ODDS], 20.0))
                 departed *= (1 - hazard) / (1 + departed)
-            lasts, course, unsure = hazard, 0.0, 0.0
+            lasts, course, usual = hazard, 0.0, _usual(bank, head)
             # Doubt of a change comes back, so settling it pays for as long as it took to grow.
             for slot in range(restarts, slots):
                 lasts += filters[head + slot]["weight"]
@@ -196,15 +201,13 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
             for slot in range(slots + uint64(series == 0)):
                 weight = filters[head + slot]["weight"] if slot < slots else 1.0
                 belief[slot, WEIGHT] = 0.0
-                if weight > _NEGLIGIBLE:
+                if weight > _NEGLIGIBLE or slot == usual:
                     lasting, reach = _project(bank, head, slot, time)
                     belief[slot, LASTING] = scale * lasting
                     belief[slot, WEIGHT] = (1 - hazard - departed) * weight
                     belief[slot, VARIANCE] = scale * work[slot, _RESULT, 1]
                     belief[slot, REACH] = reach * lasts if slot >= restarts else reach
-                    if slot < slots:
-                        course += weight * work[slot, _RESULT, 0]
-                        unsure += weight * lasting
+                    course += weight * work[slot, _RESULT, 0] if slot < slots else 0.0
             common = totals["centre"] + work[slots, _RESULT, 0]
             for slot in range(slots):
                 belief[slot, MEAN] = common + work[slot, _RESULT, 0] if belief[slot, WEIGHT] else 0
@@ -216,8 +219,8 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
                 change[VARIANCE] *= profile * profile
             change[LASTING] = change[VARIANCE]
             offset, doubt = _departure(bank, head, evidence, profile)
-            departure[WEIGHT], departure[MEAN] = departed, common + course + offset
-            departure[VARIANCE] = departure[LASTING] = scale * (doubt + unsure)
+            departure[WEIGHT], departure[MEAN] = departed, belief[usual, MEAN] + offset
+            departure[VARIANCE] = departure[LASTING] = scale * doubt + belief[usual, LASTING]
             departure[REACH] = totals["departure_reach"]
             belief[-1, NOISE] = scale * noise * profile * profile
             belief[-1, COMMON] = scale * work[slots, _RESULT, 1]
@@ -260,35 +263,29 @@ def _set_features(bank: Bank, time: float) -> tuple[float, uint64]:
 
 
 @inner_rule
-def _weigh_departure(
-    bank: Bank,
-    head: Index,
-    part: Index,
-    profile: float,
-    error: float,
-    spread: float,
-    white: float,
-    sign: float,
-    outlier: float,
-) -> None:
-    """Add a forecast's error to the evidence that a series has an offset of its own in this part.
+def _likelihood(
+    miss: float, variance: float, white: float, scale: float, sign: float, heavy: bool
+) -> float:
+    """Return the density of a forecast's miss, of whose variance `white` is noise.
 
-    `sign` turns the error of a 0/1 value into the chance that it was denied, and is 0 for others.
+    `sign` turns the miss of a 0/1 value into the chance that it was denied, and is 0 for others.
     """
-    totals = bank.totals[0]
-    evidence = bank.departures[head // totals["slots"], part]
-    scale = totals["squares"] / totals["freedom"]
-    offset, doubt = _departure(bank, head, evidence, profile)
-    for departed in range(2):
-        miss, variance = error - departed * offset, spread + departed * doubt
-        if sign:
-            likelihood = _chance(miss * sign, scale * (variance - white) * sign * sign)
-        else:
-            likelihood = _density(miss * miss / (scale * variance), True) / math.sqrt(variance)
-            likelihood += outlier
-        evidence[_ODDS] += (2 * departed - 1) * math.log(likelihood)
-    evidence[_PULL] += error / spread
-    evidence[_PRECISION] += 1 / spread
+    if sign:
+        return _chance(miss * sign, scale * (variance - white) * sign * sign)
+    return _density(miss * miss / (scale * variance), heavy) / math.sqrt(variance)
+
+
+@inner_rule
+def _usual(bank: Bank, head: Index) -> Index:
+    """Return the slot of a series' likeliest variant, from which its departures are measured.
+
+    A fresh start would not serve: it follows a departure for as long as that lasts.
+    """
+    usual = uint64(0)
+    for slot in range(bank.totals[0]["slots"] - uint64(RESTARTS)):
+        if bank.filters[head + slot]["weight"] > bank.filters[head + usual]["weight"]:
+            usual = slot
+    return usual
 
 
 @inner_rule
