@@ -16,6 +16,7 @@ from dialin.tracking.upsets import Stall, Suspicion
 _TRIAL, _LARGEST_TRIAL = 6.0, math.log(2)  # In spreads at least, and as a logarithm at most.
 _PAUSE = 6  # Steps between the tests of a stall grow by this many.
 _OFTEN, _SELDOM = 3, 7  # Steps between the tests of an end that is in doubt, or is not.
+_GOLDEN = (5**0.5 - 1) / 2  # It spaces those tests so that they cannot pass for a cycle.
 _UNTRIED, _LEANER = math.log(2), math.log(1.5)  # How far past the settings tried one may go.
 
 
@@ -43,7 +44,7 @@ def within_ends(belief: Belief, wanted: float, row: int) -> float:
     # Under a limit, asking in vain costs less than a wrong end does.
     pause = _OFTEN if belief.saturation.is_in_doubt or belief.parts.goal.limit else _SELDOM
     turn = (belief.history.origin + row) // belief.plant.steps_to_show
-    return min(max(wanted, low), high) if turn % pause else wanted
+    return min(max(wanted, low), high) if turn * _GOLDEN % 1 > 1 / pause else wanted
 
 
 def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) -> Floats:

@@ -6,7 +6,6 @@ round in each cycle, the cycle learnt grows with the push, and the push with the
 
 import math
 from collections.abc import Callable
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +27,7 @@ _BREAK = 3.0  # What each break in the present account takes from its log odds.
 _UPSET = 16  # Steps that any upset may leave badly explained.
 _FOLLOWED, _DOUBTED, _IDLE = 6.0, -3.0, -4.0  # Log odds that pushes past an end have an effect.
 _GRACE = 2
-_SHARES = (1.0, 0.3)  # Of the gain, with which they may.
+_SHARES = np.array([1.0, 0.3])  # Of the gain, with which they may.
 _PLACES = np.linspace(0.16, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
 _BULK = (0.02, 0.95)  # With no misses, these must lie twice as far past an end as short of it.
 _NEARBY = np.array([-8, -4, -2, 2, 4, 8])  # And spreads from the present end.
@@ -48,17 +47,18 @@ class Account(NamedTuple):
 
 class Saturation:
     def __init__(self, parts: Decomposition) -> None:
-        self._parts, self._misses, self._followed = parts, 0, 0.0
+        self._parts, self._misses = parts, 0
+        self._followed = np.zeros(len(_SHARES))
         self._grace: int | None = None  # The misses left to an end that has only trimmed a surplus.
         self._lifted: int | None = None  # The step at which an end last gave way.
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether an end is new, or a recent push past it may have been followed."""
-        return self._followed > _DOUBTED
+        return bool(self._followed.max() > _DOUBTED)
 
     def gives_way(self, row: int) -> bool:
-        """Take in an outcome. If pushes past an end are followed, drop that end and say so."""
+        """Take in an outcome. If pushes past an end are followed, drop or move it, and say so."""
         parts, (low, high) = self._parts, self._parts.ends
         if (low, high) == parts.range:
             return False
@@ -73,15 +73,18 @@ class Saturation:
         scale, noise = plant.form.setting, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
         push = scale.forward(setting) - scale.forward(min(max(setting, low), high))
         push *= plant.gain * (1 - plant.inertia)
-        ratios = [(noise + error**2) / (noise + (error - share * push) ** 2) for share in _SHARES]
-        odds = math.log(fmean(ratio ** ((TAIL + 1) / 2) for ratio in ratios) + 1e-300)
-        self._followed = max(self._followed + odds, _IDLE)
-        if self._followed < _FOLLOWED:
+        ratios = (noise + error**2) / (noise + (error - _SHARES * push) ** 2)
+        self._followed = np.maximum(self._followed + (TAIL + 1) / 2 * np.log(ratios), _IDLE)
+        if self._followed.max() < _FOLLOWED:
             return False
-        return self._lift(row, [low, parts.range[1]] if setting > high else [parts.range[0], high])
+        ends, side = [low, high], setting > high
+        # A faint response may be the shoulder of a soft cap, so then the end only moves out.
+        further = parts.knob.nearest(2 * setting - ends[side])
+        ends[side] = further if self._followed.argmax() else parts.range[side]
+        return self._lift(row, ends)
 
     def _lift(self, row: int, ends: list[float]) -> bool:
-        self._parts.ends, self._followed, self._grace = ends, 0.0, None
+        self._parts.ends, self._followed[:], self._grace = ends, 0.0, None
         self._lifted = self._parts.history.origin + row
         return True
 
@@ -114,16 +117,17 @@ class Saturation:
             if (not missing or _falls_short(parts, way, rows)) and (
                 end := _find_end(parts, plant, way, rows)
             ):
-                self._followed, self._grace = 0.0, None if end.futile else _GRACE
+                self._followed = np.maximum(self._followed, 0.0)
+                self._grace = None if end.futile else _GRACE
                 return end
         return None
 
     def dump(self) -> Plain:
         counts = [self._grace, self._lifted]
-        return {"followed": self._followed, "misses": self._misses, "counts": counts}
+        return {"followed": self._followed.tolist(), "misses": self._misses, "counts": counts}
 
     def load(self, state: Plain) -> None:
-        self._followed = finite("followed", state["followed"])
+        self._followed[:] = [finite("followed", odds) for odds in state["followed"]]
         self._misses = whole("misses", state["misses"])
         self._grace, self._lifted = (None if n is None else int(n) for n in state["counts"])
 
