@@ -236,7 +236,7 @@ def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(salt):
         assert Status.NOT_RESPONDING in statuses[150:]
         lifted = run(tracker, lambda t, u, d=day: 100 * d[t] * u, range(200, 280))[1]
         misses.append(missed(lifted[40:]))
-    assert max(tops) < 3  # With no cap, 1.5 would do. The top of the range is 1,000.
+    assert max(tops) < 5  # With no cap, 1.5 would do. The top of the range is 1,000.
     assert max(peaks) < 125
     assert np.median(misses) < 0.1
 

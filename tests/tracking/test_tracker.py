@@ -91,6 +91,13 @@ def test_moves_before_the_peak_and_forecasts_it():
     assert np.max(chances) < 1
 
 
+def test_a_run_of_equal_coins_before_a_peak_is_not_taken_for_a_slow_response():
+    tracker, noise = make(seed=44), np.random.default_rng(44).normal(size=120)
+    settings, _ = run(tracker, partial(rush_hour, noise=noise), range(120))
+    assert len(set(settings[:7])) == 1
+    assert tracker.summary()["gain"] == pytest.approx(1, abs=0.3)
+
+
 def test_chances_match_those_of_a_random_walk():
     chances = []
     for first in range(0, 2400, 600):  # One walk holds too few long stretches to judge by.

@@ -118,6 +118,9 @@ class Belief:
             views = self._measure(size) if news else []
             if estimates := [self._identify(self._earlier + view) for view in views if view.count]:
                 self._adopt(max(estimates, key=lambda estimate: estimate.effect))
+        if not self.ready and self.plant.gain and parts.misleads():
+            # A few coins may match a disturbance by chance, and that plant would confirm itself.
+            self._adopt(Estimate(Plant(self.plant.form, delay=self.delay or 0)))
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay

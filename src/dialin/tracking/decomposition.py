@@ -8,7 +8,7 @@ import numpy as np
 
 from dialin.compiled import bind, inner_rule, rule
 from dialin.contract import Plain, pack, unpack_into
-from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SPREAD, VALUE
+from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, SPREAD, VALUE
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.knob import Knob
 from dialin.ground.scales import Scale
@@ -20,6 +20,7 @@ from dialin.tracking.timeline import Timeline
 from dialin.validate import between, finite, positive, whole
 
 _SETTING, _PROBE, _ACTING, _UNPROBED, _OUTCOME, _EFFECT, _LEFT_OUT = range(7)
+_WORSE = 1.5
 _ACTIVE = 128  # Steps over which the size of the usual move is taken.
 
 
@@ -157,6 +158,13 @@ class Decomposition:
         """Return 1 if the last outcome missed below the goal, -1 if above, and otherwise 0."""
         outcome = self.outcomes.item(self.history.measured().item(-1))
         return 0 if self.is_met(outcome) else 1 if outcome < self.level() else -1
+
+    def misleads(self) -> bool:
+        """Whether the plant leaves clearly larger errors than guessing the last outcome would."""
+        self.update(self.history.size)
+        rows = self.measured()
+        errors, changes = self.trace[ERROR, rows[1:]], np.diff(self.outcomes[rows])
+        return bool(np.nansum(np.abs(errors)) > _WORSE * np.abs(changes).sum())
 
     def spread(self) -> float:
         """Return the scale of the next error."""
