@@ -75,7 +75,7 @@ class Prior:
     """The curve's error, as a share of its distance from the level."""
     side_only: float = 0.3
     """The chance that a distant reading agrees with the curve only in its side of the level."""
-    slow: float = 0.6
+    slow: float = 0.57
     """The chance that some share of all runs is slow."""
     slow_if_noisy: float = 0.0
     """How that goes with the noise, as a correlation: counts that vary widely come in bursts."""

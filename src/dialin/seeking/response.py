@@ -18,7 +18,7 @@ from dialin.seeking.prior import Law
 DRAWS = 512
 _PARTICLES, _MOVES = 1024, 4
 _SURELY_SLOW = 0.9
-_RIVAL_ODDS = 0.2
+_RIVAL_ODDS = 1 / 3
 """The prior odds that a sceptic gives to a jump right at the answer."""
 _BORNE_OUT = 2.0
 """The Bayes factor by which a setting's own readings must show that it is within a limit."""
