@@ -281,7 +281,7 @@ def _usual(bank: Bank, head: Index) -> Index:
 
     A fresh start would not serve: it follows a departure for as long as that lasts.
     """
-    usual = uint64(0)
+    usual: Index = uint64(0)
     for slot in range(bank.totals[0]["slots"] - uint64(RESTARTS)):
         if bank.filters[head + slot]["weight"] > bank.filters[head + usual]["weight"]:
             usual = slot
