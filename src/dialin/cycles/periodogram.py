@@ -105,7 +105,7 @@ def _rough(
     its multiples, of the errors' autocorrelation and of the weights'. Their size is near U / I."""
     tick = resolution.tick
     free = np.arange(2, int(min(resolution.longest / tick, length / 2)) + 1)
-    exact = [p for p in resolution.calendar if divides(tick, p) and p < length * tick]
+    exact = [p for p in resolution.calendar if divides(tick, p) and round(p / tick) < length]
     periods = np.append(free, np.rint(np.divide(exact, tick))).astype(np.int64)
     if not len(periods):
         return []
