@@ -13,7 +13,8 @@ def chance_of_a_look(gap, horizon, effort=1.6, skew=0):
     beliefs[0, :, 0] = [1, gap, 1e-18, 1e-18, 1], [1, 0, 1, 1, 1]
     beliefs[0, :, 1, NOISE], beliefs[0, 1, 1, SKEW] = 1, skew
     known, offered = np.full(2, 1e-9), np.ones(2, bool)
-    bound_weigh()(beliefs, np.zeros((2, 2)), known, offered, horizon, effort, 4, 1, 0, 0, result)
+    effects = np.tile([1.0, 0, 0, 0, 0], (2, 1, 1))
+    bound_weigh()(beliefs, effects, known, offered, horizon, effort, 4, 1, 0, 0, result)
     return result[0, 1]
 
 

@@ -43,7 +43,7 @@ class Chooser(Learner[Option]):
     """
 
     kind = "chooser"
-    version, fit_version = 2, 4
+    version, fit_version = 2, 5
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
     clock: Clock

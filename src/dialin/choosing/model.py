@@ -1,18 +1,21 @@
 """What a chooser believes of rewards: the seasonal model, plus what each segment adds to it."""
 
+from typing import Any
+
 import numpy as np
 
 from dialin.choosing.contexts import Key
 from dialin.choosing.rewards import Tally
-from dialin.choosing.segments import DAY_PARTS, Segments
+from dialin.choosing.segments import UNDATED, Segments, cell_of_week
 from dialin.choosing.waiting import Waiting
 from dialin.contract import Plain
 from dialin.cycles import SeasonalModel
+from dialin.cycles.filtering import WEIGHT
 from dialin.cycles.prior import Shape
 from dialin.cycles.record import ENTRY, Entries, Row, outer
 from dialin.cycles.search import MOST_SEASONS
 from dialin.ground.arrays import Floats, Ints
-from dialin.ground.clock import DAY, Clock
+from dialin.ground.clock import Clock
 from dialin.validate import between, one_of, positive
 
 _FIRST_CHUNK, _CHUNK_GROWTH = 1024, 8
@@ -30,22 +33,20 @@ class RewardModel:
         self.counts = np.zeros(options)
         """How many rewards of each option have been learnt."""
         self._seasons: list[tuple[Shape, float]] = []  # Those known when it was saved.
-        self._no_effects = np.zeros((2, options))
+        self._no_effects = _no_effects(options)
         self.waiting = Waiting()
 
     def add_option(self) -> None:
         self.seasonal.add_series()
         self.segments.add_option()
         self.counts = np.append(self.counts, 0.0)
-        self._no_effects = np.zeros((2, len(self.counts)))
+        self._no_effects = _no_effects(len(self.counts))
 
     def effects(self, key: Key, time: float) -> Floats:
-        """Return the mean and the variance of what a context adds to each option."""
+        """Return what a context adds to each option, as a mixture: beliefs by option and slot."""
         if not key:
             return self._no_effects
-        return self.segments.effects(
-            key, time if self.seasonal.clock.dated else None, self.seasonal.noise
-        )
+        return self.segments.effects(key, int(self._cell(time)), self.seasonal.noise)
 
     def learn_single(self, time: float, option: int, key: Key, value: float) -> bool:
         """Take one reward, and return whether beliefs have changed."""
@@ -85,7 +86,7 @@ class RewardModel:
     def refit(self) -> None:
         self.seasonal.recall(self._seasons)
         if self.segments.contexts.fields:
-            self.segments.refit(*self._scale())
+            self.segments.refit(self.seasonal)
 
     def dump(self) -> Plain:
         return {
@@ -106,7 +107,7 @@ class RewardModel:
             )
             for shape, period in saved["seasons"][:MOST_SEASONS]
         ]
-        self.segments.load(saved["segments"])
+        self.segments.load(saved["segments"], bool(self.seasonal.clock.dated))
         self.counts[:] = [between("a count", count, 0) for count in saved["counts"]]
         self.waiting.load_rewards(saved["waiting"], options, len(self.segments.contexts.segments))
 
@@ -143,14 +144,17 @@ class RewardModel:
             residuals["mean"] = np.clip(entries["mean"], low, high) - self.seasonal.expect(
                 entries["time"], entries["series"]
             )
-            parts = (
-                entries["time"] // (DAY / DAY_PARTS) % DAY_PARTS if self.seasonal.clock.dated else 0
-            )
-            residuals["time"] = segments * DAY_PARTS + parts
-            entries["mean"] -= self.segments.learn(residuals, *self._scale())
+            cells = self._cell(entries["time"])
+            entries["mean"] -= self.segments.learn(residuals, segments, cells, self.seasonal)
         self.seasonal.learn_many(
             self.seasonal.record.pooled(entries) if len(entries) > 1 else entries
         )
 
-    def _scale(self) -> tuple[bool, float, float]:
-        return bool(self.seasonal.clock.dated), self.seasonal.noise, self.seasonal.effect
+    def _cell(self, time: Any) -> Any:
+        return cell_of_week(time) if self.seasonal.clock.dated else UNDATED
+
+
+def _no_effects(options: int) -> Floats:
+    effects = np.zeros((options, 1, 5))
+    effects[..., WEIGHT] = 1
+    return effects

@@ -18,7 +18,6 @@ from dialin.cycles.filtering import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VA
 from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
-_SEGMENT_REACH = 0.14  # The share of later decisions on which a segment's effect is taken to bear.
 _TILT, _LEAST_UPWARD = 1.6, 0.04
 
 
@@ -53,7 +52,7 @@ def weigh(
 ) -> None:
     """Fill `result` with each option's probability, and their running sum. One must be offered.
 
-    `beliefs` are by structure, option and slot; `effects` are a segment's means and variances;
+    `beliefs` are by structure, option and slot; `effects` are a segment's, by option and slot;
     `counts` are how many rewards each option has had;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
@@ -102,7 +101,9 @@ def _mix(beliefs: Floats, effects: Floats, counts: Floats, offered: Bools, means
         total += beliefs[structure, -1, -1, SCORE]
     leader, top = 0, -math.inf
     for option in range(len(offered)):
-        means[option] = effects[0, option]
+        means[option] = 0.0
+        for slot in range(effects.shape[1]):
+            means[option] += effects[option, slot, WEIGHT] * effects[option, slot, MEAN]
         for structure in range(len(beliefs)):
             share = beliefs[structure, -1, -1, SCORE] / total
             for slot in range(beliefs.shape[2] - 1):
@@ -127,20 +128,21 @@ def _prospect(
     # Rare outages leave a mean in doubt mostly downward: it cannot lie far above the usual value.
     tilt = _TILT * beliefs[0, option, -1, SKEW] * (bar - mean) / math.sqrt(noise)
     upward = min(max(1 + tilt, _LEAST_UPWARD), 1.0)
-    for structure in range(len(beliefs)):
+    for pair in range(len(beliefs) * effects.shape[1]):
+        structure, effect = pair % len(beliefs), effects[option, pair // len(beliefs)]
         for slot in range(beliefs.shape[2] - 1):
             belief = beliefs[structure, option, slot]
-            variance = belief[LASTING] + effects[1, option]
-            own = belief[MEAN] + effects[0, option]
-            if belief[WEIGHT] > _SLIGHT and (
-                own > bar or (bar - own) * (bar - own) < 25 * variance
-            ):
-                spread = math.sqrt(2 * variance * upward)
+            weight, own = belief[WEIGHT] * effect[WEIGHT], belief[MEAN] + effect[MEAN]
+            variance = belief[LASTING] + effect[VARIANCE]
+            if weight > _SLIGHT and (own > bar or (bar - own) * (bar - own) < 25 * variance):
+                # What a segment's departure adds is not of the noise's making, and keeps its width.
+                wider = max(effect[VARIANCE] - effects[option, 0, VARIANCE], 0.0)
+                spread = math.sqrt(2 * ((variance - wider) * upward + wider))
                 z = (bar - own) / spread
                 above = math.erfc(z) / 2
                 excess = spread * (math.exp(-z * z) / _TWO_ROOT_PI - z * above)
-                reach = belief[REACH] * belief[LASTING] + _SEGMENT_REACH * effects[1, option]
-                weight = belief[WEIGHT] * reach / variance
+                reach = belief[REACH] * belief[LASTING] + effect[REACH] * effect[VARIANCE]
+                weight *= reach / variance
                 blur = noise + max(belief[VARIANCE] - belief[LASTING], 0.0)
                 looks = 1 + effort * blur / (variance + (own - mean) * (own - mean))
                 gain, slope = gain + weight * excess / looks, slope + weight * above / looks
@@ -151,4 +153,5 @@ def _prospect(
 @cache
 def bound_weigh() -> Any:
     row, table, offered = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.bool_)
-    return bind(weigh, np.zeros((0, 0, 0, 0)), table, row, offered, *POLICY, 0.0, 0.0, table)
+    beliefs, effects = np.zeros((0, 0, 0, 0)), np.zeros((0, 0, 0))
+    return bind(weigh, beliefs, effects, row, offered, *POLICY, 0.0, 0.0, table)

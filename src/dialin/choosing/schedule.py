@@ -12,6 +12,7 @@ from dialin.choosing.contexts import Key
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
 from dialin.cycles import SeasonalModel
+from dialin.cycles.filtering import MEAN, VARIANCE, WEIGHT
 from dialin.cycles.resolution import divides
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.clock import DAY, HOUR, Length
@@ -65,7 +66,9 @@ class _Outlook(NamedTuple):
 def make_schedule(model: RewardModel, options: Options, key: Key, sign: float) -> Schedule:
     seasonal, names, active = model.seasonal, options.current(), options.active
     sure = [cycle.length for cycle in seasonal.cycles() if cycle.probability > 0.5]
-    shown, length = _longest(sure), _longest(sure + seasonal.possible_periods())
+    # A segment may have a day or a week of its own.
+    possible = seasonal.possible_periods() + list(seasonal.resolution.calendar if key else ())
+    shown, length = _longest(sure), _longest(sure + possible)
     edges = _edges(seasonal, length)
     outlook = _outlook(model, edges, key, active)
     if length != shown:
@@ -136,17 +139,17 @@ def _outlook(model: RewardModel, edges: Floats, key: Key, active: Bools) -> _Out
 
 def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> Floats:
     """Return the means, the deviations and the chances of being the best, by time and option."""
-    beliefs, weights = model.seasonal.beliefs(times), model.seasonal.weights()
-    effects = np.array([model.effects(key, time) for time in times.tolist()])
-    beliefs[..., :-1, 1:3] += effects.transpose(0, 2, 1)[:, :, None]
-    beliefs = beliefs[:, :, active]
+    beliefs, weights = model.seasonal.beliefs(times)[:, :, active], model.seasonal.weights()
+    effects = np.array([model.effects(key, time) for time in times.tolist()])[:, active]
     means, variances = model.seasonal.moments(beliefs)
-    return np.array(
-        [means, np.sqrt(variances), _chances_of_best(weights, beliefs, model.counts[active])]
-    )
+    added = np.average(effects[..., MEAN], -1, effects[..., WEIGHT])
+    squares = effects[..., VARIANCE] + (effects[..., MEAN] - added[..., None]) ** 2
+    variances += np.average(squares, -1, effects[..., WEIGHT])
+    chances = _chances_of_best(weights, beliefs, effects, model.counts[active])
+    return np.array([means + added, np.sqrt(variances), chances])
 
 
-def _chances_of_best(weights: Floats, beliefs: Floats, counts: Floats) -> Floats:
+def _chances_of_best(weights: Floats, beliefs: Floats, effects: Floats, counts: Floats) -> Floats:
     """Count the winners of fixed draws from the posterior, so that the answer does not vary.
 
     An untried option keeps an even share, and so do all until repeats have shown the noise.
@@ -160,10 +163,18 @@ def _chances_of_best(weights: Floats, beliefs: Floats, counts: Floats) -> Floats
     dice = rng.permuted(np.tile(quantiles[:, None], len(options)), axis=0)[..., None]
     normals = rng.standard_t(freedom, (_DRAWS // 2, len(options)))
     normals = np.concatenate([normals, -normals])
+    effect_dice = rng.permuted(dice, axis=0)
     for phase, belief in enumerate(beliefs[:, :, tried].swapaxes(0, 1)):
-        bounds = belief[..., 0].cumsum(axis=2)
-        slots = (dice > (bounds / bounds[..., -1:])[structures, options]).sum(axis=2)
-        _, means, variances, *_ = belief[structures, options, slots].transpose(2, 0, 1)
-        winners = (means + np.sqrt(variances) * normals).argmax(axis=1)
+        effect = effects[phase, tried]
+        slots = (dice > _bounds(belief)[structures, options]).sum(axis=2)
+        drawn = belief[structures, options, slots]
+        drawn += effect[options, (effect_dice > _bounds(effect)).sum(axis=2)]
+        winners = (drawn[..., MEAN] + np.sqrt(drawn[..., VARIANCE]) * normals).argmax(axis=1)
         chances[phase, tried] = np.bincount(winners, minlength=len(options)) / _DRAWS * tried.mean()
     return chances
+
+
+def _bounds(mixtures: Floats) -> Floats:
+    """Return the chance of each slot and of those before it."""
+    bounds = mixtures[..., WEIGHT].cumsum(axis=-1)
+    return np.asarray(bounds / bounds[..., -1:])

@@ -1,12 +1,15 @@
 """How segments differ from the pooled answer: a model of random effects.
 
-    reward - seasonal forecast = sum over the context's fields of (effect of its value
-        + effect of its value at this time of day) + effect of the whole combination + noise
+    reward - seasonal forecast = effect of the whole combination + noise + sum over the context's
+        fields of the effects of its value: always, in these four hours, in this hour, and on
+        workdays or at weekends
 
-Each effect has a part that all options share and one for each option. All are normal about zero,
-with a variance for each field that is learnt, so that segments borrow from one another, and a field
-that does not matter costs little. The evidence is the mean residual by segment, option and time of
-day. It is fitted now and then by backfitting, and in between each reward moves its own effects.
+Each effect has a part that all options share and one for each option. Most are normal about zero,
+with a variance that is learnt for their kind, so that segments borrow from one another, and a field
+that does not matter costs little. A few *depart*, and are far wider: however alike the others are,
+an option stays in doubt where it was not tried. The evidence is the mean residual by segment,
+option and cell of time. It is fitted now and then by backfitting, and in between each reward moves
+its own effects.
 """
 
 import math
@@ -16,19 +19,36 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dialin.choosing.contexts import MAX_FIELDS, Contexts, Key
-from dialin.compiled import rule
+from dialin.compiled import inner_rule, rule
 from dialin.contract import Plain, pack, unpack_into
+from dialin.cycles import SeasonalModel
+from dialin.cycles.filtering import MEAN, REACH, VARIANCE, WEIGHT
 from dialin.cycles.record import ENTRY, Entries, pool
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.ground.clock import DAY
+from dialin.ground.clock import DAY, HOUR, WEEK
 from dialin.validate import finite, whole
 
-DAY_PARTS = 6
-_KINDS = 2 * MAX_FIELDS + 1  # A field's value; the same at a time of day; the combination.
-_SHARES = np.repeat([0.25, 0.02, 0.03], [MAX_FIELDS, MAX_FIELDS, 1])  # Of a typical effect squared.
+UNDATED = 48  # The cell of time after the hours of workdays and of weekends.
+_CELLS = UNDATED + 1
+_GRAINS = np.array(
+    [(0, 1 + cell // 24, 3 + cell % 24 // 4, 9 + cell % 24) for cell in range(UNDATED)]
+    + [(0, -1, -1, -1)]
+)
+"""By cell, which of a value's effects apply."""
+_OFFSETS = np.column_stack([np.tile(_GRAINS, MAX_FIELDS), _GRAINS[:, 0]])
+"""The same by cell and kind: the grains of each field, and then the combination."""
+_KINDS = _OFFSETS.shape[1]
+_SHARES = np.array([0.25, 0.005, 0.015, 0.005] * MAX_FIELDS + [0.03])  # Of an effect squared.
+_DEPARTURES = np.array([0.08, 0.04, 0.04, 0.02] * MAX_FIELDS + [0.04])  # The share that depart,
+_PRIOR_EFFECTS = 10  # and how many effects that expectation is worth.
+_WIDER = 9.0  # A departure's variance, over the square of the differences that are known.
+_USUAL_REACH = 0.14  # The share of later decisions on which a usual effect is taken to bear.
 _GROWTH, _MOST_ROWS, _SWEEPS = 0.2, 200_000, 6
-_CHANGED = 4.5  # Deviations between a row's old and new means, past which the old is dropped.
+_MOVED = 2.0  # Deviations past which the forecast is taken to have moved under the old rows,
+_CHANGED = 4.5  # and those between a row's old and new means, past which the old is dropped.
+_CENTRE, _PULL, _COUNT = range(3)  # An effect's prior mean, and the sum and count of its evidence.
+_SIZE, _WIDTH, _CHANCE = range(3)  # The variances of usual and departed effects; how many depart.
 
 
 class _Block(NamedTuple):
@@ -37,15 +57,18 @@ class _Block(NamedTuple):
     kind: int
     side: int
     used: Ints  # The rows of the table that have such an effect,
-    places: Ints  # the effects,
+    places: tuple[Ints, Ints]  # the effects,
     groups: Ints  # and which of them each row has.
-    weight: Any  # For each effect: its rewards,
+    count: Any  # For each effect: its rewards,
     traffic: Any  # those of its segments under any option,
-    peers: Ints  # and its option. An option's effects average to zero over the traffic.
+    peers: Ints  # its option and time, whose effects average to zero over the traffic,
+    mean: Floats  # its estimate,
+    common: Floats  # what it has in common with its peers,
+    departed: Floats  # and the chance that it departs.
 
 
 class Segments:
-    """Its entries have the segment, times `DAY_PARTS`, plus the part of the day as their time."""
+    """In its entries, `time` numbers a segment and a cell of time together."""
 
     def __init__(self, options: int) -> None:
         self.contexts = Contexts()
@@ -53,10 +76,12 @@ class Segments:
         self._fresh: list[Entries] = []
         self._waiting = self._settled = 0
         self._values: dict[tuple[str, str], int] = {}
-        self._effects = 0
-        self._rows = np.full((1, _KINDS), -1)  # By segment and kind, the place of its effect.
-        self._fit = np.zeros((0, 2, options + 1))  # A mean and a weight by option, then shared.
-        self._sizes = np.tile(_SHARES[:, None] / 5, 2)  # Own and shared, as multiples of the noise.
+        self._effects, self._traffic = 0, 0.0
+        self._rows = np.full((1, _KINDS), -1)  # By segment and kind, the place of its effects.
+        self._fit = np.zeros((0, options + 1, 3))  # By effect, and by option or shared.
+        # By kind, and own or shared. Variances are multiples of the noise.
+        priors = np.column_stack([_SHARES / 5, _SHARES / 5 + 0.2, _DEPARTURES])
+        self._priors = np.stack([priors, priors], axis=1)
 
     def place(self, key: Key) -> int:
         """Return the number of a segment, which may be new."""
@@ -66,7 +91,7 @@ class Segments:
         for pair in key:
             if pair not in self._values:
                 self._values[pair] = self._effects
-                self._effects += 1 + DAY_PARTS
+                self._effects += 1 + int(_GRAINS.max())
         self._rows = _with_room(self._rows, segment + 1)
         self._rows[segment] = self._rows_of(key)
         if len(key) > 1:
@@ -76,74 +101,98 @@ class Segments:
         return segment
 
     def add_option(self) -> None:
-        self._fit = np.insert(self._fit, -1, 0, axis=2)
+        self._fit = np.insert(self._fit, -1, 0, axis=1)
 
     def busiest(self) -> list[Key]:
         entries, keys = np.concatenate([self.table, *self._fresh]), list(self.contexts.segments)
         counts = np.bincount(
-            entries["time"].astype(np.int64) // DAY_PARTS, entries["count"], len(keys)
+            entries["time"].astype(np.int64) // _CELLS, entries["count"], len(keys)
         )
         return [keys[place] for place in np.argsort(-counts, kind="stable") if place]
 
-    def effects(self, key: Key, time: float | None, noise: float) -> Floats:
-        """Return the mean and the variance of what a context adds to each option."""
-        segment, effects = self.contexts.segments.get(key), np.zeros((2, self._fit.shape[2] - 1))
+    def effects(self, key: Key, cell: int, noise: float) -> Floats:
+        """Return what a context adds to each option, as a mixture: beliefs by option and slot."""
+        segment = self.contexts.segments.get(key)
         rows = self._rows_of(key) if segment is None else self._rows[segment]
-        _add_up(
-            self._fit, self._sizes, rows, -1 if time is None else day_part(time), noise, effects
-        )
+        effects = np.zeros((self._fit.shape[1] - 1, 2 + _GRAINS.shape[1] * len(key), 5))
+        _add_up(self._fit, self._priors, rows, cell, noise, self._traffic, effects)
         return effects
 
-    def learn(self, residuals: Entries, dated: bool, noise: float, effect: float) -> Floats:
+    def learn(
+        self, residuals: Entries, segments: Ints, cells: Any, pooled: SeasonalModel
+    ) -> Floats:
         """Learn from entries, and return the part of each that is due to its segment."""
+        residuals["time"] = segments * _CELLS + cells
         self._fresh.append(residuals)
         self._waiting += len(residuals)
+        explained, counts = np.zeros(len(residuals)), _counts(residuals, pooled)
+        self._traffic += float(counts.sum())
         due = self._waiting > min(_GROWTH * self._settled, max(len(self.table), 2000))
         if due:
-            self.refit(dated, noise, effect)
-        explained = np.zeros(len(residuals))
-        _follow(self._fit, self._sizes, self._rows, residuals, dated, not due, explained)
+            self.refit(pooled)
+        _follow(
+            self._fit, self._priors, self._rows, residuals, counts, pooled.noise, not due, explained
+        )
         return explained
 
-    def refit(self, dated: bool, noise: float, effect: float) -> None:
-        self._settle(noise)
-        options, counts, left = self.table["series"], self.table["count"], self.table["mean"].copy()
-        common = options * DAY_PARTS + self.table["time"].astype(np.int64) % DAY_PARTS
-        blocks = list(self._blocks(dated))
-        means, weights = np.zeros((2, len(self._fit) * self._fit.shape[2]))
+    def refit(self, pooled: SeasonalModel) -> None:
+        self._settle(pooled)
+        counts, left = _counts(self.table, pooled), self.table["mean"].copy()
+        parts = _GRAINS[self.table["time"].astype(np.int64) % _CELLS, 2] + 1
+        common = self.table["series"] * _CELLS + parts
+        blocks, gap = list(self._blocks(counts)), _squared_gap(pooled)
+        self._fit, self._traffic = np.zeros(self._fit.shape), float(counts.sum())
         for _ in range(_SWEEPS):
-            for kind, side, used, places, groups, weight, traffic, peers in blocks:
-                # What all segments have in common belongs to the seasonal model.
-                left -= _averages(left, counts, common)
-                size, old = self._sizes[kind, side], means[places]
-                sums = np.bincount(groups, counts[used] * left[used]) + weight * old
-                new = sums / (weight + 1 / size)
-                if len(used) == len(left):
-                    new -= _averages(new, traffic, peers)
-                left[used] -= (new - old)[groups]
-                means[places], weights[places] = new, weight
-                # MacKay's fixed point, with two effects of the expected size as a prior.
-                known = max(np.sum(weight / (weight + 1 / size)) - peers.max() - 1, 0)
-                squares = new @ new + 2 * _SHARES[kind] * effect
-                self._sizes[kind, side] = squares / (known + 2) / noise
-        self._fit[:, 0] = means.reshape(len(self._fit), -1)
-        self._fit[:, 1] = weights.reshape(len(self._fit), -1)
+            for block in blocks:
+                self._fit_block(block, left, counts, pooled)
+            # What all segments have in common belongs to the seasonal model.
+            left -= _averages(left, counts, common)
+            # A departure must be able to turn round the differences that are known.
+            apart = gap + sum(np.mean(block.mean**2) for block in blocks if not block.side)
+            width = (pooled.effect + _WIDER * apart) / pooled.noise
+            self._priors[..., _WIDTH] = width + _WIDER * self._priors[..., _SIZE]
 
-    def _blocks(self, dated: bool) -> Iterator[_Block]:
-        segments, parts = np.divmod(self.table["time"].astype(np.int64), DAY_PARTS)
-        width, counts = self._fit.shape[2], self.table["count"]
-        for kind, rows in enumerate(self._rows[segments].T):
-            by_time = MAX_FIELDS <= kind < 2 * MAX_FIELDS
-            if len(used := np.flatnonzero(rows >= 0)) and (dated or not by_time):
-                rows = (rows + by_time * parts)[used]
+    def _fit_block(
+        self, block: _Block, left: Floats, counts: Floats, pooled: SeasonalModel
+    ) -> None:
+        """Fit some effects and their prior to what the others have `left`, and take them out."""
+        kind, side, used, places, groups, count, traffic, peers, mean, common, departed = block
+        noise, effect = pooled.noise, pooled.effect
+        prior, everywhere = self._priors[kind, side], len(used) == len(left)
+        seen = np.bincount(groups, (counts * left)[used]) / count + mean + common
+        left[used] += (mean + common)[groups]
+        # Choices heap rewards on the good segments, so these must not speak for their peers.
+        say = everywhere / (1 / count + prior[_SIZE] + departed * prior[_WIDTH])
+        whole_say = np.bincount(peers, say)[peers] + noise / effect
+        common[:] = np.bincount(peers, say * seen)[peers] / whole_say
+        pull = count * (seen - common)
+        departed[:], usual, wide = _posterior(prior, pull, count, noise)
+        mean[:] = pull * (usual + departed * (wide - usual))
+        left[used] -= (mean + common)[groups]
+        centre = -_averages(mean, traffic, peers) * everywhere
+        self._fit[places] = np.column_stack([centre, pull, count])
+        # MacKay's fixed point, with two effects of the expected size as a prior.
+        free = 1 - say / whole_say
+        known = (1 - departed) @ (count * usual * free)
+        squares = (1 - departed) @ (pull * usual) ** 2 + 2 * _SHARES[kind] * effect
+        prior[_SIZE] = squares / (known + 2) / noise
+        found = departed @ free + _PRIOR_EFFECTS * _DEPARTURES[kind]
+        prior[_CHANCE] = max(found / (free.sum() + _PRIOR_EFFECTS), _DEPARTURES[kind])
+
+    def _blocks(self, counts: Floats) -> Iterator[_Block]:
+        segments, cells = np.divmod(self.table["time"].astype(np.int64), _CELLS)
+        width = self._fit.shape[1]
+        for kind in np.flatnonzero(self._rows[: len(self.contexts.segments)].max(axis=0) >= 0):
+            rows, offsets = self._rows[segments, kind], _OFFSETS[cells, kind]
+            if len(used := np.flatnonzero((rows >= 0) & (offsets >= 0))):
+                rows = (rows + offsets)[used]
                 traffic = np.bincount(rows, counts[used])
                 for side, column in ((1, width - 1), (0, self.table["series"][used])):
-                    places, groups = np.unique(rows * width + column, return_inverse=True)
-                    peers = np.unique(places % width, return_inverse=True)[1]
-                    weight = np.bincount(groups, counts[used])
-                    yield _Block(
-                        kind, side, used, places, groups, weight, traffic[places // width], peers
-                    )
+                    codes, first, groups = np.unique(rows * width + column, True, True)
+                    places, count = np.divmod(codes, width), np.bincount(groups, counts[used])
+                    peers = offsets[used[first]] * width + places[1]
+                    fixed = used, places, groups, count, traffic[places[0]], peers
+                    yield _Block(int(kind), side, *fixed, *np.zeros((3, len(codes))))
 
     def dump(self) -> Plain:
         contexts = [dict(key) for key in self.contexts.segments]
@@ -151,59 +200,95 @@ class Segments:
         return {
             "contexts": contexts[1:],
             "entries": entries,
+            "hourly": True,
             "fresh": self._waiting,
             "settled": self._settled,
         }
 
-    def load(self, saved: Plain) -> None:
+    def load(self, saved: Plain, dated: bool) -> None:
         for context in saved["contexts"]:
             self.place(self.contexts.read(context))
         entries = np.zeros(whole("entries", saved["entries"]["shape"][0], 0, 4 * _MOST_ROWS), ENTRY)
         unpack_into(entries, saved["entries"])
-        known = np.isin(entries["time"], range(DAY_PARTS * len(self.contexts.segments))).all()
-        known &= np.isin(entries["series"], range(self._fit.shape[2] - 1)).all()
+        waiting = whole("fresh", saved["fresh"], 0, len(entries))
+        self.table, fresh = (
+            some if saved.get("hourly") else _by_hour(some, dated)
+            for some in np.split(entries, [len(entries) - waiting])
+        )
+        entries = np.concatenate([self.table, fresh])
+        known = np.isin(entries["time"], range(_CELLS * len(self.contexts.segments))).all()
+        known &= np.isin(entries["series"], range(self._fit.shape[1] - 1)).all()
         if not known or not math.isfinite(entries["mean"] @ entries["count"]):
             raise refusal("the saved segments", len(entries), "those of this chooser")
-        self._waiting, self._settled = (
-            whole("fresh", saved["fresh"], 0, len(entries)),
-            whole("settled", saved["settled"]),
-        )
-        self.table, fresh = np.split(entries, [len(entries) - self._waiting])
-        self._fresh = [fresh]
+        self._fresh, self._waiting = [fresh], len(fresh)
+        self._settled = whole("settled", saved["settled"])
 
     def dump_fit(self) -> Plain:
-        return {"effects": pack(self._fit[: self._effects]), "sizes": pack(self._sizes)}
+        seen = self._fit[: self._effects, -1, _COUNT] > 0
+        arrays = {"seen": seen, "effects": self._fit[: self._effects][seen], "priors": self._priors}
+        return {name: pack(array) for name, array in arrays.items()} | {"traffic": self._traffic}
 
     def load_fit(self, saved: Plain) -> None:
-        unpack_into(self._fit[: self._effects], saved["effects"])
-        unpack_into(self._sizes, saved["sizes"])
-        finite("the sizes", self._sizes.sum())
+        seen = np.zeros(self._effects, np.bool_)
+        unpack_into(seen, saved["seen"])
+        effects = self._fit[: self._effects][seen]
+        unpack_into(effects, saved["effects"])
+        self._fit[: self._effects][seen] = effects
+        unpack_into(self._priors, saved["priors"])
+        finite("the sizes", self._priors.sum())
+        self._traffic = finite("the traffic", saved["traffic"])
 
     def _rows_of(self, key: Key) -> Ints:
         rows = np.full(_KINDS, -1)
         for pair in key:
             if pair in self._values:
-                field = self.contexts.fields.index(pair[0])
-                rows[[field, MAX_FIELDS + field]] = self._values[pair], self._values[pair] + 1
+                first = self.contexts.fields.index(pair[0]) * _GRAINS.shape[1]
+                rows[first : first + _GRAINS.shape[1]] = self._values[pair]
         return rows
 
-    def _settle(self, noise: float) -> None:
+    def _settle(self, pooled: SeasonalModel) -> None:
         """Move the fresh entries into the table, in which older ones count for less."""
         old, fresh = self.table, np.concatenate([self.table[:0], *self._fresh])
         old["count"] *= math.sqrt(self._settled / max(self._settled + self._waiting, 1))
         fresh = pool(fresh, np.zeros(len(fresh), np.int64))
-        cells = [some["time"] * self._fit.shape[2] + some["series"] for some in (old, fresh)]
+        cells = [some["time"] * self._fit.shape[1] + some["series"] for some in (old, fresh)]
         _, before, after = np.intersect1d(
             cells[0], cells[1], assume_unique=True, return_indices=True
         )
-        variances = noise * (1 / old["count"][before] + 1 / fresh["count"][after])
-        changed = (old["mean"][before] - fresh["mean"][after]) ** 2 > _CHANGED**2 * variances
+        variances = pooled.noise * (
+            1 / _counts(old, pooled)[before] + 1 / _counts(fresh, pooled)[after]
+        )
+        # Old residuals are from an older forecast. The rows seen both then and now show its move.
+        times = old["series"] * _CELLS + old["time"].astype(np.int64) % _CELLS
+        moves, size = fresh["mean"][after] - old["mean"][before], _CELLS * self._fit.shape[1]
+        precision = np.bincount(times[before], 1 / variances, size) + 1e-300
+        move = np.bincount(times[before], moves / variances, size) / precision
+        move *= 1 - _MOVED**2 / np.maximum(move**2 * precision, _MOVED**2)
+        old["mean"] += move[times]
+        changed = (moves - move[times[before]]) ** 2 > _CHANGED**2 * variances
         both = np.concatenate(
             [np.delete(old, before[changed & (fresh["count"][after] >= 10)]), fresh]
         )
         table = pool(both, np.zeros(len(both), np.int64))
         self.table = table[np.sort(np.argsort(-table["count"], kind="stable")[:_MOST_ROWS])]
         self._fresh, self._settled, self._waiting = [], self._settled + self._waiting, 0
+
+
+def _counts(entries: Entries, pooled: SeasonalModel) -> Floats:
+    """Return how many rewards of the usual noise each entry is worth."""
+    return np.asarray(
+        entries["count"] / pooled.posteriors[0].conditions.noise.series[entries["series"]]
+    )
+
+
+def _squared_gap(pooled: SeasonalModel) -> float:
+    """Return the mean square of what the other options fall short of the best by."""
+    if not len(times := pooled.record.entries["time"]):
+        return 0.0
+    means = pooled.moments(pooled.beliefs(times[:: len(times) // 32 + 1]))[0]
+    return float(
+        np.sum((means - means.max(axis=1)[:, None]) ** 2) / max(means.size - len(means), 1)
+    )
 
 
 def _averages(values: Floats, weights: Floats, groups: Ints) -> Floats:
@@ -213,8 +298,19 @@ def _averages(values: Floats, weights: Floats, groups: Ints) -> Floats:
     )
 
 
-def day_part(time: float) -> int:
-    return int(time // (DAY / DAY_PARTS) % DAY_PARTS)
+def cell_of_week(time: Any) -> Any:
+    """Return the hour of a time or of several, plus 24 at weekends."""
+    return time // HOUR % 24 + 24 * (time % WEEK >= 5 * DAY)
+
+
+def _by_hour(entries: Entries, dated: bool) -> Entries:
+    """Spread entries that were saved by sixths of the day over the cells that those hold."""
+    segments, parts = np.divmod(entries["time"], 6)
+    cells = 4 * parts[:, None] + np.r_[:4, 24:28] if dated else np.full((len(parts), 1), UNDATED)
+    spread = entries.repeat(cells.shape[1])
+    spread["time"] = (segments[:, None] * _CELLS + cells).ravel()
+    spread["count"] /= cells.shape[1]
+    return spread
 
 
 def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
@@ -223,49 +319,91 @@ def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
     return np.concatenate([array, np.zeros((rows, *array.shape[1:]), array.dtype)])
 
 
-@rule
-def _row(rows: Ints, kind: int, part: int) -> int:
-    """Return the place of a segment's effect of one kind, or -1. `part` is -1 if undated."""
-    if MAX_FIELDS <= kind < 2 * MAX_FIELDS and rows[kind] >= 0:
-        return int(rows[kind]) + part if part >= 0 else -1
-    return int(rows[kind])
+@inner_rule
+def _posterior(prior: Floats, pull: Any, count: Any, noise: float) -> tuple[Any, Any, Any]:
+    """Return the chance that an effect departs, and its variances if not and if so.
+
+    Either variance times `pull` is the mean. Arrays of effects will do too.
+    """
+    usual, wide = 1 / (count + 1 / prior[_SIZE]), 1 / (count + 1 / prior[_WIDTH])
+    against = np.sqrt(usual / prior[_SIZE] * prior[_WIDTH] / wide) * (1 / prior[_CHANCE] - 1)
+    return 1 / (1 + against * np.exp(pull * pull * (usual - wide) / (2 * noise))), usual, wide
+
+
+@inner_rule
+def _moments(prior: Floats, effect: Floats, noise: float) -> tuple[float, float]:
+    """Return an effect's mean, and its variance as a multiple of the noise."""
+    departed, usual, wide = _posterior(prior, effect[_PULL], effect[_COUNT], noise)
+    variance, gap = usual + departed * (wide - usual), effect[_PULL] * (wide - usual)
+    mean = effect[_CENTRE] + effect[_PULL] * variance
+    return mean, variance + departed * (1 - departed) * gap * gap / noise
 
 
 @rule
 def _add_up(
-    fit: Floats, sizes: Floats, rows: Ints, part: int, noise: float, effects: Floats
+    fit: Floats,
+    priors: Floats,
+    rows: Ints,
+    cell: int,
+    noise: float,
+    traffic: float,
+    effects: Floats,
 ) -> None:
-    for kind in range(_KINDS):
-        row = _row(rows, kind, part)
-        for option in range(effects.shape[1] if row >= 0 else 0):
-            effects[0, option] += fit[row, 0, option] + fit[row, 0, -1]
-            effects[1, option] += noise / (fit[row, 1, option] + 1 / sizes[kind, 0])
+    """The first slot has each effect's likelier state, departed or not. The others flip one."""
+    for option in range(len(effects)):
+        slots, filled, total = effects[option], 1, 1.0
+        mean = variance = 0.0
+        slots[0, WEIGHT], slots[0, REACH] = 1.0, _USUAL_REACH
+        for kind in range(_KINDS):
+            if rows[kind] >= 0 and _OFFSETS[cell, kind] >= 0:
+                row, slot = fit[rows[kind] + _OFFSETS[cell, kind]], slots[filled]
+                pull = row[option, _PULL]
+                chance, likely, other = _posterior(
+                    priors[kind, 0], pull, row[option, _COUNT], noise
+                )
+                if chance > 0.5:
+                    chance, likely, other = 1 - chance, other, likely
+                mean += row[option, _CENTRE] + pull * likely
+                mean += _moments(priors[kind, 1], row[-1], noise)[0]
+                variance += likely
+                slot[WEIGHT], slot[MEAN] = chance / (1 - chance), pull * (other - likely)
+                slot[VARIANCE], slot[REACH] = other - likely, (row[-1, _COUNT] + 1) / (traffic + 1)
+                filled, total = filled + 1, total + slot[WEIGHT]
+        for place in range(filled):
+            slots[place, WEIGHT] /= total
+            slots[place, MEAN] += mean
+            slots[place, VARIANCE] = noise * (slots[place, VARIANCE] + variance)
 
 
 @rule
 def _follow(
     fit: Floats,
-    sizes: Floats,
+    priors: Floats,
     rows: Ints,
     entries: Entries,
-    dated: bool,
+    counts: Floats,
+    noise: float,
     learning: bool,
     explained: Floats,
 ) -> None:
-    """Fill in each entry's effects, and then move each by its share of the doubt."""
+    """Let each of an entry's effects in turn learn from what the others leave, and add them up.
+
+    The sum is taken last, lest the seasonal model learn from the same surprise again.
+    """
     for index in range(len(entries)):
         entry = entries[index]
-        segment, part = divmod(int(entry["time"]), DAY_PARTS)
-        total = 1 / entry["count"]
+        segment, cell = divmod(int(entry["time"]), _CELLS)
+        left, total = entry["mean"], 1 / counts[index]
         for moving in range(1 + learning):
             for kind in range(_KINDS):
-                row = _row(rows[segment], kind, part if dated else -1)
-                for side in range(2 if row >= 0 else 0):
-                    column = -1 if side else entry["series"]
-                    variance = 1 / (fit[row, 1, column] + 1 / sizes[kind, side])
+                row, offset = rows[segment, kind], _OFFSETS[cell, kind]
+                for side in range(1 if row >= 0 and offset >= 0 else -1, -1, -1):
+                    effect = fit[row + offset, -1 if side else entry["series"]]
                     if moving:
-                        fit[row, 0, column] += variance / total * (entry["mean"] - explained[index])
-                        fit[row, 1, column] += 1 / max(total - variance, 1 / entry["count"])
-                    else:
-                        explained[index] += fit[row, 0, column]
-                        total += variance
+                        mean, variance = _moments(priors[kind, side], effect, noise)
+                        left, total = left + mean, max(total - variance, 1 / counts[index])
+                        effect[_PULL] += (left - effect[_CENTRE]) / total
+                        effect[_COUNT] += 1 / total
+                    mean, variance = _moments(priors[kind, side], effect, noise)
+                    left, total = left - mean, total + variance
+        explained[index] = entry["mean"] - left

@@ -1,0 +1,79 @@
+"""No option is written off for a segment, or for its part of the week, before it is tried there."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+
+from dialin import Chooser
+from dialin.contract import pack
+from dialin.cycles.record import make_entries
+
+MONDAY, HOUR = datetime(2026, 1, 5), timedelta(hours=1)
+
+
+@pytest.fixture
+def rng(salt):
+    return np.random.default_rng(salt)
+
+
+def beside_steady(rng, good):
+    """Option 0 pays 0.5 throughout, and option 1 more where it is `good` and less elsewhere."""
+    return rng.normal(np.column_stack([0.5 + 0 * good, np.where(good, 0.8, 0.25)]), 0.1)
+
+
+def test_one_reversed_segment_among_many_is_found(rng):
+    found = 0
+    for seed in range(6):
+        kinds, chooser = rng.integers(12, size=1200), Chooser(range(2), seed=seed)
+        chooser.play(beside_steady(rng, kinds == 7), context={"kind": kinds})
+        found += chooser.schedule({"kind": 7}).chances[:, 1].mean() > 0.9
+    assert found >= 5
+
+
+@pytest.mark.parametrize(
+    "good",
+    [
+        lambda kind, hour: (hour + 12 * kind - 9) % 24 < 12,
+        lambda kind, hour: kind * hour % 168 >= 120,
+    ],
+    ids=["opposite days", "weekends of one"],
+)
+def test_a_segment_has_a_schedule_of_its_own(rng, good):
+    shares, hours = [], np.arange(2016) / 4
+    for seed in range(3):
+        kinds, chooser = rng.integers(2, size=len(hours)), Chooser(range(2), seed=seed)
+        times = [MONDAY + hour * HOUR for hour in hours]
+        chooser.play(beside_steady(rng, good(kinds, hours)), times, {"kind": kinds})
+        for kind in range(2):
+            schedule = chooser.schedule({"kind": kind})
+            ahead = np.array([(time - MONDAY) / HOUR for time in schedule.times])
+            right = schedule.means.argmax(axis=1) == good(kind, ahead)
+            shares.append(right.mean() * (schedule.period is not None or not kind))
+    assert np.median(shares[::2]) > 0.9 < np.median(shares[1::2])
+
+
+def test_an_untried_option_stays_in_doubt_however_alike_the_other_segments_are(rng):
+    kinds, options = rng.integers(50, size=20_000), rng.integers(2, size=20_000)
+    options[kinds == 7] = 0
+    chooser = Chooser(range(2), seed=0)
+    chooser.tell_many(options, rng.normal(0.5 - 0.2 * options, 0.1), context={"kind": kinds})
+    tried, untried = (chooser.schedule({"kind": kind}).chances[:, 1].mean() for kind in (6, 7))
+    assert tried < 0.01 < untried
+    assert chooser.probabilities(context={"kind": 7})[1] > 0.2
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_segments_that_were_saved_by_sixths_of_the_day_open(rng, dated):
+    chooser, times = Chooser(range(2), seed=0), [MONDAY + hour * HOUR for hour in range(200)]
+    kinds = {"kind": np.arange(200) // 2 % 2}
+    chooser.tell_many([0, 1] * 100, rng.normal(size=200), times if dated else None, kinds)
+    # In the last sixth, or without dates always, each of the two segments has its own option.
+    places = 6 * np.array([1, 1, 2, 2.0]) + 5 * dated
+    entries = make_entries(places, np.array([0, 1, 0, 1]), np.array([2, -2, -2, 2.0]), 50.0)
+    state, contexts = chooser.to_state() | {"fit_version": 4}, [{"kind": "0"}, {"kind": "1"}]
+    saved = {"contexts": contexts, "entries": pack(entries), "fresh": 1, "settled": 200}
+    state["learnt"]["model"]["segments"] = saved
+    opened, at = Chooser.from_state(state), MONDAY + 214 * HOUR if dated else None
+    for kind in range(2):
+        assert opened.probabilities(at, context={"kind": kind})[kind] > 0.9
