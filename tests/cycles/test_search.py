@@ -1,10 +1,14 @@
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 
+from dialin import Chooser
 from dialin.cycles import SeasonalModel
 from dialin.ground.clock import Clock
 
 STEPS = np.arange(1500.0)
+MONDAY = datetime(2025, 3, 3)
 
 
 @pytest.fixture
@@ -82,3 +86,40 @@ def test_harmonics_are_named_as_their_one_period(rng):
 
     found = [sure(learnt(STEPS, rng.normal(harmonics(), 0.3))) for _ in range(5)]
     assert found.count([24]) >= 4
+
+
+def played(rng, hourly):
+    chooser = Chooser([0, 1], seed=int(rng.integers(2**31)))
+    chooser.play(hourly, [MONDAY + timedelta(hours=hour) for hour in range(len(hourly))])
+    return chooser
+
+
+def test_options_that_drift_apart_make_no_cycle(rng):
+    def drifts():
+        return np.transpose(
+            [np.convolve(rng.normal(size=340), np.hanning(40), "valid") for _ in "ab"]
+        )
+
+    assert sum(bool(sure(played(rng, rng.normal(drifts(), 0.3)))) for _ in range(12)) <= 1
+
+
+def test_a_weekend_level_is_a_week_and_no_day(rng):
+    weekend = np.arange(840) // 24 % 7 > 4
+    means = np.column_stack([np.full(840, 0.5), np.where(weekend, 0.8, 0.3)])
+    found = [length for _ in range(12) for length in sure(played(rng, rng.normal(means, 0.1)))]
+    assert found.count(86_400) <= 2
+    assert found.count(7 * 86_400) >= 4
+
+
+def test_good_and_bad_days_for_all_options_make_no_cycle(rng):
+    def after_six_weeks(seed):
+        chooser = Chooser([0, 1], seed=seed)
+        for day, factor in enumerate(rng.lognormal(0, 0.2, 42)):
+            at = MONDAY + timedelta(day)
+            for option, share in chooser.probabilities(at=at).items():
+                if views := round(1e5 * share):
+                    clicks = rng.binomial(views, factor * (0.02, 0.022)[option])
+                    chooser.tell(option, (clicks, views), at=at)
+        return chooser
+
+    assert sum(bool(sure(after_six_weeks(seed))) for seed in range(20)) <= 3

@@ -12,6 +12,7 @@ from dialin.cycles.posterior import Posterior
 from dialin.cycles.prior import Part
 from dialin.cycles.resolution import divides
 from dialin.cycles.search import Search
+from dialin.ground.arrays import Floats
 from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
 SURE = 2.2
@@ -19,6 +20,7 @@ SURE = 2.2
 _WORTH_NAMING = 0.25
 _UNTESTED = -0.01  # The highest log odds that a season can have before a review has tested it.
 _SAME, _SLACK, _MOST_LAGS = 0.01, 1.5, 3
+_FREEDOM = 7  # Of Student's density.
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,12 @@ def weigh_seasons(search: Search, before: Mapping[float, float]) -> dict[float, 
     for period in dict.fromkeys(season.period for season in best.structure.seasons):
         if period in search.proven:
             odds[period] = before[period]
-        else:
-            rival = search.rival(best, period)
-            odds[period] = _log_odds(best, rival, period)
+            continue
+        odds[period] = math.inf
+        for rival in search.rivals(best, period):
+            odds[period] = min(odds[period], _log_odds(best, rival, period))
+            if odds[period] < 0:
+                break
     return dict(sorted(odds.items(), key=lambda pair: -pair[1]))
 
 
@@ -91,7 +96,9 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     """
     times, gains = fit.entries["time"], fit.scores - rival.scores
     eagerness = fit.structure.eagerness - rival.structure.eagerness
-    prior_odds = fit.score - rival.score - gains.sum() - eagerness
+    # Credit may pay what a season is charged, but it is no evidence.
+    prior_odds = min(fit.score - rival.score - gains.sum() - eagerness, 0)
+    gains = min(gains, _gains_of_means(fit, rival), key=np.sum)
     turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
     if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:
@@ -104,3 +111,13 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     correlation = math.sqrt(-math.expm1(-2 * max(leftover(fit, 1) - 2, 0) / len(times)))
     gain *= (1 - correlation) / (1 + correlation)  # Errors that run together are fewer in effect.
     return float(prior_odds + gain * min(1, _SLACK * expected / (variance + 1e-300)))
+
+
+def _gains_of_means(fit: Fit, rival: Fit) -> Floats:
+    """Return each entry's log likelihood ratio, had both forecast the same variance.
+
+    A season also widens forecasts, which pays wherever the noise is misjudged, cycle or not.
+    """
+    width = _FREEDOM * fit.variances
+    ratios = (width + rival.errors**2) / (width + fit.errors**2)
+    return np.asarray((_FREEDOM + 1) / 2 * np.log(ratios))

@@ -32,7 +32,8 @@ class Layout:
         """How many values of each term there are at one time."""
 
         together = chosen and parts[0].shared
-        shortest = beliefs.own_drift * resolution.tick * together
+        restless = parts[0].shape == "restless"
+        shortest = beliefs.own_drift * resolution.tick * (together and not restless)
         own = [place > 0 or term.lifetime > shortest for place, term in self.terms]
         shared = [parts[place].shared and term.name != "level" for place, term in self.terms]
         self.used = np.array([own, shared])
@@ -47,7 +48,10 @@ class Layout:
         self.term_of = np.cumsum(self.states["sine"] == 0) - 1
         self.dense = int(np.count_nonzero(self.states["cells"] == 0))
 
-        variants = _distinct(beliefs.variants if chosen else beliefs.lone_variants, len(parts) > 1)
+        allowed = beliefs.variants if chosen else beliefs.lone_variants
+        if restless:
+            allowed = tuple(variant._replace(drifts=1) for variant in allowed)
+        variants = _distinct(allowed, len(parts) > 1)
         seasons, drifts, _, detail = np.array([*variants, Variant(1, 1, 1)]).T[:, :, None]
         self.multiples = np.where(self.states["seasonal"], seasons, 1)
         """Of the sizes, by variant or shared and by state."""

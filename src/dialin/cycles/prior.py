@@ -20,7 +20,9 @@ from dialin.ground.arrays import Floats
 from dialin.ground.clock import DAY, HOUR, WEEK
 from dialin.validate import positive
 
-Shape = Literal["trend", "smooth", "rough", "workweek"]
+Shape = Literal["trend", "restless", "smooth", "rough", "weekend", "workweek"]
+"""Two serve only to test claims: a `restless` trend, under which every series has every drift, and
+a `weekend` that is a level alone."""
 OWN, SHARED = 0, 1
 _STEPS_A_DAY = (24, 48, 96, 144, 288, 1440)  # A cycle of so many steps is likely to be a day.
 
@@ -162,16 +164,19 @@ class Part(NamedTuple):
         return self.charge > PRIOR.calendar_charge
 
     def terms(self, resolution: Resolution) -> list[Term]:
-        if self.shape == "trend":
+        if not self.period:
             drifts = zip(PRIOR.drift_lifetimes, PRIOR.drift_shares, strict=True)
             return [Term("level", 1.0)] + [
                 Term(f"drift {ticks}", share, lifetime=ticks * resolution.tick)
                 for ticks, share in drifts
             ]
+        weekend = Term("weekend", 0.15, weekend=True)
+        if self.shape == "weekend":
+            return [weekend]
         if self.shape == "workweek":
             hours = min(24, round(DAY / resolution.tick))
             return [
-                Term("weekend", 0.15, weekend=True),
+                weekend,
                 Term("wave", 0.15, DAY, weekend=True),
                 Term("cells", 0.1, DAY, hours, weekend=True),
             ]

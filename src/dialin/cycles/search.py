@@ -123,6 +123,20 @@ class Search:
         """Fit the same without a period, and let its drifts try to make up for the loss."""
         return self.fit(self.lacking(fit.structure, period), _RIVALS_REACH)
 
+    def rivals(self, fit: Fit, period: float) -> Iterator[Fit]:
+        """Yield the accounts of the record that a period must beat before it is claimed."""
+        yield (rival := self.rival(fit, period))
+        lacking = self.lacking(fit.structure, period)
+        for season in fit.structure.seasons:
+            if season.period != period and season not in lacking.seasons:
+                # The week went with the day, but a level for weekends needs no day.
+                yield self._fit(lacking.adding(season._replace(shape="weekend")))
+        if self.conditions.chosen:
+            # Forecasts allow a series little drift of its own, so a season may stand in for that.
+            structure = drifting(rival)
+            restless = structure.trend._replace(shape="restless", shared=True)
+            yield self._fit(structure._replace(trend=restless))
+
     def lacking(self, structure: Structure, period: float) -> Structure:
         """Take a period out of a structure. A week of hours has the day in it, and goes with it."""
         periods = (
