@@ -103,7 +103,7 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     gain, variance = turns.sum(), len(turns) * turns.var()
     if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:
         return float(min(prior_odds + gain, -0.01))  # It has not come round twice.
-    if len(turns) > 3 or fit.conditions.resolution.is_free(period):
+    if len(turns) > 3 or not fit.conditions.resolution.is_given(period):
         gain += turns.mean() - turns.max()  # No one turn makes a cycle.
     expected = np.minimum((fit.errors - rival.errors) ** 2 / rival.variances, 9).sum()
     lags = min(int(period / fit.conditions.resolution.tick / 3), _MOST_LAGS)

@@ -24,8 +24,9 @@ class Resolution(NamedTuple):
     calendar: tuple[float, ...] = ()
     most_cells: int = MOST_CELLS
 
-    def is_free(self, period: float) -> bool:
-        return period not in self.named + self.calendar
+    def is_given(self, period: float) -> bool:
+        """Whether the user or the calendar sets a period, so that it is never tuned."""
+        return period in self.named + self.calendar
 
 
 def resolve(

@@ -93,7 +93,7 @@ class Search:
         """Return a fit's structure with better sizes and periods, and the gain expected."""
         structure, gain, resolution = fit.tuned(stride), fit.tuning[1], self.conditions.resolution
         for old, season in zip(fit.structure.seasons, structure.seasons, strict=True):
-            if resolution.is_free(season.period) and (
+            if not resolution.is_given(season.period) and (
                 season.shape == "smooth" or not divides(resolution.tick, season.period)
             ):
                 frequency, error = fit.frequency(old)
@@ -153,7 +153,7 @@ class Search:
         """
         resolution = self.conditions.resolution
         whole = season.shape == "rough" and divides(resolution.tick, season.period)
-        if not (whole and resolution.is_free(season.period)):
+        if not whole or resolution.is_given(season.period):
             return
         for lead, promise in find_leads(rival):
             turns = season.period / lead.period
