@@ -98,6 +98,18 @@ def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(salt):
     assert np.median(misses) < 0.25
 
 
+def test_a_knob_that_is_cut_off_within_a_limit_is_not_cut_down(salt):
+    peaks, said = [], []
+    for seed, day, noise in runs(5, salt):
+        tracker, load = Tracker(**POOL, limits="<= 80", seed=seed), 1600 * day[:300] * noise
+        run(tracker, lambda t, u, d=load: d[t] / u, range(130))
+        said.append(run(tracker, lambda t, u, d=load: d[t] / 45, range(130, 200))[2][-1])
+        _, outcomes, statuses = run(tracker, lambda t, u, d=load: d[t] / u, range(200, 230))
+        peaks.append(outcomes.max() if Status.TRACKING in statuses else math.inf)
+    assert said.count(Status.NOT_RESPONDING) >= 3
+    assert np.median(peaks) < 100  # Taken for a surplus, it would come back at 400.
+
+
 def test_a_frozen_reading_is_not_taken_for_a_reversed_gain_half_a_cycle_late(salt):
     for seed in range(5 * salt, 5 * salt + 5):
         tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
@@ -241,10 +253,11 @@ def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(salt):
     assert np.median(misses) < 0.1
 
 
-def test_asks_for_little_more_than_a_quota_gives(salt):
+@pytest.mark.parametrize("knob", [{}, {"max_step": 3}, {"start": 100}])
+def test_asks_for_little_more_than_a_quota_gives(knob, salt):
     means = []
     for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+        tracker = Tracker(**POOL | knob, limits="<= 80", seed=seed)
         settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 24), range(360))[0]
         means.append(settings[310:].mean())
     assert np.median(means) < 32  # The quota is 24, and the top of the range is 200.

@@ -75,7 +75,8 @@ def tested(parts: Decomposition, stall: Stall, row: int, effects: Floats) -> Flo
         return effects + way * min(size * trial, most) * tests.is_integer()
     rounds = 1 + stall.steps / (parts.plant.delay + 1)
     if stall.saturated and (parts.goal.limit or stall.frozen):  # The truth may lie far beyond.
-        push = trial * rounds
+        # Each round at a ceiling shows the whole need anew. Under a limit too much does no harm.
+        push = rounds * (trial + _trial(parts, need, 0.0) * bool(parts.goal.limit))
     else:  # A faint response shows best when the push comes and goes.
         push = min(trial * math.sqrt(rounds), most) * (int(rounds) % 2)
     pushed = way * (stall.push - _cycle(parts, row, len(effects))) + push

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dialin.contract import Plain
+from dialin.cycles.short_term import BOUND
 from dialin.randomness import Streams
 from dialin.tracking.floors import may_be_ceiling
 from dialin.tracking.goals import LARGEST
@@ -22,6 +23,8 @@ _STRIDE = 11  # Over flat ground it moves as far as a probe does after so many i
 _STANDS = 7  # For so many steps a coin stands, after as many have been tossed singly.
 _USUAL_STEPS = 100
 _LIKELY_EFFECT = 0.8
+_NARROW = 3  # A narrow breach, in distances that matter.
+_MOSTLY = 0.7  # The share of outcomes on a floor at which the probes are too safe to teach.
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 
@@ -36,6 +39,7 @@ class Opening:
         self._hold = 0  # For how many more steps the coin stands.
         self._stay = 0  # Outcomes since the centre moved.
         self._unmended = -LARGEST  # The worst outcome at the safe end, if that broke the limit.
+        self._searched = False  # Whether the knob has ever acted, or been tried to its lean end.
 
     @property
     def is_fruitless(self) -> bool:
@@ -81,7 +85,12 @@ class Opening:
 
     def follow(self, setting: float) -> None:
         """Keep up with the setting while the response is known, in case it is lost again."""
+        belief = self._first.belief
+        if self._unmended > -LARGEST and belief.ready:  # Much safer settings did nothing.
+            ends, safe = belief.parts.ends, self._first.side
+            ends[safe > 0] = safe * min(safe * ends[safe > 0], safe * self.beside(safe, _PATIENCE))
         self.centre, self.vain, self._unmended = setting, 0, -LARGEST
+        self._searched = True
         self._usual += (setting - self._usual) / _USUAL_STEPS
 
     def beside(self, way: float, vain: int = 0) -> float:
@@ -123,26 +132,52 @@ class Opening:
         """If the safe end did no good, go back to the usual setting."""
         loop, history = self._first, self._first.belief.history
         outcomes = loop.goal.side * history.outcomes[history.measured()]
-        if outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution:
+        known = outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution
+        if known and not self._may_be_full():
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
-        if centre != self.centre:
-            self._move(centre)
-        elif self._stay >= _PATIENCE and self._is_flat() and not self._may_be_full():
-            self._unmended = outcomes[-self._stay :].max().item()
+        at_end = centre == self.centre and self._stay >= _PATIENCE
+        if (at_end or self._stays_graded(safe)) and self._is_flat() and not self._may_be_full():
+            self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
             self._move(self._moves.nearest(self._usual))
             loop.belief.restart(floor=False)
+        elif centre != self.centre:
+            self._move(centre)
+
+    def _stays_graded(self, safe: int) -> bool:
+        """Whether settings twice as safe as usual still break the limit, and on no ceiling."""
+        goal, parts = self._first.goal, self._first.belief.parts
+        rows, scale = parts.measured(), self._first.belief.forms[0].setting
+        further = safe * (scale.forward(parts.history.settings[rows]) - scale.forward(self._usual))
+        excess = goal.side * (parts.history.outcomes[rows] - parts.history.targets[rows])
+        narrow = (further > math.log(2)) & (excess > 0) & (excess < _NARROW * goal.resolution)
+        return scale.log and int(narrow.sum()) > _RUN
 
     def _make_leaner(self) -> None:
-        """Where the limit holds and safer settings do nothing, save some."""
+        """Where safer settings do nothing, save some: the limit holds, or a quota may bind."""
         loop = self._first
         lean = loop.goal.side * loop.belief.direction
         if not lean or self._stay < _PATIENCE or self._stay % _RUN:
             return
-        holds = loop.record(self._stay).count(False) <= (1 - loop.confidence) * self._stay
-        if holds and self._is_flat() and (centre := self.beside(lean, _STRIDE)) != self.centre:
+        goal, parts = loop.goal, loop.belief.parts
+        rows = parts.history.measured()[-self._stay :]
+        worse, rare = goal.side * parts.history.outcomes[rows], (1 - loop.confidence) * self._stay
+        holds = loop.record(self._stay).count(False) <= rare
+        patient = self._moves.are_free or self._stay >= 2 * _PATIENCE  # Small moves show slowly.
+        capped = (
+            patient
+            and not self._searched
+            and np.sum(worse > self._unmended + goal.resolution) <= rare
+        )
+        floored = holds and np.mean(parts.trace[BOUND, rows] != 0) > _MOSTLY
+        if not (floored or ((holds or capped) and self._is_flat())):
+            return
+        if (centre := self.beside(lean, _STRIDE if holds else _PATIENCE)) != self.centre:
             self._move(centre)
             loop.belief.restart()
+        elif not holds:
+            self._searched = True
+            self._move(self._moves.nearest(self._usual))
 
     def _move(self, centre: float) -> None:
         self.centre, self._stay = centre, 0
@@ -185,6 +220,7 @@ class Opening:
             "centre": self.centre,
             "usual": self._usual,
             "unmended": self._unmended,
+            "searched": self._searched,
             "counts": [self.vain, self._hold, self._stay],
         }
 
@@ -192,6 +228,7 @@ class Opening:
         names = ("centre", "usual", "unmended")
         self.centre, self._usual, self._unmended = (finite(name, state[name]) for name in names)
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
+        self._searched = bool(state["searched"])
 
 
 def _is_idle(loop: Steering, elasticity: float = _SLIGHT) -> bool:

@@ -32,7 +32,7 @@ _PLACES = np.linspace(0.16, 0.97, 12)  # Quantiles of the settings, at which an 
 _BULK = (0.02, 0.95)  # With no misses, these must lie twice as far past an end as short of it.
 _NEARBY = np.array([-8, -4, -2, 2, 4, 8])  # And spreads from the present end.
 _WITHIN = 0.15  # The least share of the settings short of an end. With none, nothing would act.
-_SHORT = 0.25  # The share of the pushes past an end that then fall short of the goal.
+_SHORT, _BROKEN = 0.25, 0.12  # Shares of the pushes past an end that miss a band, or a limit.
 
 
 class Account(NamedTuple):
@@ -161,7 +161,8 @@ def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> Accou
     if parts.goal.limit:  # A response that merely flattens still mends things further out.
         pushed = pushed[np.argsort(settings[pushed])[len(pushed) // 2 :]]
     short = _shortfalls(parts, way * plant.gain, rows[pushed])
-    futile, (near, far) = bool(short.sum() > _SHORT * len(short)), np.quantile(settings, _BULK)
+    often = _BROKEN if parts.goal.limit else _SHORT
+    futile, (near, far) = bool(short.sum() > often * len(short)), np.quantile(settings, _BULK)
     if not (futile or (parts.goal.limit and far - ends[best] > 2 * (ends[best] - near))):
         return None
     if min(over_none, over_made) < (_FOUND if futile else _UNEXPECTED):

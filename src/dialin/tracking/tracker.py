@@ -64,7 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
-    fit_version = 7
+    fit_version = 8
     timed = True
     clock: Clock
     _asked: int | None

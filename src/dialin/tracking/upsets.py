@@ -26,6 +26,7 @@ _TELLING = 4.0  # Log odds from repeats alone that suggest a frozen reading.
 _PLUNGE = 4.0  # In spreads.
 _COLLAPSE = 0.05  # An outcome below this share of its forecast is taken for an outage.
 _RARE, _RAREST = 0.05, 0.005  # Shares of the record.
+_FAINT = 0.2  # A gain that falls below this share may be none at all.
 _FAR = 1.15  # A setting that widens the range tried by this factor is new ground.
 
 
@@ -145,10 +146,14 @@ class Watch:
         stuck, onset, self.suspicion = stucks.sum(), int(stucks.argmax()), None
         if regimes.changed.sum() > _SURE:
             change = self._change(regimes, rows)
-            weaker = abs(change.plant.gain) < abs(parts.plant.gain)
-            if not (weaker and self._find_floor(rows[rows > change.row], window.spread)):
+            ratio, since = abs(change.plant.gain / parts.plant.gain), rows[rows >= change.row]
+            met = parts.is_met(window.outcomes.item(0))
+            if ratio < 1 and met and self._may_be_dead(since, window.spread):
+                self._take_as_stuck(since, window, -parts.goal.side, frozen=False)
+            elif not (ratio < 1 and self._find_floor(since[:-1], window.spread)):
+                self._relapse = 3 * _RELAPSE if ratio < _FAINT else self._relapse
                 self.tried = math.inf, -math.inf
-                for each in rows[rows >= change.row].tolist():
+                for each in since.tolist():
                     self.note(each)
                 self._age = 0
                 return change
@@ -171,8 +176,9 @@ class Watch:
         )
         passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
         met = self._parts.is_met(mean)
-        floored = met and not (frozen and passed) and self._find_floor(rows, window.spread)
-        if not floored and (frozen or not met):
+        dead = bool(frozen and passed) or self._may_be_dead(rows, window.spread)
+        floored = met and not dead and self._find_floor(rows, window.spread)
+        if not floored and (frozen or dead or not met):
             self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
             self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
 
@@ -182,6 +188,13 @@ class Watch:
         self._parts.leave_out(rows, stuck=True)
         frozen = not np.ptp(outcomes)
         self.stall = Stall(side, window.spread, window.push(0), outcomes.item(0), frozen, saturated)
+
+    def _may_be_dead(self, rows: Ints, spread: float) -> bool:
+        """Whether outcomes under a limit may carry the whole cycle, which a floor would hide."""
+        parts = self._parts
+        outcomes, cycle = parts.outcomes[rows], parts.trace[SHAPE, : rows.item(0) + 1]
+        misfit = len(rows) * ((outcomes - cycle[rows]).var() - outcomes.var())
+        return bool(parts.goal.limit and cycle.std() > spread and misfit < (_APART * spread) ** 2)
 
     def _find_floor(self, rows: Ints, spread: float) -> bool:
         """Take outcomes that hardly respond for a floor, if they lie well within a limit."""
@@ -210,7 +223,10 @@ class Watch:
         back = stall.side * error < _BACK * stall.spread
         met = parts.is_met(stall.outcome)
         lull = not thawed and stall.steps >= _LASTING
-        if met and parts.goal.limit and lull:
+        dead = met and not thawed and self._may_be_dead(rows, stall.spread)
+        if dead:
+            back = False  # Such outcomes cross their usual course in each cycle.
+        elif met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
         back = back or (met and stall.saturated)
         if not (back or thawed):
@@ -218,9 +234,11 @@ class Watch:
             window = self._window(rows, stall.spread)
             regimes = weigh(window, stuck_account(window), _STUCK_ANEW, _EDGE)
             resumed = regimes.responding + regimes.changed.sum((0, 2))
-            if resumed.sum() < _RESUMED:
+            onset, safe = int(resumed.argmax()), dead and parts.is_met(outcome)
+            if resumed.sum() < _RESUMED or (
+                safe and self._may_be_dead(rows[: onset + 1], stall.spread)
+            ):
                 return None
-            onset = int(resumed.argmax())
         parts.leave_out(rows[: onset + 1], stuck=False)
         # If stalls keep coming back, a new level would build each one's push into the next.
         if abs(error) > _APART * stall.spread and not (back and self._relapse > 1.5 * _RELAPSE):
