@@ -51,20 +51,86 @@ _CENTRE, _PULL, _COUNT = range(3)  # An effect's prior mean, and the sum and cou
 _SIZE, _WIDTH, _CHANCE = range(3)  # The variances of usual and departed effects; how many depart.
 
 
-class _Block(NamedTuple):
-    """The effects of one kind, own or shared, which are fitted together."""
+class _Effects:
+    """The own or the shared effects of one kind, while they are fitted."""
 
-    kind: int
-    side: int
-    used: Ints  # The rows of the table that have such an effect,
-    places: tuple[Ints, Ints]  # the effects,
-    groups: Ints  # and which of them each row has.
-    count: Any  # For each effect: its rewards,
-    traffic: Any  # those of its segments under any option,
-    peers: Ints  # its option and time, whose effects average to zero over the traffic,
-    mean: Floats  # its estimate,
-    common: Floats  # what it has in common with its peers,
-    departed: Floats  # and the chance that it departs.
+    def __init__(self, prior: Floats, kind: int, traffic: Any, peers: Ints, covering: bool) -> None:
+        """`peers` have one option and time. If they are `covering` the table, what they have in
+        common belongs to the seasonal model, and they average to zero over their `traffic`."""
+        self.prior, self.kind, self.traffic, self.peers, self.covering = (
+            prior,
+            kind,
+            traffic,
+            peers,
+            covering,
+        )
+        self.mean, self.common, self.pull, self.departed = np.zeros((4, len(peers)))
+
+    def variances(self) -> Any:
+        return self.prior[_SIZE] + self.departed * self.prior[_WIDTH]
+
+    def centre(self) -> Floats:
+        return -_averages(self.mean, self.traffic, self.peers) * self.covering
+
+    def fit(self, seen: Any, count: Any, telling: Any, pooled: SeasonalModel) -> None:
+        """Fit them and their prior to means of `count` rewards, of which so many are `telling`."""
+        prior, peers, noise = self.prior, self.peers, pooled.noise
+        # Choices heap rewards on the good segments, so these must not speak for their peers.
+        say = self.covering / (1 / count + self.variances())
+        all_say = np.bincount(peers, say)[peers] + noise / pooled.effect
+        self.common = np.bincount(peers, say * seen)[peers] / all_say
+        self.pull = count * (seen - self.common)
+        self.departed, usual, wide = _posterior(prior, self.pull, count, noise)
+        self.mean = self.pull * (usual + self.departed * (wide - usual))
+        # MacKay's fixed point, with two effects of the expected size as a prior.
+        free, stayed = 1 - say / all_say, 1 - self.departed
+        known = stayed @ (free * telling / (telling + 1 / prior[_SIZE]))
+        squares = stayed @ (self.pull * usual) ** 2 + 2 * _SHARES[self.kind] * pooled.effect
+        prior[_SIZE] = squares / (known + 2) / noise
+        found = self.departed @ free + _PRIOR_EFFECTS * _DEPARTURES[self.kind]
+        prior[_CHANCE] = max(found / (free.sum() + _PRIOR_EFFECTS), _DEPARTURES[self.kind])
+
+
+class _Block(NamedTuple):
+    """The effects of one kind, which are fitted together."""
+
+    own: _Effects
+    shared: _Effects
+    used: Ints  # The rows of the table that have such effects,
+    groups: Ints  # and the own one that each has.
+    count: Any  # For each own effect: its rewards,
+    options: Ints  # its option,
+    owners: Ints  # and its shared effect.
+    places: Ints  # Those of the shared effects in the fit.
+
+    def total(self) -> Any:
+        return (
+            self.own.mean + self.own.common + (self.shared.mean + self.shared.common)[self.owners]
+        )
+
+    def fit(self, left: Floats, counts: Floats, pooled: SeasonalModel) -> None:
+        """Fit the effects to what the others have `left`, and take them out of it."""
+        own, shared, used, groups, count, _, owners, _ = self
+        before = self.total()
+        seen = np.bincount(groups, (counts * left)[used]) / count + before
+        # However often one option was tried, it alone cannot tell own from shared. To think so
+        # would shrink the own variance, and with it all doubt of the options that were not tried.
+        say = 1 / (1 / count + own.variances())
+        all_say = np.bincount(owners, say)
+        shared.fit(
+            np.bincount(owners, say * (seen - own.common)) / all_say, all_say, all_say, pooled
+        )
+        others = (all_say + 1 / shared.variances())[owners] - say
+        telling = count * others / (count + others)
+        own.fit(seen - (shared.mean + shared.common)[owners], count, telling, pooled)
+        left[used] -= (self.total() - before)[groups]
+
+    def store(self, fit: Floats) -> None:
+        own, shared = self.own, self.shared
+        state = np.column_stack([own.centre(), own.pull, self.count])
+        fit[self.places[self.owners], self.options] = state
+        fit[self.places, -1, _CENTRE] = shared.centre() + shared.mean
+        fit[self.places, -1, _COUNT] = shared.traffic
 
 
 class Segments:
@@ -144,55 +210,33 @@ class Segments:
         self._fit, self._traffic = np.zeros(self._fit.shape), float(counts.sum())
         for _ in range(_SWEEPS):
             for block in blocks:
-                self._fit_block(block, left, counts, pooled)
+                block.fit(left, counts, pooled)
             # What all segments have in common belongs to the seasonal model.
             left -= _averages(left, counts, common)
             # A departure must be able to turn round the differences that are known.
-            apart = gap + sum(np.mean(block.mean**2) for block in blocks if not block.side)
+            apart = gap + sum(np.mean(block.own.mean**2) for block in blocks)
             width = (pooled.effect + _WIDER * apart) / pooled.noise
             self._priors[..., _WIDTH] = width + _WIDER * self._priors[..., _SIZE]
-
-    def _fit_block(
-        self, block: _Block, left: Floats, counts: Floats, pooled: SeasonalModel
-    ) -> None:
-        """Fit some effects and their prior to what the others have `left`, and take them out."""
-        kind, side, used, places, groups, count, traffic, peers, mean, common, departed = block
-        noise, effect = pooled.noise, pooled.effect
-        prior, everywhere = self._priors[kind, side], len(used) == len(left)
-        seen = np.bincount(groups, (counts * left)[used]) / count + mean + common
-        left[used] += (mean + common)[groups]
-        # Choices heap rewards on the good segments, so these must not speak for their peers.
-        say = everywhere / (1 / count + prior[_SIZE] + departed * prior[_WIDTH])
-        whole_say = np.bincount(peers, say)[peers] + noise / effect
-        common[:] = np.bincount(peers, say * seen)[peers] / whole_say
-        pull = count * (seen - common)
-        departed[:], usual, wide = _posterior(prior, pull, count, noise)
-        mean[:] = pull * (usual + departed * (wide - usual))
-        left[used] -= (mean + common)[groups]
-        centre = -_averages(mean, traffic, peers) * everywhere
-        self._fit[places] = np.column_stack([centre, pull, count])
-        # MacKay's fixed point, with two effects of the expected size as a prior.
-        free = 1 - say / whole_say
-        known = (1 - departed) @ (count * usual * free)
-        squares = (1 - departed) @ (pull * usual) ** 2 + 2 * _SHARES[kind] * effect
-        prior[_SIZE] = squares / (known + 2) / noise
-        found = departed @ free + _PRIOR_EFFECTS * _DEPARTURES[kind]
-        prior[_CHANCE] = max(found / (free.sum() + _PRIOR_EFFECTS), _DEPARTURES[kind])
+        for block in blocks:
+            block.store(self._fit)
 
     def _blocks(self, counts: Floats) -> Iterator[_Block]:
         segments, cells = np.divmod(self.table["time"].astype(np.int64), _CELLS)
         width = self._fit.shape[1]
-        for kind in np.flatnonzero(self._rows[: len(self.contexts.segments)].max(axis=0) >= 0):
+        for kind in np.flatnonzero(
+            self._rows[: len(self.contexts.segments)].max(axis=0) >= 0
+        ).tolist():
             rows, offsets = self._rows[segments, kind], _OFFSETS[cells, kind]
             if len(used := np.flatnonzero((rows >= 0) & (offsets >= 0))):
-                rows = (rows + offsets)[used]
-                traffic = np.bincount(rows, counts[used])
-                for side, column in ((1, width - 1), (0, self.table["series"][used])):
-                    codes, first, groups = np.unique(rows * width + column, True, True)
-                    places, count = np.divmod(codes, width), np.bincount(groups, counts[used])
-                    peers = offsets[used[first]] * width + places[1]
-                    fixed = used, places, groups, count, traffic[places[0]], peers
-                    yield _Block(int(kind), side, *fixed, *np.zeros((3, len(codes))))
+                codes = (rows + offsets)[used] * width + self.table["series"][used]
+                codes, first, groups = np.unique(codes, True, True)
+                places, heads, owners = np.unique(codes // width, True, True)
+                count, options = np.bincount(groups, counts[used]), codes % width
+                traffic, times = np.bincount(owners, count), offsets[used[first]]
+                priors, covering = self._priors[kind], len(used) == len(rows)
+                own = _Effects(priors[0], kind, traffic[owners], times * width + options, covering)
+                shared = _Effects(priors[1], kind, traffic, times[heads], covering)
+                yield _Block(own, shared, used, groups, count, options, owners, places)
 
     def dump(self) -> Plain:
         contexts = [dict(key) for key in self.contexts.segments]
@@ -388,12 +432,14 @@ def _follow(
 ) -> None:
     """Let each of an entry's effects in turn learn from what the others leave, and add them up.
 
-    The sum is taken last, lest the seasonal model learn from the same surprise again.
+    The seasonal model gets the geometric mean of the errors before and after, which varies as the
+    noise does. It would learn from the same surprise again by the first, and too little noise by
+    the second.
     """
     for index in range(len(entries)):
         entry = entries[index]
         segment, cell = divmod(int(entry["time"]), _CELLS)
-        left, total = entry["mean"], 1 / counts[index]
+        left, total, errors = entry["mean"], 1 / counts[index], 1.0
         for moving in range(1 + learning):
             for kind in range(_KINDS):
                 row, offset = rows[segment, kind], _OFFSETS[cell, kind]
@@ -406,4 +452,5 @@ def _follow(
                         effect[_COUNT] += 1 / total
                     mean, variance = _moments(priors[kind, side], effect, noise)
                     left, total = left - mean, total + variance
-        explained[index] = entry["mean"] - left
+            errors *= left
+        explained[index] = entry["mean"] - math.copysign(abs(errors) ** (1 / (1 + learning)), left)
