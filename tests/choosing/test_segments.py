@@ -63,6 +63,26 @@ def test_an_untried_option_stays_in_doubt_however_alike_the_other_segments_are(r
     assert chooser.probabilities(context={"kind": 7})[1] > 0.2
 
 
+def test_tastes_are_not_taken_for_alike_where_each_segment_had_mostly_one_option(rng):
+    tastes, kinds = rng.normal(0, 0.1, 200), np.arange(200).repeat(30)
+    options = (np.arange(6000) % 30 > 1).astype(int)
+    order, chooser = rng.permutation(6000), Chooser(range(2), seed=0)
+    rewards = rng.normal(options * (0.05 + tastes[kinds]), 0.2)
+    chooser.tell_many(options[order], rewards[order], context={"kind": kinds[order]})
+    worst = [chooser.schedule({"kind": kind}).chances[:, 0].mean() for kind in tastes.argsort()[:9]]
+    assert np.median(worst) > 0.5
+
+
+def test_an_option_that_improves_for_one_segment_is_noticed(rng):
+    found = 0
+    for seed in range(4):
+        kinds, chooser = rng.integers(3, size=2000), Chooser(range(2), seed=seed)
+        good = (kinds == 1) & (np.arange(2000) > 500)
+        chooser.play(beside_steady(rng, good), context={"kind": kinds})
+        found += chooser.schedule({"kind": 1}).chances[:, 1].mean() > 0.5
+    assert found >= 3
+
+
 @pytest.mark.parametrize("dated", [False, True])
 def test_segments_that_were_saved_by_sixths_of_the_day_open(rng, dated):
     chooser, times = Chooser(range(2), seed=0), [MONDAY + hour * HOUR for hour in range(200)]

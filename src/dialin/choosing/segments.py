@@ -7,9 +7,9 @@
 Each effect has a part that all options share and one for each option. Most are normal about zero,
 with a variance that is learnt for their kind, so that segments borrow from one another, and a field
 that does not matter costs little. A few *depart*, and are far wider: however alike the others are,
-an option stays in doubt where it was not tried. The evidence is the mean residual by segment,
-option and cell of time. It is fitted now and then by backfitting, and in between each reward moves
-its own effects.
+an option stays in doubt where it was not tried, or not lately. The evidence is the mean residual by
+segment, option and cell of time. It is fitted now and then by backfitting, and in between each
+reward moves its own effects.
 """
 
 import math
@@ -42,12 +42,15 @@ _KINDS = _OFFSETS.shape[1]
 _SHARES = np.array([0.25, 0.005, 0.015, 0.005] * MAX_FIELDS + [0.03])  # Of an effect squared.
 _DEPARTURES = np.array([0.08, 0.04, 0.04, 0.02] * MAX_FIELDS + [0.04])  # The share that depart,
 _PRIOR_EFFECTS = 10  # and how many effects that expectation is worth.
+_CHANGES = 0.02  # The chance that a value departs anew, while the entries grow by e.
+_CHANGE_REACH = 0.3  # Doubt of that comes back, so settling it pays for only part of the future.
 _WIDER = 9.0  # A departure's variance, over the square of the differences that are known.
 _USUAL_REACH = 0.14  # The share of later decisions on which a usual effect is taken to bear.
 _GROWTH, _MOST_ROWS, _SWEEPS = 0.2, 200_000, 6
 _MOVED = 2.0  # Deviations past which the forecast is taken to have moved under the old rows,
 _CHANGED = 4.5  # and those between a row's old and new means, past which the old is dropped.
-_CENTRE, _PULL, _COUNT = range(3)  # An effect's prior mean, and the sum and count of its evidence.
+# An effect's prior mean, the sum and the count of its evidence, and the age at its latest entry.
+_CENTRE, _PULL, _COUNT, _SEEN = range(4)
 _SIZE, _WIDTH, _CHANCE = range(3)  # The variances of usual and departed effects; how many depart.
 
 
@@ -128,7 +131,7 @@ class _Block(NamedTuple):
     def store(self, fit: Floats) -> None:
         own, shared = self.own, self.shared
         state = np.column_stack([own.centre(), own.pull, self.count])
-        fit[self.places[self.owners], self.options] = state
+        fit[self.places[self.owners], self.options, :_SEEN] = state
         fit[self.places, -1, _CENTRE] = shared.centre() + shared.mean
         fit[self.places, -1, _COUNT] = shared.traffic
 
@@ -144,10 +147,14 @@ class Segments:
         self._values: dict[tuple[str, str], int] = {}
         self._effects, self._traffic = 0, 0.0
         self._rows = np.full((1, _KINDS), -1)  # By segment and kind, the place of its effects.
-        self._fit = np.zeros((0, options + 1, 3))  # By effect, and by option or shared.
+        self._fit = np.zeros((0, options + 1, 4))  # By effect, and by option or shared.
         # By kind, and own or shared. Variances are multiples of the noise.
         priors = np.column_stack([_SHARES / 5, _SHARES / 5 + 0.2, _DEPARTURES])
         self._priors = np.stack([priors, priors], axis=1)
+
+    @property
+    def _age(self) -> int:
+        return self._settled + self._waiting
 
     def place(self, key: Key) -> int:
         """Return the number of a segment, which may be new."""
@@ -180,8 +187,8 @@ class Segments:
         """Return what a context adds to each option, as a mixture: beliefs by option and slot."""
         segment = self.contexts.segments.get(key)
         rows = self._rows_of(key) if segment is None else self._rows[segment]
-        effects = np.zeros((self._fit.shape[1] - 1, 2 + _GRAINS.shape[1] * len(key), 5))
-        _add_up(self._fit, self._priors, rows, cell, noise, self._traffic, effects)
+        effects = np.zeros((self._fit.shape[1] - 1, 3 + (_GRAINS.shape[1] + 1) * len(key), 5))
+        _add_up(self._fit, self._priors, rows, cell, noise, self._traffic, self._age, effects)
         return effects
 
     def learn(
@@ -197,7 +204,15 @@ class Segments:
         if due:
             self.refit(pooled)
         _follow(
-            self._fit, self._priors, self._rows, residuals, counts, pooled.noise, not due, explained
+            self._fit,
+            self._priors,
+            self._rows,
+            residuals,
+            counts,
+            pooled.noise,
+            self._age,
+            not due,
+            explained,
         )
         return explained
 
@@ -207,7 +222,9 @@ class Segments:
         parts = _GRAINS[self.table["time"].astype(np.int64) % _CELLS, 2] + 1
         common = self.table["series"] * _CELLS + parts
         blocks, gap = list(self._blocks(counts)), _squared_gap(pooled)
-        self._fit, self._traffic = np.zeros(self._fit.shape), float(counts.sum())
+        self._fit[: self._effects, :, :_SEEN], self._traffic = 0, float(counts.sum())
+        scale = pooled.posteriors[0].conditions.scale
+        widest = (scale.success - scale.failure) ** 2 / 12  # Of a rate; NaN for other rewards.
         for _ in range(_SWEEPS):
             for block in blocks:
                 block.fit(left, counts, pooled)
@@ -215,7 +232,7 @@ class Segments:
             left -= _averages(left, counts, common)
             # A departure must be able to turn round the differences that are known.
             apart = gap + sum(np.mean(block.own.mean**2) for block in blocks)
-            width = (pooled.effect + _WIDER * apart) / pooled.noise
+            width = np.fmin(pooled.effect + _WIDER * apart, widest) / pooled.noise
             self._priors[..., _WIDTH] = width + _WIDER * self._priors[..., _SIZE]
         for block in blocks:
             block.store(self._fit)
@@ -293,7 +310,7 @@ class Segments:
     def _settle(self, pooled: SeasonalModel) -> None:
         """Move the fresh entries into the table, in which older ones count for less."""
         old, fresh = self.table, np.concatenate([self.table[:0], *self._fresh])
-        old["count"] *= math.sqrt(self._settled / max(self._settled + self._waiting, 1))
+        old["count"] *= math.sqrt(self._settled / max(self._age, 1))
         fresh = pool(fresh, np.zeros(len(fresh), np.int64))
         cells = [some["time"] * self._fit.shape[1] + some["series"] for some in (old, fresh)]
         _, before, after = np.intersect1d(
@@ -315,7 +332,7 @@ class Segments:
         )
         table = pool(both, np.zeros(len(both), np.int64))
         self.table = table[np.sort(np.argsort(-table["count"], kind="stable")[:_MOST_ROWS])]
-        self._fresh, self._settled, self._waiting = [], self._settled + self._waiting, 0
+        self._fresh, self._settled, self._waiting = [], self._age, 0
 
 
 def _counts(entries: Entries, pooled: SeasonalModel) -> Floats:
@@ -391,9 +408,11 @@ def _add_up(
     cell: int,
     noise: float,
     traffic: float,
+    age: int,
     effects: Floats,
 ) -> None:
-    """The first slot has each effect's likelier state, departed or not. The others flip one."""
+    """The first slot has each effect's likelier state, departed or not. Each other flips one,
+    or has one change since the option was last tried there."""
     for option in range(len(effects)):
         slots, filled, total = effects[option], 1, 1.0
         mean = variance = 0.0
@@ -413,6 +432,12 @@ def _add_up(
                 slot[WEIGHT], slot[MEAN] = chance / (1 - chance), pull * (other - likely)
                 slot[VARIANCE], slot[REACH] = other - likely, (row[-1, _COUNT] + 1) / (traffic + 1)
                 filled, total = filled + 1, total + slot[WEIGHT]
+                if _OFFSETS[cell, kind] == 0 and row[option, _COUNT]:
+                    change = slots[filled]
+                    change[WEIGHT] = _CHANGES * math.log((age + 1) / (row[option, _SEEN] + 1))
+                    change[VARIANCE] = priors[kind, 0, _WIDTH]
+                    change[REACH] = _CHANGE_REACH * slot[REACH]
+                    filled, total = filled + 1, total + change[WEIGHT]
         for place in range(filled):
             slots[place, WEIGHT] /= total
             slots[place, MEAN] += mean
@@ -427,6 +452,7 @@ def _follow(
     entries: Entries,
     counts: Floats,
     noise: float,
+    age: int,
     learning: bool,
     explained: Floats,
 ) -> None:
@@ -445,6 +471,7 @@ def _follow(
                 row, offset = rows[segment, kind], _OFFSETS[cell, kind]
                 for side in range(1 if row >= 0 and offset >= 0 else -1, -1, -1):
                     effect = fit[row + offset, -1 if side else entry["series"]]
+                    effect[_SEEN] = age
                     if moving:
                         mean, variance = _moments(priors[kind, side], effect, noise)
                         left, total = left + mean, max(total - variance, 1 / counts[index])
