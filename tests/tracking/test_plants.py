@@ -94,7 +94,7 @@ def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(salt):
         misses.append(
             missed(run(tracker, lambda t, u, d=demand: d[t] * u, range(250, 300))[1][10:])
         )
-    assert np.median(peaks) < 15  # Taken for a very weak gain, it would run to 1,000.
+    assert np.median(peaks) < 10  # Taken for a very weak gain, it would run to 1,000.
     assert np.median(misses) < 0.25
 
 
@@ -248,19 +248,19 @@ def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(salt):
         assert Status.NOT_RESPONDING in statuses[150:]
         lifted = run(tracker, lambda t, u, d=day: 100 * d[t] * u, range(200, 280))[1]
         misses.append(missed(lifted[40:]))
-    assert max(tops) < 5  # With no cap, 1.5 would do. The top of the range is 1,000.
+    assert max(tops) < 3  # With no cap, 1.5 would do. The top of the range is 1,000.
     assert max(peaks) < 125
     assert np.median(misses) < 0.1
 
 
-@pytest.mark.parametrize("knob", [{}, {"max_step": 3}, {"start": 100}])
-def test_asks_for_little_more_than_a_quota_gives(knob, salt):
+@pytest.mark.parametrize(("knob", "most"), [({}, 25), ({"max_step": 3}, 32), ({"start": 100}, 32)])
+def test_asks_for_little_more_than_a_quota_gives(knob, most, salt):
     means = []
     for seed, day, _ in runs(3, salt):
         tracker = Tracker(**POOL | knob, limits="<= 80", seed=seed)
         settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 24), range(360))[0]
         means.append(settings[310:].mean())
-    assert np.median(means) < 32  # The quota is 24, and the top of the range is 200.
+    assert np.median(means) < most  # The quota is 24, and the top of the range is 200.
 
 
 def test_comes_down_to_a_limit_that_is_near_its_floor(salt):
@@ -272,8 +272,8 @@ def test_comes_down_to_a_limit_that_is_near_its_floor(salt):
             0
         ]
         means.append(settings[230:].mean())
-    assert np.median(means) < 20  # With no noise, 13.5 would do. The top of the range is 200.
-    assert max(means) < 30
+    assert np.median(means) < 17  # With no noise, 13.5 would do. The top of the range is 200.
+    assert max(means) < 25
 
 
 def test_comes_down_from_the_flat_top_of_an_auction(salt):

@@ -99,7 +99,8 @@ class Belief:
             parts.update(size)
             parts.disturbance.learn(stop, size)
             parts.revise(size - 1)
-        if (self._outcomes >= self._due or self._probes >= _PROBES_A_FIT) and not watch.suspicion:
+        due = self._outcomes >= self._due or self._probes >= _PROBES_A_FIT
+        if due and not (watch.suspicion or watch.stall):
             self.fit()
 
     def fit(self, rounds: int = 1) -> None:

@@ -137,7 +137,10 @@ class Opening:
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
         at_end = centre == self.centre and self._stay >= _PATIENCE
-        if (at_end or self._stays_graded(safe)) and self._is_flat() and not self._may_be_full():
+        graded = self._stays_graded(safe)
+        # Heavy noise may never show that it is flat, but to wait at the end teaches nothing.
+        waited = graded and self._stay >= 3 * _PATIENCE and loop.belief.estimate.effect < 0.5
+        if (waited or ((at_end or graded) and self._is_flat())) and not self._may_be_full():
             self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
             self._move(self._moves.nearest(self._usual))
             loop.belief.restart(floor=False)

@@ -75,8 +75,7 @@ class Policy:
             pair = probe(self._moves, lead.belief, aims, setting, lead.side, check=check)
         if pair is None:
             return setting, setting
-        history, plant, integer = lead.belief.history, lead.belief.plant, self._moves.knob.integer
-        pair = Probe(*(near_tried(lead.belief, side, setting, integer=integer) for side in pair))
+        history, plant = lead.belief.history, lead.belief.plant
         stands = plant.warms_up and history.now % (plant.steps_to_show + 1)
         return toss(self._moves, pair, previous, streams, history.last_coin() if stands else None)
 

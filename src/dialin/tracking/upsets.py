@@ -192,9 +192,14 @@ class Watch:
     def _may_be_dead(self, rows: Ints, spread: float) -> bool:
         """Whether outcomes under a limit may carry the whole cycle, which a floor would hide."""
         parts = self._parts
-        outcomes, cycle = parts.outcomes[rows], parts.trace[SHAPE, : rows.item(0) + 1]
+        cycle = parts.trace[SHAPE, : rows.item(0) + 1]
+        # With no load, no knob has any effect.
+        rows = rows[np.abs(parts.history.outcomes[rows]) > parts.goal.resolution]
+        if not (parts.goal.limit and len(rows)):
+            return False
+        outcomes = parts.outcomes[rows]
         misfit = len(rows) * ((outcomes - cycle[rows]).var() - outcomes.var())
-        return bool(parts.goal.limit and cycle.std() > spread and misfit < (_APART * spread) ** 2)
+        return bool(cycle.std() > spread and misfit < (_APART * spread) ** 2)
 
     def _find_floor(self, rows: Ints, spread: float) -> bool:
         """Take outcomes that hardly respond for a floor, if they lie well within a limit."""
