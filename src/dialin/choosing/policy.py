@@ -26,7 +26,7 @@ class Policy(NamedTuple):
     """The decisions still to come are taken to be this many more than there have been."""
     effort: float = 3.7
     """The looks that settle a doubt, in multiples of the noise over its variance."""
-    sharpness: float = 5.5
+    sharpness: float = 8.0
     """The power that turns a look's gain over its cost into odds."""
     patience: float = 0.08
     """While rewards are awaited, an option's share dwindles once it has had this many times the
@@ -126,7 +126,9 @@ def _prospect(
     """
     gain, slope, whole, noise = 1e-300, 0.0, 1e-300, beliefs[0, option, -1, NOISE]
     # Rare outages leave a mean in doubt mostly downward: it cannot lie far above the usual value.
-    tilt = _TILT * beliefs[0, option, -1, SKEW] * (bar - mean) / math.sqrt(noise)
+    # A gap wider than the noise is not of their making, or comes of a few tries that all met one.
+    gap = (bar - mean) / math.sqrt(noise)
+    tilt = _TILT * beliefs[0, option, -1, SKEW] * gap * math.exp(-gap * gap)
     upward = min(max(1 + tilt, _LEAST_UPWARD), 1.0)
     for pair in range(len(beliefs) * effects.shape[1]):
         structure, effect = pair % len(beliefs), effects[option, pair // len(beliefs)]

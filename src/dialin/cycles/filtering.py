@@ -57,6 +57,8 @@ TOTALS = np.dtype(
                 "departure_width",
                 "departure_reach",
                 "level",
+                "unseen_reach",
+                "unseen_width",
             )
         ),
         *((name, "u8") for name in ("weekends", "seasonal", "chosen", "slots")),
@@ -212,11 +214,14 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
             for slot in range(slots):
                 belief[slot, MEAN] = common + work[slot, _RESULT, 0] if belief[slot, WEIGHT] else 0
             change, departure = belief[slots], belief[slots + uint64(1)]
-            change[WEIGHT], change[MEAN], change[REACH] = hazard, common, lasts
+            change[WEIGHT], change[MEAN] = hazard, common
+            change[REACH] = min(totals["unseen_reach"] * hazard / (totals["changes"] + 1e-300), 1.0)
             change[VARIANCE] = scale * size
             if totals["chosen"]:
                 change[MEAN] += course if totals["seasonal"] else 0.0
-                change[VARIANCE] *= profile * profile
+                change[VARIANCE] *= (
+                    profile * profile * min(1 + 2 * noise / size, totals["unseen_width"])
+                )
             change[LASTING] = change[VARIANCE]
             offset, doubt = _departure(bank, head, evidence, profile)
             departure[WEIGHT], departure[MEAN] = departed, belief[usual, MEAN] + offset

@@ -43,8 +43,8 @@ class Prior:
         Variant(0, 0, 0.28),
         Variant(0, 1, 0.01),
         Variant(1, 0, 0.3, detail=0.05),
-        Variant(2, 0, 0.4),
-        Variant(2, 1, 0.01),
+        Variant(2, 0, 0.39),
+        Variant(2, 1, 0.02),
     )
     lone_variants: tuple[Variant, ...] = (
         Variant(0, 0, 0.40),
@@ -53,11 +53,16 @@ class Prior:
         Variant(1, 1, 0.15),
     )
     """A lone series has sizes of its own, and its doubt of a drift costs no exploration."""
-    changes: float = 0.18
-    """Abrupt changes of a lone series while its age grows by a factor of e. Each of a few series
-    has two thirds as many, and more than three have no more in all."""
-    returns: float = 0.8
+    changes: float = 0.6
+    lone_changes: float = 0.18
+    """Abrupt changes while the age grows by a factor of e: of three or more series together, and of
+    a lone one."""
+    returns: float = 1.4
+    lone_returns: float = 0.8
     """The rate at which a change that has shown itself passes again, while it ages by e."""
+    unseen_width: float = 8.0
+    """A change since the last look has the variance of a level plus twice the noise's, up to so
+    many levels'. One so large shows in a look or two, which makes regular looks worth the cost."""
     departures: float = 0.08
     """How many of the series depart from their usual course in any one part of the week or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
@@ -113,8 +118,10 @@ class Reach(NamedTuple):
     drift: float = 0.1
     cell: float = 0.7
     """One of n cells bears on this times n ** -0.8: more than 1 / n, as it hints at the next."""
-    change: float = 0.45
+    change: float = 0.15
     """As a multiple of the time that the doubt took to grow, after which it would be back."""
+    unseen: float = 6.0
+    """The same for a change since the last look. The series share it, and so share the looks."""
     brief: float = 30.0
     """The lifetime, in ticks, below which a term is more noise than something to look into."""
 
