@@ -232,8 +232,9 @@ class Segments:
             left -= _averages(left, counts, common)
             # A departure must be able to turn round the differences that are known.
             apart = gap + sum(np.mean(block.own.mean**2) for block in blocks)
-            width = np.fmin(pooled.effect + _WIDER * apart, widest) / pooled.noise
-            self._priors[..., _WIDTH] = width + _WIDER * self._priors[..., _SIZE]
+            sizes = self._priors[..., _SIZE]
+            width = pooled.effect + _WIDER * (apart + sizes * pooled.noise)
+            self._priors[..., _WIDTH] = sizes + np.fmin(width, widest) / pooled.noise
         for block in blocks:
             block.store(self._fit)
 
