@@ -122,4 +122,6 @@ def test_good_and_bad_days_for_all_options_make_no_cycle(rng):
                     chooser.tell(option, (clicks, views), at=at)
         return chooser
 
-    assert sum(bool(sure(after_six_weeks(seed))) for seed in range(20)) <= 3
+    choosers = [after_six_weeks(seed) for seed in range(20)]
+    assert sum(bool(sure(chooser)) for chooser in choosers) <= 2
+    assert sum(chooser.schedule().chances[:, 0].max() > 0.95 for chooser in choosers) <= 1

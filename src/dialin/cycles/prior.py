@@ -20,9 +20,9 @@ from dialin.ground.arrays import Floats
 from dialin.ground.clock import DAY, HOUR, WEEK
 from dialin.validate import positive
 
-Shape = Literal["trend", "restless", "smooth", "rough", "weekend", "workweek"]
-"""Two serve only to test claims: a `restless` trend, under which every series has every drift, and
-a `weekend` that is a level alone."""
+Shape = Literal["trend", "batched", "restless", "smooth", "rough", "weekend", "workweek"]
+"""A `batched` trend also has a jolt at each tick. Two shapes only test claims: a `restless`
+trend, under which every series has every drift and jolt, and a `weekend` that is a level alone."""
 OWN, SHARED = 0, 1
 _STEPS_A_DAY = (24, 48, 96, 144, 288, 1440)  # A cycle of so many steps is likely to be a day.
 
@@ -81,6 +81,9 @@ class Prior:
     drift_lifetimes: tuple[float, ...] = (2.5, 9, 40, 300, 3000)
     """In ticks. The short ones are the dependence between neighbouring values."""
     drift_shares: tuple[float, ...] = (0.01, 0.01, 0.02, 0.05, 0.2)
+    jolt_lifetime: float = 0.2
+    """In ticks: it moves all the values of one batch, and is gone by the next."""
+    jolt_share: float = 0.01
     fading_turns: float = 12
     """The lifetime of the part of a season that changes, in its periods."""
     size_spread: float = 2.0
@@ -173,7 +176,9 @@ class Part(NamedTuple):
     def terms(self, resolution: Resolution) -> list[Term]:
         if not self.period:
             drifts = zip(PRIOR.drift_lifetimes, PRIOR.drift_shares, strict=True)
-            return [Term("level", 1.0)] + [
+            jolt = Term("jolt", PRIOR.jolt_share, lifetime=PRIOR.jolt_lifetime * resolution.tick)
+            jolts = [] if self.shape == "trend" else [jolt]
+            return [Term("level", 1.0), *jolts] + [
                 Term(f"drift {ticks}", share, lifetime=ticks * resolution.tick)
                 for ticks, share in drifts
             ]

@@ -18,6 +18,7 @@ from dialin.cycles.search import Search
 MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(0.03)
 FIRST_SEARCH = 8
 _FIRST_PART = 100
+_BATCH = 30  # Values an entry
 _CONCLUSIVE = 3.5
 _PROVEN = 25.0  # Log odds from which a season is tested only now and then.
 
@@ -124,8 +125,11 @@ class Review:
         )
 
     def _fit(self, structure: Structure, conditions: Conditions, entries: Entries) -> Fit:
-        if conditions.shares_trend:
-            structure = structure._replace(trend=structure.trend._replace(shared=True))
+        trend = structure.trend._replace(shared=structure.trend.shared or conditions.shares_trend)
+        if conditions.chosen and entries["count"].mean() >= _BATCH:
+            # Large batches have little noise of their own, so a good or bad tick stands out.
+            trend = trend._replace(shape="batched")
+        structure = structure._replace(trend=trend)
         fit = Fit(structure, conditions, entries)
         self.work += fit.work
         return fit
