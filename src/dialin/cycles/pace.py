@@ -35,11 +35,13 @@ class Pace:
     stray: float = 1e300
     """The time from which an entry is a stray, or ends a long pause."""
 
+    def settle(self, size: int) -> None:
+        """Set the allowance up to a size of the record against what was spent."""
+        self.spent, self.credited = self.debt(size), size
+
     def debt(self, size: int) -> float:
-        """Settle the allowance up to a size of the record, and return what is still owed."""
-        self.spent -= _ALLOWANCE * (size - self.credited)
-        self.credited = size
-        return self.spent
+        """Return the work that the allowance up to a size of the record does not cover."""
+        return self.spent - _ALLOWANCE * (size - self.credited)
 
     def hasten(self, alarms: int, size: int) -> None:
         if alarms & CHANGE:

@@ -26,7 +26,8 @@ from dialin.validate import finite, whole
 
 Times = TypeVar("Times", float, Floats)
 _MOST_BELIEFS = 20_000
-_REVIEW_GROWTH, _QUIET_GROWTH = 1.0, 2.0
+_VAGUE_GROWTH, _REVIEW_GROWTH, _QUIET_GROWTH = 0.12, 1.0, 2.0
+_PRECISE = 60.0  # The log odds of a period.
 _UNSETTLED = 0.5  # A change in the log of a series' noise.
 
 
@@ -189,7 +190,7 @@ class SeasonalModel:
         """Tidy the record, search it for better structures, and set the time of the next review."""
         if not self.record.size:
             return
-        self._pace.debt(self.record.size)
+        self._pace.settle(self.record.size)
         (resolution, entries), before, pace = self._tidy(), self._periods(), self._pace
         noise = self._conditions.noise.series
         review = Review(self.record, resolution, pace.reviews, leads)
@@ -202,11 +203,8 @@ class SeasonalModel:
         quiet = size > 200 and self._periods() == before
         if resolution.pooled:  # Few slots may hold much, and come in many parts.
             size = max(size, min(int(entries["count"].sum() ** 0.5), 200))
-        growth = _QUIET_GROWTH if quiet or self._expectant() else _REVIEW_GROWTH
-        fractional = not all(divides(resolution.tick, period) for period in self._leader().periods)
-        if fractional or abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED:
-            growth /= 3  # The error in a period adds up, and a series' noise is found by steps.
-        pace.review = self.record.size + math.ceil(size * growth)
+        unsettled = abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED
+        pace.review = self.record.size + math.ceil(size * self._growth(quiet, unsettled))
         pace.spent, pace.credited = pace.spent + pace.unplanned * review.work, self.record.size
         pace.reviews, pace.unplanned = pace.reviews + (size >= FIRST_SEARCH), False
         pace.rate, pace.latest = float(entries["count"].sum() / span), float(times[-1])
@@ -287,6 +285,19 @@ class SeasonalModel:
         times = self.record.entries["time"]
         current = (times >= self._changed()) & (times <= self._pace.stray)
         return np.compress(current, self.record.entries)
+
+    def _growth(self, quiet: bool, unsettled: bool) -> float:
+        """Return the share by which the record may grow before the next review.
+
+        A series' noise is found by steps. The error in a fractional period adds up, and the faster
+        the less evidence there is of it.
+        """
+        odds, tick = self._findings.odds, self.resolution.tick
+        fractional = [odds.get(p, 0) for p in self._leader().periods if not divides(tick, p)]
+        if self._conditions.chosen and 0 < max(fractional, default=0) < _PRECISE:
+            return _VAGUE_GROWTH
+        growth = _QUIET_GROWTH if quiet or self._expectant() else _REVIEW_GROWTH
+        return growth / 3 if fractional or unsettled else growth
 
     def _expectant(self) -> bool:
         """Whether the likely seasons are running already, and so need no search to be found."""
