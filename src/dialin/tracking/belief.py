@@ -37,7 +37,7 @@ _FIRST_CYCLES = 32
 _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
-_FAINT = 0.25  # An elasticity that may be a stronger one, averaged over a floor.
+_FAINT = 0.25  # An elasticity that may be a stronger one, averaged over flat ground.
 _ON_TRIAL = 200  # Steps.
 
 
@@ -71,6 +71,10 @@ class Belief:
     @property
     def plant(self) -> Plant:
         return self.parts.plant
+
+    @property
+    def is_faint(self) -> bool:
+        return self.plant.form.name == "multiplicative" and abs(self.plant.gain) < _FAINT
 
     def advance(self, step: int, setting: float) -> None:
         """Make `step` the latest. `setting` has been in use since the last."""
@@ -108,8 +112,7 @@ class Belief:
         self._mark_start()
         if not self.ready and parts.goal.limit and self.fits.bit_count() == 1:
             parts.rescale()
-        faint = self.plant.form.name == "multiplicative" and abs(self.plant.gain) < _FAINT
-        if parts.floor is not None or (parts.goal.limit and (not self.ready or faint)):
+        if parts.floor is not None or (parts.goal.limit and (not self.ready or self.is_faint)):
             self._judge_floor()
         # A floor selects the outcomes that count, so refits of the same probes would drift.
         news = self._probes or parts.floor is None or not self.ready

@@ -24,6 +24,7 @@ _STANDS = 7  # For so many steps a coin stands, after as many have been tossed s
 _USUAL_STEPS = 100
 _LIKELY_EFFECT = 0.8
 _NARROW = 3  # A narrow breach, in distances that matter.
+_OFTENER = 0.15  # A share of the steps.
 _MOSTLY = 0.7  # The share of outcomes on a floor at which the probes are too safe to teach.
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
@@ -133,19 +134,28 @@ class Opening:
         loop, history = self._first, self._first.belief.history
         outcomes = loop.goal.side * history.outcomes[history.measured()]
         known = outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution
-        if known and not self._may_be_full():
+        if known and not self._breaks_more(safe):
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
         at_end = centre == self.centre and self._stay >= _PATIENCE
         graded = self._stays_graded(safe)
         # Heavy noise may never show that it is flat, but to wait at the end teaches nothing.
-        waited = graded and self._stay >= 3 * _PATIENCE and loop.belief.estimate.effect < 0.5
+        faint = loop.belief.estimate.effect < 0.5 or loop.belief.is_faint
+        waited = graded and faint and self._stay >= 3 * _PATIENCE
         if (waited or ((at_end or graded) and self._is_flat())) and not self._may_be_full():
             self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
             self._move(self._moves.nearest(self._usual))
             loop.belief.restart(floor=False)
         elif centre != self.centre:
             self._move(centre)
+
+    def _breaks_more(self, safe: int) -> bool:
+        """Whether much safer settings broke the limit less often. A ceiling hides by how much."""
+        history = self._first.belief.history
+        held = np.array(self._first.record(MEMORY))
+        settings = history.settings[history.measured()[-MEMORY:]]
+        safer = held[safe * (settings - self.beside(safe, _PATIENCE)) > 0]
+        return bool(len(safer) and safer.mean() > held[-2 * _PATIENCE :].mean() + _OFTENER)
 
     def _stays_graded(self, safe: int) -> bool:
         """Whether settings twice as safe as usual still break the limit, and on no ceiling."""
@@ -172,6 +182,7 @@ class Opening:
             and not self._searched
             and np.sum(worse > self._unmended + goal.resolution) <= rare
         )
+        capped = capped and not self._breaks_more(-lean)
         floored = holds and np.mean(parts.trace[BOUND, rows] != 0) > _MOSTLY
         if not (floored or ((holds or capped) and self._is_flat())):
             return

@@ -148,7 +148,7 @@ class Watch:
             change = self._change(regimes, rows)
             ratio, since = abs(change.plant.gain / parts.plant.gain), rows[rows >= change.row]
             met = parts.is_met(window.outcomes.item(0))
-            if ratio < 1 and met and self._may_be_dead(since, window.spread):
+            if ratio < 1 and met and self._may_be_dead(since[:-1], window.spread):
                 self._take_as_stuck(since, window, -parts.goal.side, frozen=False)
             elif not (ratio < 1 and self._find_floor(since[:-1], window.spread)):
                 self._relapse = 3 * _RELAPSE if ratio < _FAINT else self._relapse
