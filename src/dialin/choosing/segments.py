@@ -44,11 +44,11 @@ _DEPARTURES = np.array([0.08, 0.04, 0.04, 0.02] * MAX_FIELDS + [0.04])  # The sh
 _PRIOR_EFFECTS = 10  # and how many effects that expectation is worth.
 _CHANGES = 0.02  # The chance that a value departs anew, while the entries grow by e.
 _CHANGE_REACH = 0.3  # Doubt of that comes back, so settling it pays for only part of the future.
+_LATELY = 1.3  # That doubt waits for this much growth, since one look may be a whole batch.
 _WIDER = 9.0  # A departure's variance, over the square of the differences that are known.
 _USUAL_REACH = 0.14  # The share of later decisions on which a usual effect is taken to bear.
 _GROWTH, _MOST_ROWS, _SWEEPS = 0.2, 200_000, 6
-_MOVED = 2.0  # Deviations past which the forecast is taken to have moved under the old rows,
-_CHANGED = 4.5  # and those between a row's old and new means, past which the old is dropped.
+_CHANGED = 4.5  # Deviations between a row's old and new means, past which the old is dropped.
 # An effect's prior mean, the sum and the count of its evidence, and the age at its latest entry.
 _CENTRE, _PULL, _COUNT, _SEEN = range(4)
 _SIZE, _WIDTH, _CHANCE = range(3)  # The variances of usual and departed effects; how many depart.
@@ -320,14 +320,7 @@ class Segments:
         variances = pooled.noise * (
             1 / _counts(old, pooled)[before] + 1 / _counts(fresh, pooled)[after]
         )
-        # Old residuals are from an older forecast. The rows seen both then and now show its move.
-        times = old["series"] * _CELLS + old["time"].astype(np.int64) % _CELLS
-        moves, size = fresh["mean"][after] - old["mean"][before], _CELLS * self._fit.shape[1]
-        precision = np.bincount(times[before], 1 / variances, size) + 1e-300
-        move = np.bincount(times[before], moves / variances, size) / precision
-        move *= 1 - _MOVED**2 / np.maximum(move**2 * precision, _MOVED**2)
-        old["mean"] += move[times]
-        changed = (moves - move[times[before]]) ** 2 > _CHANGED**2 * variances
+        changed = (old["mean"][before] - fresh["mean"][after]) ** 2 > _CHANGED**2 * variances
         both = np.concatenate(
             [np.delete(old, before[changed & (fresh["count"][after] >= 10)]), fresh]
         )
@@ -435,7 +428,8 @@ def _add_up(
                 filled, total = filled + 1, total + slot[WEIGHT]
                 if _OFFSETS[cell, kind] == 0 and row[option, _COUNT]:
                     change = slots[filled]
-                    change[WEIGHT] = _CHANGES * math.log((age + 1) / (row[option, _SEEN] + 1))
+                    growth = (age + 1) / (row[option, _SEEN] + 1)
+                    change[WEIGHT] = _CHANGES * math.log(max(growth / _LATELY, 1.0))
                     change[VARIANCE] = priors[kind, 0, _WIDTH]
                     change[REACH] = _CHANGE_REACH * slot[REACH]
                     filled, total = filled + 1, total + change[WEIGHT]
