@@ -177,12 +177,8 @@ class Opening:
         worse, rare = goal.side * parts.history.outcomes[rows], (1 - loop.confidence) * self._stay
         holds = loop.record(self._stay).count(False) <= rare
         patient = self._moves.are_free or self._stay >= 2 * _PATIENCE  # Small moves show slowly.
-        capped = (
-            patient
-            and not self._searched
-            and np.sum(worse > self._unmended + goal.resolution) <= rare
-        )
-        capped = capped and not self._breaks_more(-lean)
+        no_worse = int(np.sum(worse > self._unmended + goal.resolution)) <= rare
+        capped = patient and no_worse and not (self._searched or self._breaks_more(-lean))
         floored = holds and np.mean(parts.trace[BOUND, rows] != 0) > _MOSTLY
         if not (floored or ((holds or capped) and self._is_flat())):
             return
