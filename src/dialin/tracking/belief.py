@@ -104,7 +104,8 @@ class Belief:
             parts.disturbance.learn(stop, size)
             parts.revise(size - 1)
         due = self._outcomes >= self._due or self._probes >= _PROBES_A_FIT
-        if due and not (watch.suspicion or watch.stall):
+        # Under a limit a refit could blur the cycle by which a dead knob is told from a floor.
+        if due and not (watch.suspicion or (watch.stall and parts.goal.limit)):
             self.fit()
 
     def fit(self, rounds: int = 1) -> None:
