@@ -32,9 +32,9 @@ def test_a_fractional_period_is_found_and_forecast(rng):
 
     model, ahead = learnt(STEPS, rng.normal(50 + wave(STEPS))), 1500 + np.arange(40.0)
     assert sure(model) == [pytest.approx(37.43, abs=0.1)]
-    means, variances = model.forecast(ahead)
-    assert means == pytest.approx(50 + wave(ahead), abs=0.5)
-    assert variances == pytest.approx(1, abs=0.2)
+    means, variances = model.moments(model.beliefs(ahead))
+    assert means[:, 0] == pytest.approx(50 + wave(ahead), abs=0.5)
+    assert variances + model.noise == pytest.approx(1, abs=0.2)
     assert model.periodic(ahead) == pytest.approx(wave(ahead), abs=0.5)
 
 

@@ -66,7 +66,7 @@ TOTALS = np.dtype(
 )
 WEIGHT, MEAN, VARIANCE, LASTING, REACH = range(5)
 """The columns of a belief,"""
-NOISE, COMMON, SKEW, SCORE = range(1, 5)
+NOISE, SKEW, SCORE = range(1, 4)
 """and those of a series' last slot, which has no weight."""
 EXPLAINED, _STAMP = 1, 2  # After a cell's mean.
 _GAIN, _CELL, _RESULT, _DECAY, _BEARING = range(5)
@@ -179,8 +179,7 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
     A belief has a weight, a mean and a variance; then the part of the variance that lasts, and the
     share of the future on which that bears. After the filters come two doubts that none of them
     holds: a change since the series was last seen, and a departure in this part of the cycle.
-    The last slot holds the variances of the noise and of the shared part, whose mean is in the
-    others too, the skewness of the noise, and the structure's score.
+    The last slot holds the variance and the skewness of the noise, and the structure's score.
     """
     totals, filters, work = bank.totals[0], bank.filters, bank.work
     slots, scale = totals["slots"], totals["squares"] / totals["freedom"]
@@ -228,7 +227,6 @@ def foresee(bank: Bank, times: Floats, beliefs: Floats, first: int) -> None:
             departure[VARIANCE] = departure[LASTING] = scale * doubt + belief[usual, LASTING]
             departure[REACH] = totals["departure_reach"]
             belief[-1, NOISE] = scale * noise * profile * profile
-            belief[-1, COMMON] = scale * work[slots, _RESULT, 1]
             belief[-1, SKEW], belief[-1, SCORE] = filters[head]["skew"], totals["score"]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.cycles import prior
 from dialin.cycles.claims import SURE, Cycle, name_cycles
-from dialin.cycles.filtering import CHANGE, COMMON, NOISE, RESTARTS
+from dialin.cycles.filtering import CHANGE, RESTARTS
 from dialin.cycles.fit import Fit
 from dialin.cycles.pace import Pace
 from dialin.cycles.periodogram import find_leads
@@ -140,13 +140,6 @@ class SeasonalModel:
         pieces = (self.beliefs(distinct[at : at + step]) for at in range(0, len(distinct), step))
         means = [np.einsum("w,wtks,wtks->tk", weights, b[..., 0], b[..., 1]) for b in pieces]
         return np.asarray(np.concatenate(means)[places, series])
-
-    def forecast(self, times: Floats) -> tuple[Floats, Floats]:
-        """Return the mean and the variance of the first series' value at each time."""
-        beliefs = self.beliefs(times)
-        means, variances = self.moments(beliefs)
-        rest = beliefs[:, :, 0, -1, NOISE] + beliefs[:, :, 0, -1, COMMON]
-        return means[:, 0], variances[:, 0] + self.weights() @ rest
 
     def periodic(self, times: Floats) -> Floats:
         """Return the seasons of the first series alone, without its level and drifts."""
