@@ -17,7 +17,8 @@ from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
 SURE = 2.2
 """The log odds from which a season is taken to be there."""
-_WORTH_NAMING = 0.25
+_WORTH_NAMING, _FOLLOWED = 0.25, 0.75
+_NARROWER = 0.7  # A season that cuts the usual forecast's variance to this does not win by width.
 _UNTESTED = -0.01  # The highest log odds that a season can have before a review has tested it.
 _SAME, _SLACK, _MOST_LAGS = 0.01, 1.5, 3
 _FREEDOM = 7  # Of Student's density.
@@ -74,9 +75,10 @@ def name_cycles(
     cycles = []
     for period, chance in chances.items():
         most = 0.5 + 0.5 * math.tanh(tested.get(period, _UNTESTED) / 2)
-        cycles.append(Cycle(clock.period(period), min(chance, most), period))
-    likely = (cycle for cycle in cycles if cycle.probability >= _WORTH_NAMING)
-    return sorted(likely, key=lambda cycle: -round(cycle.probability, 2))
+        # Right choices show little of their cycle, so one that is followed may stay unproven.
+        if min(chance, most) >= _WORTH_NAMING or chance >= _FOLLOWED:
+            cycles.append(Cycle(clock.period(period), min(chance, most), period))
+    return sorted(cycles, key=lambda cycle: -round(cycle.probability, 2))
 
 
 def _is_harmonic(season: Part, other: Part) -> bool:
@@ -98,7 +100,8 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     eagerness = fit.structure.eagerness - rival.structure.eagerness
     # Credit may pay what a season is charged, but it is no evidence.
     prior_odds = min(fit.score - rival.score - gains.sum() - eagerness, 0)
-    gains = min(gains, _gains_of_means(fit, rival), key=np.sum)
+    if np.median(fit.variances / rival.variances) > _NARROWER:
+        gains = min(gains, _gains_of_means(fit, rival), key=np.sum)
     turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
     if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:
