@@ -2,6 +2,7 @@
 
 const STALE_AFTER = 6000;
 const GIVE_UP_AFTER = 30000;
+const TIME_FORMAT = { hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
 const main = document.querySelector("main");
 const live = { updated: Date.now(), fault: "", tag: "", started: 0, shown: 0, uid: main.dataset.uid };
 let library;
@@ -104,7 +105,7 @@ async function drawChanged() {
 function showStatus() {
   const age = Date.now() - live.updated;
   const fault = live.fault || (age > STALE_AFTER ? "no answer from the server" : "");
-  const time = new Date(live.updated).toLocaleTimeString("en-GB", { timeZoneName: "short" });
+  const time = new Date(live.updated).toLocaleTimeString("en-GB", TIME_FORMAT);
   const ago = age < 120000 ? `${Math.round(age / 1000)} s` : `${Math.round(age / 60000)} min`;
   const status = document.getElementById("status");
   const word = fault ? "Not live" : "Live";
