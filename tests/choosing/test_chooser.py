@@ -34,7 +34,8 @@ def test_problem_2_is_learnt_in_any_unit(scale, shift):
     chooser = Chooser([0, 1], max_period=20, minimize=scale < 0, seed=0)
     assert share_best(chooser.play(REWARDS * scale + shift)) > 0.97
     assert chooser.cycles()[0].period == 7
-    assert [(s.end - s.start, s.option) for s in chooser.schedule().stretches] == [(3, 0), (4, 1)]
+    phases = [s.option for s in chooser.schedule().stretches for _ in range(s.start, s.end)]
+    assert phases == [0] * 3 + [1] * 4
 
 
 def test_play_picks_as_ask_and_tell_do():
