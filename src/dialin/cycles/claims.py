@@ -72,11 +72,11 @@ def name_cycles(
         }
         for period, season in held.items():
             chances[period] = chances.get(period, 0.0) + weight * posterior.seasonal_chance(season)
-    cycles = []
+    cycles, chosen = [], posteriors[0].conditions.chosen
     for period, chance in chances.items():
         most = 0.5 + 0.5 * math.tanh(tested.get(period, _UNTESTED) / 2)
         # Right choices show little of their cycle, so one that is followed may stay unproven.
-        if min(chance, most) >= _WORTH_NAMING or chance >= _FOLLOWED:
+        if min(chance, most) >= _WORTH_NAMING or (chosen and chance >= _FOLLOWED):
             cycles.append(Cycle(clock.period(period), min(chance, most), period))
     return sorted(cycles, key=lambda cycle: -round(cycle.probability, 2))
 
