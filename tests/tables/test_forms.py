@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from dialin import InputError
 from dialin.errors import LimitError
-from dialin.tables import read_series, read_table, unpacking, write_table
+from dialin.tables import read_series, read_table, records, write_table
+from dialin.tables.timeline import read_times
 
 PARQUET = Path(__file__).parent / "parquet"
 """Written by pandas with PyArrow; see make.py there."""
@@ -27,7 +28,7 @@ INDIA = timezone(timedelta(hours=5.5))
 
 def moments(cells, **options):
     table = read_table({"time": cells, "a": range(len(cells))}, **options)
-    return table.times("time").moments()
+    return read_times(table, "time")[0].moments()
 
 
 def clocks(times):
@@ -180,7 +181,7 @@ def test_compressed_text(suffix, module, tmp_path, monkeypatch):
     path.write_bytes(module.compress(CSV)[:-9])
     with pytest.raises(InputError, match="cannot unpack"):
         read_table(path)
-    monkeypatch.setattr(unpacking, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(records, "MAX_MEGABYTES", 1)
     path.write_bytes(module.compress(CSV * 100_000))
     with pytest.raises(LimitError, match="unpacks to more"):
         read_table(path)
@@ -241,7 +242,7 @@ def test_zones_durations_and_blanks_in_parquet_from_polars(tmp_path):
     frame = pl.DataFrame(columns | {"day": [date(2024, 1, 1), None], "tags": [[1], []]})
     frame.write_parquet(tmp_path / "a [1].parquet")
     for table in map(read_table, (frame, tmp_path / "a [1].parquet")):
-        assert clocks(table.times("time").moments()) == clocks(times)
+        assert clocks(read_times(table, "time")[0].moments()) == clocks(times)
         np.testing.assert_array_equal(table.numbers("wait"), [1.5, np.nan])
         assert table.texts("name") == ["x", None]
         assert table.texts("time") == [time.isoformat() for time in times]

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from dialin import InputError
-from dialin.tables import read_series, read_table, write_table
+from dialin.tables import read_series, write_table
 
 A, B = [5, 3, 9, 4, 7, 1], [2, 8, 1, 6, 3, 2]
 HOURS = [datetime(2024, 2, day, hour) for day in (13, 14) for hour in (0, 9, 13)]
@@ -74,6 +74,10 @@ def test_an_empty_row_does_not_shift_the_steps_after_it(tmp_path):
     assert read(tmp_path, "a,b", ["5,2", "3,8", ",", "4,6"]).times.moments() == [0, 1, 3]
 
 
+def test_a_row_of_dashes_for_units_is_not_a_step(tmp_path):
+    assert read(tmp_path, "a,b", ["-,-", "5,2", "3,8"]).values.tolist() == [[5, 2], [3, 8]]
+
+
 def test_numbers_name_columns_only_after_an_empty_corner(tmp_path):
     lines = [f"{step},{a},{b}" for step, (a, b) in enumerate(zip(A, B, strict=True))]
     assert_holds(read(tmp_path, ",0,1", lines), range(6), "01")
@@ -87,7 +91,7 @@ def test_a_column_that_starts_late_is_kept(tmp_path):
 
 
 def test_a_column_named_at_is_the_time():
-    assert read_table({"asked": HOURS, "at": range(6)}).time_columns() == ["at"]
+    assert read_series({"asked": HOURS, "at": range(6), "a": A}).time_columns == ["at"]
 
 
 def test_frames_keep_their_time_however_it_is_held():

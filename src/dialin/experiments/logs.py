@@ -16,8 +16,9 @@ from dialin.experiments.offpolicy import doubly_robust, effective_rows, self_nor
 from dialin.experiments.recorded.rewards import Metric, Roles, read_rewards, reward_columns
 from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
 from dialin.ground.arrays import Floats, Ints
-from dialin.tables import Source, Table, Times, read_labels, read_table, read_times
+from dialin.tables import Source, Table, Times, read_table
 from dialin.tables.roles import LABEL_NAMES, counts_time, slots
+from dialin.tables.timeline import read_times
 
 _PROBABILITY_NAMES = ("probability", "propensity", "propensity score", "prob", "pscore")
 _CELLS_AT_ONCE = 1_000_000
@@ -132,7 +133,7 @@ def read_log(source: Source, **columns: Any) -> Log:
     rest = [name for name in clockless.names if name not in clock]
     fields = list(map(table.require, roles.context)) or context_columns(table, rest, True)
     reward, count = reward_columns(table, roles, [name for name in rest if name not in fields])
-    names, choices = read_labels(table, option)
+    names, choices = table.labels(option)
     rewards, counts, metric = read_rewards(table, reward, count, roles)
     probabilities, segments = table.numbers(chance), read_segments(table, fields)
     told = np.isfinite(rewards) & np.isfinite(probabilities)

@@ -15,6 +15,7 @@ from dialin.studies.tickets import Ticket
 from dialin.studies.typed import from_text, value_from
 from dialin.tables import Table, write_table
 from dialin.tables.roles import LABEL_NAMES
+from dialin.tables.timeline import combine, time_columns
 from dialin.validate import one_of
 
 PAGE = 20_000
@@ -172,7 +173,7 @@ def _cells(table: Table, name: str | None) -> list[Any]:
 
 
 def _moments(table: Table, dated: bool) -> Sequence[Any]:
-    names = [name] if (name := table.find("at")) else table.time_columns()
+    names = [name] if (name := table.find("at")) else time_columns(table)
     if not names:
         if dated:
             raise InputError(
@@ -182,5 +183,7 @@ def _moments(table: Table, dated: bool) -> Sequence[Any]:
         return [None] * len(table)
     if _is_export(table) and table.is_numeric("at"):
         return _cells(table, "at")  # Steps, even if they are as large as seconds since 1970.
-    moments: Sequence[float | datetime] = _as_exported(table, "at") or table.times(*names).moments()
+    moments: Sequence[float | datetime] = (
+        _as_exported(table, "at") or combine(table, *names).moments()
+    )
     return moments

@@ -1,49 +1,48 @@
-"""Read times as they are spelt: ISO, 31/01/2024 9:00 PM, 31 Jan 2024, epoch seconds, steps.
+"""Read times as they are spelt: ISO, 31/01/2024 9:00 PM, 31 Jan 2024, epoch seconds.
 
 A day is read in every order of its fields. The column must fit one order, and only one.
+Results are two rows: seconds on the wall clock and seconds east of UTC, with NaN for none.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 
-import duckdb
 import numpy as np
 
-from dialin.errors import InputError
 from dialin.ground.arrays import Floats
-from dialin.tables.column import Column, Database
-from dialin.tables.times import Times, utc_offsets
+from dialin.tables.column import Cells, Column, factorize
 
 WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
-_CLOCK_AT_END = r"(?i)(T\d\d|\s\d\d?([:h]\d\d|\W?[ap]\.?m)).*"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?(?P<zone>Z|[-+]\d\d:\d\d|)")
+_CLOCK_AT_END = re.compile(r"(?i)(T\d\d|\s\d\d?([:h]\d\d|\W?[ap]\.?m)).*")
 _CLOCK = re.compile(
     r"(?i)(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
     r"\s?(?:(?P<half>[ap])\.?m\.?)?\s?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_SPAN_END = " ?[-\u2013] ?[0-9]{1,2}:[0-9]{2}$"
-_MONTHS = {"fév": "feb", "mär": "mar", "mrz": "mar", "avr": "apr", "mai": "may", "juin": "jun"}
-_MONTHS |= {"juil": "jul", "aoû": "aug", "okt": "oct", "dez": "dec", "déc": "dec"}
-# DuckDB takes the first format that fits, and its %Y fits two digits too, so %y comes before it.
+_SPAN_END = r" ?[-\u2013] ?\d\d?:\d\d$"
+_MONTHS = "jan feb|fév m[aä]r|mrz a[pv]r ma[iy] jui?n jui?l aug|aoû sep o[ck]t nov d[eé][cz]"
+# A month's name is first respelt as m1 to m12, since %b knows one language only.
 _ORDERS = {
-    "day": ["%d %m %y", "%d %m %Y", "%d %b %y"],
-    "month": ["%m %d %y", "%m %d %Y", "%d %b %y"],
-    "year": ["%y %m %d", "%y %b %d"],
+    "day": ["%d %m %y", "%d %m %Y", "%d m%m %y"],
+    "month": ["%m %d %y", "%m %d %Y", "%d m%m %y"],
+    "year": ["%y %m %d", "%y m%m %d"],
 }
-_IN_ANY_ORDER = ["%b %d %y", "%b %d %Y", "%d %b %Y", "%Y %m %d", "%Y %b %d", "%Y%m%d"]
-_IN_ANY_ORDER += ["%b-%y", "%b %Y", "%m %Y", "%Y %m", "%Y %b", "%Y %m %d %H"]
+_IN_ANY_ORDER = ["m%m %d %y", "m%m %d %Y", "%d m%m %Y", "%Y %m %d", "%Y m%m %d", "%Y%m%d"]
+_IN_ANY_ORDER += ["m%m-%y", "m%m %Y", "%m %Y", "%Y %m", "%Y m%m", "%Y %m %d %H"]
 _SPREADSHEET_1970 = 25_569
 
 
 def looks_dated(column: Column) -> bool:
     cells = column.sample[:50]
-    days = [re.sub(_CLOCK_AT_END, "", c) for c in cells if re.search(r"[^eE][-/:T\s]|\..*\.", c)]
+    days = [_CLOCK_AT_END.sub("", c) for c in cells if re.search(r"[^eE][-/:T\s]|\..*\.", c)]
     if len(days) <= len(cells) / 2:
         return False
-    read = np.isfinite(list(_readings(column.database, days).values()))
-    return bool(read.any(axis=0).sum() > len(cells) / 2)
+    return bool(np.isfinite(list(_readings(days).values())).any(axis=0).sum() > len(cells) / 2)
 
 
 def looks_like_a_clock(column: Column) -> bool:
@@ -52,84 +51,77 @@ def looks_like_a_clock(column: Column) -> bool:
     return sum(bool(_CLOCK.fullmatch(re.sub(_SPAN_END, "", c))) for c in clocks) > len(cells) / 2
 
 
-def read_dates(column: Column, day_first: bool | None, form: str | None) -> tuple[Floats, Floats]:
-    """Return seconds since 1970 on the wall clock, and east of UTC; NaN where there are none."""
-    if column.is_dated:
-        seconds = column.floats("epoch(cell)")
-        east = utc_offsets(seconds, column.zone) if column.zone else np.full(len(seconds), np.nan)
-        return seconds + np.nan_to_num(east), east
-    if found := _read_formatted(column, form) if form else _read_iso(column):
-        return found
+def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floats:
+    if form:
+        return _each(partial(_strptime, form.replace("%-", "%")), column.texts())
+    with suppress(ValueError):
+        return _read_iso(column.cells)
     # Days and times of day are few, even where whole cells are all distinct.
-    days, codes = column.distinct(f"regexp_replace(cell::varchar, '{_CLOCK_AT_END}', '')")
-    seconds, east = _clocks_in(column, f"regexp_extract(cell::varchar, '{_CLOCK_AT_END}')[2:]")
-    fitting = _fitting_orders(_readings(column.database, days), days, day_first)
+    days, codes = factorize([_CLOCK_AT_END.sub("", cell) for cell in column.texts()])
+    fitting = _fitting_orders(_readings(days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
+    hint = "--day-first or --month-first (day_first=)"
+    if "year" in fitting:
+        hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
     for other in others:
-        hint = "--day-first or --month-first (day_first=)"
-        if "year" in fitting:
-            hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
         doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
         column.refuse(abs(first - other) > 0, doubt)
-    return first + seconds, east
+    cells = zip(column.texts(), codes.tolist(), strict=True)
+    seconds, east = _each(_read_clock, [cell[len(days[code]) + 1 :] for cell, code in cells])
+    return np.array([first + seconds, east])
 
 
-def read_clocks(column: Column) -> tuple[Floats, Floats]:
-    """Return seconds since midnight and east of UTC, from 9, 930, 9:30 PM or 9:00-9:59."""
-    cell = rf"regexp_replace(coalesce(cell::varchar, '?'), '{_SPAN_END}|\.0$', '')"
-    packed = any(re.fullmatch(r"\d{3,4}(\.0)?", text) for text in column.sample)
-    seconds, east = _clocks_in(column, f"lpad({cell}, 4, '0')" if packed else cell)
-    column.refuse(np.isnan(seconds), "is not a time of day")
-    return seconds, east
+def read_clocks(column: Column) -> Floats:
+    """Read 9, 930, 9:30 PM or 9:00-9:59."""
+    digits = 4 * any(re.fullmatch(r"\d{3,4}(\.0)?", text) for text in column.sample)
+
+    def read(text: str) -> tuple[float, float]:
+        return _read_clock(re.sub(rf"{_SPAN_END}|\.0$", "", text or "?").zfill(digits))
+
+    clocks = _each(read, column.texts())
+    column.refuse(np.isnan(clocks[0]), "is not a time of day")
+    return clocks
 
 
-def from_numbers(column: Column, values: Floats) -> Times:
-    """Read steps, unless the numbers can only be dates: 2024013122, epochs, spreadsheet days."""
+def from_numbers(name: str, values: Floats) -> tuple[Floats, bool]:
+    """Return seconds and true if they can only be dates: 2024013122, epochs, spreadsheet days."""
     low, high = np.nanmin(values), np.nanmax(values)
     if re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", f"{high:.15g}") and low > 0.9 * high:
-        digits = "rpad(try_cast(cell as bigint)::varchar, 14, '0')"
-        iso = rf"regexp_replace({digits}, '(....)(..)(..)(..)(..)', '\1-\2-\3 \4:\5:')"
-        if (
-            np.isfinite(packed := column.floats(f"epoch(try_cast({iso} as timestamp))")).mean()
-            > 0.7
-        ):
-            return Times(packed, dated=True)
+        digits = [f"{value:.15g}" for value in values.tolist()]
+        packed = _each(partial(_strptime, "%Y%m%d"), [text[:8] for text in digits])[0]
+        packed += _each(_read_clock, [text[8:] for text in digits])[0]
+        if np.isfinite(packed).mean() > 0.7:
+            return packed, True
     for per_second in (1, 1e3, 1e6, 1e9):
         if low >= 6e8 * per_second and high <= 4e9 * per_second:  # 1989 to 2096
-            return Times(values / per_second, dated=True)
-    if low >= 32_000 and high <= 73_000 and re.search(r"(?i)date|time(stamp)?$", column.name):
-        return Times(np.round((values - _SPREADSHEET_1970) * 86_400), dated=True)
-    return Times(values)
+            return values / per_second, True
+    if low >= 32_000 and high <= 73_000 and re.search(r"(?i)date|time(stamp)?$", name):
+        return np.round((values - _SPREADSHEET_1970) * 86_400), True
+    return values, False
 
 
-def _read_formatted(column: Column, form: str) -> tuple[Floats, Floats]:
-    # DuckDB would turn an offset into UTC, and the wall clock would be lost.
-    offset = r"(Z|[-+]\d\d:?\d\d)$" if form.endswith("%z") else "$"
-    cell = f"regexp_replace(cell::varchar, '{offset}', '')"
+def _each(read: Callable[[str], tuple[float, float]], texts: Sequence[str]) -> Floats:
+    distinct, codes = factorize(texts)
+    return np.array(list(map(read, distinct)))[codes].T
+
+
+def _strptime(form: str, text: str) -> tuple[float, float]:
     try:
-        wall = column.floats(f"epoch(try_strptime({cell}, ?))", form.removesuffix("%z"))
-    except duckdb.Error as error:
-        raise InputError(f"the time format {form!r} is not one of strptime's") from error
-    return wall, _clocks_in(column, f"regexp_extract(cell::varchar, '{offset}')")[1]
+        time = datetime.strptime(text, form)
+    except (ValueError, re.error):
+        return np.nan, np.nan
+    wall, east = time.replace(tzinfo=None) - datetime(1970, 1, 1), time.utcoffset()
+    return wall.total_seconds(), np.nan if east is None else east.total_seconds()
 
 
-def _read_iso(column: Column) -> tuple[Floats, Floats] | None:
-    """Leave the usual form to DuckDB. Unguarded, its cast would read 9:00 PM as 9:00."""
-    if not (first := re.fullmatch(rf"{_ISO}(?P<zone>Z|[-+]\d\d:?\d\d|)", column.sample[0])):
-        return None
-    size = len(first["zone"])
-    cell, zone = (f"left(cell, -{size})", f"right(cell, {size})") if size else ("cell", None)
-    form = _ISO + re.sub(r"[-+]", "[-+]", first["zone"][:1]) + r"[\d:]" * (size - 1)
-    cast = f"epoch(try_cast({cell} as timestamp))"
-    wall = column.floats(f"if(regexp_full_match(cell, '{form}'), {cast}, null)")
-    if np.isnan(wall).any():
-        return None
-    return wall, _clocks_in(column, zone)[1] if zone else np.full(len(wall), np.nan)
-
-
-def _clocks_in(column: Column, sql: str) -> Floats:
-    texts, codes = column.distinct(sql)
-    return np.array(list(map(_read_clock, texts)))[codes].T
+def _read_iso(cells: Cells) -> Floats:
+    """Leave ISO to NumPy, which is ten times as fast, but would turn an offset into UTC."""
+    iso = _ISO.fullmatch(cells[0])
+    wall = np.strings.replace(cells, iso["zone"], "") if iso and iso["zone"] else cells
+    if not iso or any(np.ptp(np.strings.str_len(each)) for each in (cells, wall)):
+        raise ValueError("the times are not all of one ISO form and zone")
+    east = np.full(len(cells), _read_clock(iso["zone"])[1])
+    return np.array([wall.astype("M8[us]").astype(float) / 1e6, east])
 
 
 def _read_clock(text: str) -> tuple[float, float]:
@@ -145,21 +137,25 @@ def _read_clock(text: str) -> tuple[float, float]:
     return seconds if valid else np.nan, east if parts["sign"] or parts["utc"] else np.nan
 
 
-def _readings(database: Database, days: Sequence[str]) -> dict[str, Floats]:
+def _respelt(day: str) -> str:
+    fields = re.findall(r"[^-/.,\s]+", re.sub(r"(?<=\d)(st|nd|rd|th|er)", "", day.lower()))
+    # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
+    mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
+    day = mark.join(fields[len(fields) == 4 and fields[0].isalpha() :])  # Less the weekday.
+    for number, name in enumerate(_MONTHS.split(), 1):
+        day = re.sub(rf"\b({name})[^\W\d]*", f"m{number}", day)
+    return day
+
+
+def _readings(days: Sequence[str]) -> dict[str, Floats]:
     """Return the midnights of the days, by which field is taken to come first."""
+    respelt = list(map(_respelt, days))
 
-    def spell(day: str) -> str:
-        fields = re.findall(r"[^-/.,\s]+", re.sub(r"(?<=\d)(st|nd|rd|th|er)", "", day.lower()))
-        fields = fields[len(fields) == 4 and fields[0].isalpha() :]  # Less the weekday.
-        names = (re.sub(r"^(jui.|[^\W\d]{3})[^\W\d]*$", r"\1", field) for field in fields)
-        # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
-        mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
-        return mark.join(_MONTHS.get(name, name) for name in names)
+    def read(forms: list[str]) -> list[Floats]:
+        return [_each(partial(_strptime, form), respelt)[0] for form in forms]
 
-    database.register("days", {"day": np.array(list(map(spell, days)), object)})
-    read = ", ".join(f'try_strptime(day, {o + _IN_ANY_ORDER}) "{k}"' for k, o in _ORDERS.items())
-    sane = "if(year(columns(*)) between 1600 and 2400, epoch(columns(*)), 'nan')"
-    return dict(database.execute(f"select {sane} from (select {read} from days)").fetchnumpy())
+    plain = read(_IN_ANY_ORDER)
+    return {first: np.fmax.reduce(plain + read(forms)) for first, forms in _ORDERS.items()}
 
 
 def _fitting_orders(

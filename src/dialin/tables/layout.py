@@ -1,103 +1,108 @@
-"""Find the table in a grid of cells: below titles, above totals, between empty rows."""
+"""Find the table among rows of text: below titles, above totals, between empty rows."""
 
+import csv
 import re
-from collections import Counter
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from statistics import multimode
+
+import numpy as np
 
 from dialin.errors import InputError
-from dialin.tables.column import MISSING, Database, Headings
+from dialin.tables.column import MAX_CELLS, MAX_ROWS, MISSING, TEXT, Loaded, check_size
 
-_Row = Sequence[str | None]
 _VALUE = re.compile(r"(?i)[-+\u2212($€£¥\s]*[.,]?\d|[a-z]{3,9}\.?,? (\d|[a-z]{3,9} \d)\d*\b.*\d{4}")
-_UNIT = re.compile(r"\(\D.*\)|\[.*\]|in .+|(?i:units?|m?s|min|h|kg|k?m|%|eur|usd|utc|count|-)")
+_UNIT = re.compile(r"\(\D.*\)|\[.*\]|in .+|(?i:units?|m?s|min|h|kg|k?m|%|eur|usd|utc|count|-|)")
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\b\D*")
-_RULE = r"[-=_:+ ]{3,}|```\w*"
+_QUOTE = "quote a cell that holds the separator"
 
 
-def find_table(database: Database, origin: str) -> Headings:
-    """Delete all rows but the body's, and return the headings."""
-    cells = database.table("cells").columns[1:]
-    # The first test spares numbers the slower second.
-    is_rule = "{0} not between '0' and '9~' and regexp_full_match({0}, $1)"
-    blank = " and ".join(f"({cell} is null or {is_rule.format(cell)})" for cell in cells)
-    database.execute(f"delete from cells where {blank}", [_RULE])
-    rows = database.execute("from cells limit 200").fetchall()
-    if not rows:
+def find_table(records: Iterable[list[str]], origin: str) -> Loaded:
+    filled = _filled(records, origin)
+    if not (first := list(islice(filled, 200))):
         raise InputError(f"{origin} is empty")
-    top = [row[1:] for row in rows]
-    valued = _value_columns(top)
-    index = _header(top, valued, origin)
-    header, has_units = top[index], any(map(_is_units, top[index + 1 : index + 2]))
-    above = f'"row" <= {rows[index + has_units][0]}'
-    repeat = " and ".join(f"{cell} is not distinct from ?" for cell in cells)
-    comment = "c0 like '# %' or c0 like '//%'" if 0 in valued else "false"
-    database.execute(f"delete from cells where {above} or ({repeat}) or {comment}", header)
-    for number, *row in database.execute('from cells order by "row" desc limit 20').fetchall():
-        leading, *others = filter(None, row)
-        is_note = not others and re.match(r"\D{4}", leading) and sum(map(bool, header)) > 1
-        if not (is_note or _SUMMARY.fullmatch(leading)):
-            break
-        database.execute('delete from cells where "row" = ?', [number])
-    return _headings(database, dict(zip(cells, header, strict=True)), origin)
+    padded = zip(*zip_longest(*(row for _, row in first), fillvalue=""), strict=True)
+    top = [list(map(str.strip, row)) for row in padded]
+    index = _header(top, origin)
+    names, width, numbers = top[index], len(top[index]), array("q")
+    start = index + 1 + any(map(_is_units, top[index + 1 : index + 2]))
+
+    def body() -> Iterator[list[str]]:
+        header = first[index][1]
+        for number, row in chain(first[start:], filled):
+            if row == header or (len(row) == 1 and row[0].startswith("# ")):
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise InputError(f"{origin}, row {number}: more cells than columns; {_QUOTE}")
+                row = (row + [""] * width)[:width]
+            numbers.append(number)
+            yield row
+
+    check_size(origin, 0, width)
+    rows = islice(body(), min(MAX_ROWS, MAX_CELLS // width) + 1)
+    grid = np.fromiter(map(str.strip, chain.from_iterable(rows)), TEXT).reshape(-1, width)
+    check_size(origin, *grid.shape)
+    while len(grid) and _is_footer(grid[-1].tolist(), names):
+        grid = grid[:-1]
+    used = [(n, cells) for n, cells in zip(names, grid.T, strict=True) if n or (cells != "").any()]
+    for name, cells in used[1:]:  # The first may be a frame's index, which has no name.
+        if not name:
+            row = np.argmax(cells != "")
+            place = f"{origin}, row {numbers[row]}: {cells[row]!r}"
+            raise InputError(f"{place} is in a column with no name; name the column, or {_QUOTE}")
+    return used, np.array(numbers[: len(grid)])
 
 
-def _is_value(cell: str | None) -> bool:
-    return cell is not None and bool(_VALUE.match(cell))
+def _filled(records: Iterable[list[str]], origin: str) -> Iterator[tuple[int, list[str]]]:
+    """Number the rows, and leave out those that are empty or only a rule."""
+    number = 0
+    try:
+        for number, row in enumerate(records, 1):
+            if "".join(row).strip().strip(" -=_:+`"):
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"{origin}, row {number + 1}: a quote is left open ({error})") from error
 
 
-def _is_word(cell: str | None) -> bool:
-    return cell is not None and not _is_value(cell) and not MISSING.fullmatch(cell)
-
-
-def _is_units(row: _Row) -> bool:
-    """Dashes alone are units only with no time beside them; otherwise they are missing readings."""
-    told = row[0] is None or any(map(_is_word, row))
-    return told and all(_UNIT.fullmatch(cell) for cell in row if cell)
-
-
-def _value_columns(top: Sequence[_Row]) -> list[int]:
-    """Return the columns that hold numbers or dates, judged by the lower half of the rows."""
-    columns = enumerate(zip(*top[len(top) // 2 :][:30], strict=True))
-    return [
-        i for i, cells in columns if sum(map(_is_value, cells)) >= max(1, sum(map(_is_word, cells)))
+def _header(top: list[list[str]], origin: str) -> int:
+    """Return the fullest row of words above the data, and the last of equals."""
+    lower = top[len(top) // 2 :][:30]
+    width = max(multimode(sum(map(bool, row)) for row in lower))
+    valued = [
+        column
+        for column, cells in enumerate(zip(*lower, strict=True))
+        if sum(bool(_VALUE.match(cell)) for cell in cells) >= max(1, sum(map(_is_word, cells)))
     ]
-
-
-def _header(top: Sequence[_Row], valued: list[int], origin: str) -> int:
-    """Return the position of the last wide row of words above the data; others are notes."""
-    filled = [sum(cell is not None for cell in row) for row in top]
-    width = max(Counter(filled[len(top) // 2 :]).items(), key=lambda item: item[::-1])[0]
-    header = None
+    merits: dict[int, tuple[int, int, int]] = {}
     for index, row in enumerate(top):
-        worded = not valued or any(_is_word(row[i]) for i in valued)
-        if header is None:
-            # An index column has no name, and then the others may be named by numbers.
-            if filled[index] >= max(width - 1, min(width, 2)) and (worded or row[0] is None):
-                header = index
-            elif filled[index] >= width > 1 and 0 in valued:
-                break
-        elif not valued or (filled[index] >= width and not worded):
+        words, filled = sum(_is_word(row[column]) for column in valued), sum(map(bool, row))
+        has_values = any(_VALUE.match(row[column]) for column in valued)
+        if has_values and not words and filled >= width and (merits or (row[0] and width > 1)):
             break
-        elif worded and filled[index] >= filled[header] and not _is_units(row):
-            header = header if any(_is_value(row[i]) for i in valued) else index
-    if header is None:
+        # An index column has no name, and then the others may be named by numbers.
+        named = words or not valued or not row[0]
+        if named and filled >= max(width - 1, min(width, 2)) and not (merits and _is_units(row)):
+            full = min(filled + (not row[0]), width)
+            merits[index] = (full, words, index if words and not has_values else -index)
+    if not merits:
         raise InputError(
             f"{origin} has no header; the first row must name the columns in words, "
             "and time run downward"
         )
-    return header
+    return max(merits, key=merits.__getitem__)
 
 
-def _headings(database: Database, header: dict[str, str | None], origin: str) -> Headings:
-    """Only the first column may hold values with no name: it is a frame's index."""
-    headings: Headings = []
-    for cell, name in header.items():
-        filled = f'select "row", {cell} from cells where {cell} is not null limit 1'
-        if (found := not name and database.execute(filled).fetchone()) and headings:
-            raise InputError(
-                f"{origin}, row {found[0]}: {found[1]!r} is in a column with no name; "
-                "name the column, or quote the cell if it holds the separator"
-            )
-        if name or found:
-            headings.append((cell, (name or "").strip(), None))
-    return headings
+def _is_word(cell: str) -> bool:
+    return not _VALUE.match(cell) and not MISSING.fullmatch(cell)
+
+
+def _is_units(row: list[str]) -> bool:
+    return all(map(_UNIT.fullmatch, row))
+
+
+def _is_footer(row: list[str], names: list[str]) -> bool:
+    leading, *others = filter(None, row)
+    is_note = not others and re.match(r"\D{4}", leading) and sum(map(bool, names)) > 1
+    return bool(is_note or _SUMMARY.fullmatch(leading))

@@ -8,7 +8,7 @@ from math import isnan, nan
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats
-from dialin.tables.column import MISSING, Column, factorize
+from dialin.tables.column import MISSING, TEXT, Cells, Column, factorize
 
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(
@@ -22,25 +22,39 @@ _SWAP_MARKS, _ONES = str.maketrans(".,", ",."), str.maketrans("23456789", "1" * 
 
 def read_numbers(column: Column, mark: str | None, wanted: Bools) -> Floats:
     """Return NaN where a reading is missing or not wanted. `mark` is None while in doubt."""
-    cell = "replace(cell, ',', '.')" if mark == "," else "cell"
-    plain = f"try_cast({cell} as double)"
-    plain = plain if mark == "." else f"if(contains(cell, '.'), null, {plain})"
-    values = np.where(wanted, column.floats(plain), np.nan)
-    if (wanted & np.isnan(values)).any():
-        cells, codes = column.distinct(f"if({plain} is null, cell::varchar, '')")
-        spelt = wanted & np.array([not MISSING.fullmatch(cell) for cell in cells])[codes]
-        *readings, units = zip(*map(_read, cells), strict=True)
-        point, comma = np.array(readings)[:, codes]
-        column.refuse(spelt & np.isnan(point) & np.isnan(comma), "is not a number")
-        unit, filled = factorize(units)[1][codes], spelt | ~np.isnan(values)
-        odd = filled & (unit != np.bincount(unit[filled], minlength=1).argmax())
-        column.refuse(odd, "is not in the same unit as the rest of its column")
-        if (mark := mark or proven_mark(cells)) is None:
-            hint = "give the decimal mark with --decimal (decimal=)"
-            column.refuse(spelt & (point != comma), f"may hold thousands or decimals; {hint}")
-        values = np.where(spelt, comma if mark == "," else point, values)
-        column.refuse(spelt & np.isnan(values), "is not a number like the rest of its column")
+    try:
+        values = np.where(wanted, _plain(column.cells, mark), np.nan)
+    except ValueError:
+        values = _spelt(column, mark, wanted)
     column.refuse(np.isinf(values), "is not a finite number")
+    return values
+
+
+def _plain(cells: Cells, mark: str | None) -> Floats:
+    """Leave the usual form to NumPy, which raises at any other."""
+    if cells.dtype.kind == TEXT:
+        if mark != "." and (np.strings.find(cells, ".") >= 0).any():
+            raise ValueError("a point may mark thousands")
+        cells = np.strings.replace(cells, ",", ".") if mark == "," else cells
+        if (blank := (cells == "") | (cells == "NA")).any():
+            cells = np.where(blank, "nan", cells)
+    return cells.astype(float)
+
+
+def _spelt(column: Column, mark: str | None, wanted: Bools) -> Floats:
+    cells, codes = factorize(column.texts())
+    filled = wanted & np.array([not MISSING.fullmatch(cell) for cell in cells])[codes]
+    *readings, units = zip(*map(_read, cells), strict=True)
+    point, comma = np.array(readings)[:, codes]
+    column.refuse(filled & np.isnan(point) & np.isnan(comma), "is not a number")
+    unit = factorize(units)[1][codes]
+    odd = filled & (unit != np.bincount(unit[filled], minlength=1).argmax())
+    column.refuse(odd, "is not in the same unit as the rest of its column")
+    if (mark := mark or proven_mark(cells)) is None:
+        hint = "give the decimal mark with --decimal (decimal=)"
+        column.refuse(filled & (point != comma), f"may hold thousands or decimals; {hint}")
+    values = np.where(filled, comma if mark == "," else point, np.nan)
+    column.refuse(filled & np.isnan(values), "is not a number like the rest of its column")
     return values
 
 

@@ -1,6 +1,5 @@
 """Readings by time and column, from a wide table or a long one."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,10 @@ import numpy as np
 
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
-from dialin.tables.column import check_size, factorize
-from dialin.tables.dates import looks_like_a_clock
+from dialin.tables.column import check_size
 from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns, slots
-from dialin.tables.sources import read_table
-from dialin.tables.table import TIME_NAMES, Source, Table
+from dialin.tables.table import Source, Table, read_table
+from dialin.tables.timeline import TIME_NAMES, read_times, row_steps
 from dialin.tables.times import Times
 
 
@@ -99,7 +97,7 @@ def read_series(
         )
     else:
         if time is None and _is_mistaken(table, times, used, segments):
-            times, used, rest = _row_steps(table), [], table.names
+            times, used, rest = row_steps(table), [], table.names
         names = taken = list(dict.fromkeys(map(table.require, wanted))) or reading_columns(
             table, rest
         )
@@ -112,62 +110,12 @@ def read_series(
     return Series(times.take(firsts), names, values, ignored, used, rows, segments[firsts])
 
 
-def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
-    """Return each row's time and the columns that it came from. `time` may be as "day,hour"."""
-    used = table.time_columns()
-    clocks = list(filter(looks_like_a_clock, table.columns.values()))
-    if clocks and not reading_columns(table, [name for name in table.names if name not in used]):
-        raise InputError(
-            f"{table.origin}: readings must be numbers, and column {clocks[-1].name!r} holds "
-            f"{clocks[-1].sample[0]!r}; give durations in one unit, such as seconds"
-        )
-    if time is not None:
-        named = [time] if table.find(time) else time.split(",")
-        if len(named) > 1 or table.require(time) not in used:
-            used = list(map(table.require, named))
-    if not used and table.is_numeric(first := table.names[0]) and len(table) > 2:
-        gaps = np.diff(table.numbers(first))
-        used = [first] if gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0) else []
-    times = table.times(*used) if used else _row_steps(table)
-    if time is None and len(used) > 1 and not times.dated:
-        times = _in_order(table, used, times)
-    return times, used
-
-
-def read_labels(table: Table, name: str) -> tuple[list[str], Ints]:
-    """Return a column's distinct labels, whatever their case, and each row's index among them."""
-    texts, codes = factorize(table.texts(name))
-    if None in texts:
-        table.column(name).refuse(codes == texts.index(None), "must hold a name")
-    labels = [str(text).strip() for text in texts]
-    _, merged = factorize([unicodedata.normalize("NFKC", label).lower() for label in labels])
-    return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
-
-
-def _row_steps(table: Table) -> Times:
-    """Count rows. An empty one is a step with no reading, unless all are spaced out alike."""
-    return Times((table.rows - table.rows[0]) / max(np.gcd.reduce(np.diff(table.rows)), 1))
-
-
 def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) -> bool:
     """Whether a name such as "day" or "hour" heads something other than a count of time."""
     if times.dated or len(used) != 1 or used[0] in map(table.find, TIME_NAMES):
         return False
     stacked = slots(times.values, segments).max() < len(times) // 2
     return bool(stacked) or not counts_time(times.values[segments == segments[0]])
-
-
-def _in_order(table: Table, used: list[str], times: Times) -> Times:
-    """Count weekdays on. Other days that fall back may be a new month, or rows out of order."""
-    weekly = used[0] == table.find("weekday") or not table.is_numeric(used[0])
-    hours = np.unwrap(times.values, period=7 * 24) if weekly else times.values
-    moves = np.diff(hours, prepend=hours[0])
-    table.column(used[0]).refuse(
-        (moves < 0) & (moves > 0).any(),
-        "goes back in time. If the days come round again, number them on or give dates; "
-        f"if the rows are only out of order, say so with --time {','.join(used)} (time=)",
-    )
-    return Times(hours)
 
 
 def _value_column(table: Table, names: list[str], value: str | None) -> str:
@@ -184,7 +132,7 @@ def _value_column(table: Table, names: list[str], value: str | None) -> str:
 
 def _widen(table: Table, slot: Ints, label: str, wanted: list[str]) -> tuple[Ints, list[str], Ints]:
     """Make one row for each slot, and a further one each time that a name repeats within it."""
-    names, codes = read_labels(table, label)
+    names, codes = table.labels(label)
     if unknown := [name for name in wanted if name not in names]:
         raise InputError(f"{table.origin} has no {unknown[0]!r}; it has {', '.join(names[:30])}")
     order = np.lexsort((codes, slot))

@@ -51,7 +51,7 @@ class Times:
             return self.values
         offsets = 0 if self.offsets is None else self.offsets
         if zone and self.offsets is not None:
-            offsets = utc_offsets(self.values, ZoneInfo(zone))
+            offsets = _utc_offsets(self.values, ZoneInfo(zone))
         return np.round((self.values + offsets) * 1e6).astype("datetime64[us]")
 
     def spacing(self) -> float:
@@ -59,7 +59,7 @@ class Times:
         return usual_gap(self.values)
 
 
-def utc_offsets(utc: Floats, zone: tzinfo) -> Floats:
+def _utc_offsets(utc: Floats, zone: tzinfo) -> Floats:
     """Return seconds east of UTC at each time. Clocks change only at a quarter of an hour."""
     quarters, codes = np.unique(np.nan_to_num(utc) // 900, return_inverse=True)
     offsets = (datetime.fromtimestamp(900 * each, zone).utcoffset() for each in quarters.tolist())

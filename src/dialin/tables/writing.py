@@ -9,13 +9,19 @@ import duckdb
 
 from dialin.errors import InputError
 from dialin.ground.files import FilePath, replacing
-from dialin.tables.column import connect
 from dialin.tables.frames import as_array, as_columns
+from dialin.tables.records import WORKBOOKS
 
 PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 GUARDED = r"[=+\-@\t\r']"
 """Text that starts so gets an apostrophe in CSV, lest a spreadsheet run it as a formula."""
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """Return a database in memory, which downloads nothing, starts no thread and spills no file."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    database = duckdb.connect(config={"threads": 1, "temp_directory": "", **offline})
+    return database.execute("set enable_progress_bar=false")
 
 
 def check_table_name(path: FilePath) -> None:

@@ -21,8 +21,9 @@ from dialin.experiments.recorded.rewards import (
 )
 from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
 from dialin.ground.arrays import Floats
-from dialin.tables import Series, Table, read_series, read_times
+from dialin.tables import Series, Table, read_series
 from dialin.tables.roles import LABEL_NAMES, label_column, slots
+from dialin.tables.timeline import read_times
 from dialin.validate import one_of
 
 

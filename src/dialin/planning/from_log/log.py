@@ -119,7 +119,7 @@ def read_log(
     time: str | None,
 ) -> Log:
     """Read the named columns. A row with a missing number is left out, and counted."""
-    from dialin.tables import read_labels, read_table
+    from dialin.tables import read_table
 
     table = read_table(source)
     named = [
@@ -129,7 +129,7 @@ def read_log(
         raise refusal("the setting, outcome, controls and group", named, "different columns")
     others = [_read_control(table, name) for name in named[2 : 2 + len(controls)]]
     numbers = np.array([*map(table.numbers, named[:2]), *(other.values for other in others)])
-    labels, codes = read_labels(table, group) if group else ([""], np.zeros(len(table), np.int64))
+    labels, codes = table.labels(group) if group else ([""], np.zeros(len(table), np.int64))
     times, clock = _read_times(table, time, named[:2])
     order = np.lexsort((times, codes))
     rows = order[~np.isnan(numbers[:, order]).any(axis=0)]
@@ -150,11 +150,9 @@ def read_log(
 
 
 def _read_control(table: "Table", name: str) -> Control:
-    from dialin.tables import read_labels
-
     if table.is_numeric(name):
         return Control(name, table.numbers(name))
-    labels, codes = read_labels(table, name)
+    labels, codes = table.labels(name)
     if len(labels) > MAX_TERMS:
         raise LimitError(
             f"the control {name!r} has {len(labels):,} labels; the limit is {MAX_TERMS}"
@@ -164,9 +162,9 @@ def _read_control(table: "Table", name: str) -> Control:
 
 def _read_times(table: "Table", time: str | None, taken: list[str]) -> tuple[Floats, str | None]:
     """An outcome called "time" is not the clock; without a clock, rows are taken in order."""
-    from dialin.tables import read_times
+    from dialin.tables.timeline import read_times, time_columns
 
-    if time is None and set(table.time_columns()) <= set(taken):
+    if time is None and set(time_columns(table)) <= set(taken):
         return np.arange(float(len(table))), None
     times, used = read_times(table, time)
     return times.values, used[0]

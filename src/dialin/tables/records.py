@@ -1,4 +1,4 @@
-"""Get delimited text out of a file that may be compressed, or a workbook."""
+"""Get rows of text out of a workbook, or out of delimited text that may be compressed."""
 
 import bz2
 import csv
@@ -8,6 +8,9 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,28 +19,53 @@ from python_calamine import CalamineError, CalamineWorkbook
 from dialin.errors import InputError, LimitError
 from dialin.ground.files import decode, read_bytes
 from dialin.tables.column import MAX_MEGABYTES, check_size
-from dialin.tables.writing import WORKBOOKS
 from dialin.validate import one_of
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # RuntimeError is zipfile's for a password.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def read_as_text(path: Path, sheet: str | None) -> tuple[str, str | None]:
-    """Return the text, and its separator if that is known."""
+def read_records(path: Path, sheet: str | None) -> tuple[Iterator[list[str]], str]:
+    """Return the rows and their separator, which is a clue to the decimal mark."""
     content, suffix = read_bytes(path, MAX_MEGABYTES), path.suffix.lower()
     unpackers: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zipped}
     try:
         if suffix in WORKBOOKS:
             # As between semicolons, text in a workbook may have either decimal mark.
-            return _sheet_as_text(content, path, sheet), ";"
+            return _read_sheet(content, path, sheet), ";"
         if suffix in unpackers:
             content = unpackers[suffix](io.BytesIO(content)).read(MAX_MEGABYTES * 10**6 + 1)
     except (*_DAMAGE, CalamineError) as error:
         fault = f"{path} is not a workbook" if suffix in WORKBOOKS else f"cannot unpack {path}"
         raise InputError(f"{fault}: {error}") from error
     _check_unpacked(path, len(content))
-    return decode(content, path), None
+    text = decode(content, path)
+    # The first wins a tie: "1,5;2,5" splits evenly at either mark.
+    evenness = {mark: _evenness(text[:100_000], mark) for mark in "\t;,|"}
+    separator = max(evenness, key=evenness.__getitem__)
+    if not evenness[separator] and _evenness(text[:100_000], " "):
+        separator = " "
+    elif '" ' in text:  # The csv module allows spaces before a quoted cell, but not after it.
+        text = re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text)
+    return _split(text, separator, strict=True), separator
+
+
+def _split(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _evenness(text: str, separator: str) -> int:
+    """Count the rows that split alike. A title misleads the libraries' sniffers in silence."""
+    rows = list(islice(filter(None, _split(text, separator)), 200))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if widths.total() <= len(rows) / 3:
+        return 0
+    width, count = widths.most_common(1)[0]
+    # A lone column of "1,5" or "2024-01-31 09:00" splits evenly too, but its header does not.
+    worded = (row for row in rows if any(re.match(r"\W*[^\W\d]", cell) for cell in row))
+    return count if max(map(len, [rows[0], *worded])) >= width else 0
 
 
 def _check_unpacked(path: Path, size: int) -> None:
@@ -53,7 +81,7 @@ def _open_zipped(content: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-def _sheet_as_text(content: bytes, path: Path, sheet: str | None) -> str:
+def _read_sheet(content: bytes, path: Path, sheet: str | None) -> Iterator[list[str]]:
     """Take the named sheet, or else the one with the most cells."""
     if path.suffix.lower() != ".xls":
         parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
@@ -63,14 +91,12 @@ def _sheet_as_text(content: bytes, path: Path, sheet: str | None) -> str:
     sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
     largest = max(sheets, key=lambda each: each.height * each.width)
     check_size(str(path), largest.height, largest.width)
-    text, rows = io.StringIO(), largest.iter_rows() if largest.height else ()
-    csv.writer(text, delimiter=";").writerows(map(_spell, row) for row in rows)
-    return text.getvalue()
+    return (list(map(_spell, row)) for row in (largest.iter_rows() if largest.height else ()))
 
 
-def _spell(cell: object) -> object:
+def _spell(cell: object) -> str:
     """Spell a true number so that, unlike the text "1.234", it cannot be read as thousands."""
     if not isinstance(cell, float):
-        return cell
+        return str(cell)
     text = repr(cell).removesuffix(".0")
     return text + "0" if text[-4:-3] == "." else text
