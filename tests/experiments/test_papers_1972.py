@@ -3,9 +3,13 @@
 import json
 import os
 
+import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
+from dialin.automata import TwoLevel, problem_1
+from dialin.automata.replications import Replications
+from dialin.automata.seeds import replication_seeds
 from dialin.reports.blocks import Report
 from dialin.reports.page import render_page
 from dialin.reports.reproduce import narendra_viswanathan, witten
@@ -82,3 +86,13 @@ def test_the_command_prints_claims_and_writes_its_page(cli, monkeypatch, tmp_pat
     papers = cli("reproduce", "--json").json()["papers"]
     assert all(claim["agrees"] for claim in papers["witten"]["claims"])
     assert "Running-mean comparison" in (tmp_path / "reproduce.html").read_text()
+
+
+def test_runs_are_unchanged_by_dropping_others(salt):
+    seeds, kept = replication_seeds(salt, 5), np.array([False, True, False, True, True])
+    whole, part = (Replications(TwoLevel(max_period=4), problem_1(), seeds) for _ in range(2))
+    part.run_to(101)
+    part.keep(kept)
+    for runs in (whole, part):
+        runs.run_to(500)
+    np.testing.assert_array_equal(part.world.totals, whole.world.totals[kept])

@@ -6,8 +6,10 @@ from dialin.automata import loops
 from dialin.automata.automaton import Automaton
 from dialin.automata.environments import Environment
 from dialin.automata.seeds import streams_of
+from dialin.automata.states import learnt_arrays
 from dialin.compiled import bind
 from dialin.errors import refusal
+from dialin.ground.arrays import Bools
 
 
 class Replications:
@@ -20,12 +22,22 @@ class Replications:
         self.state = automaton.start(len(seeds), environment.options)
         self.world = environment.world(seeds)
         self.steps = 0
+        self._automaton, self._options = automaton, environment.options
         self._streams = streams_of(seeds, "automaton")
         self._advance = bind(loops.advance, self.state, self._streams, self.world, 0, 0)
 
     def run_to(self, step: int) -> None:
         self._advance(self.state, self._streams, self.world, self.steps, step)
         self.steps = step
+
+    def keep(self, rows: Bools) -> None:
+        """Go on with some of the runs only. None of them changes, as each has its own streams."""
+        learnt = learnt_arrays(self.state)
+        self.state = self._automaton.start(int(rows.sum()), self._options)
+        for kept, whole in zip(learnt_arrays(self.state), learnt, strict=True):
+            kept[...] = whole.reshape(len(rows), -1)[rows].reshape(kept.shape)
+        own = {name: getattr(self.world, name)[rows] for name in ("situation", "totals", "streams")}
+        self.world, self._streams = self.world._replace(**own), self._streams[rows]
 
 
 def check_payouts(environment: Environment) -> None:

@@ -1,6 +1,6 @@
 """How a two-level system converges, measured as Narendra and Viswanathan (1972) measured it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,29 +13,41 @@ from dialin.ground.arrays import Bools, Floats, Ints
 SURE = 0.98
 
 
-@dataclass(frozen=True)
-class Convergence:
-    steps: Ints  # where the runs were looked at
-    penalties: Floats  # (looks, runs): M_1
-    success_cycles: Floats  # (runs,): at the first look that found success, or infinity
-    success_steps: Floats
+class Successes(NamedTuple):
+    """When each run was first found to have succeeded, or infinity."""
+
+    cycles: Floats
+    steps: Floats
 
 
-def trace_convergence(
+def time_successes(
     system: TwoLevel, environment: Periodic, *, runs: int, steps: int, every: int, seed: int
-) -> Convergence:
-    """Look at the runs `every` so many steps, until all have succeeded or `steps` is reached."""
+) -> Successes:
+    """Look at each run `every` so many steps, until it has succeeded or `steps` is reached."""
     replications = Replications(system, environment, replication_seeds(seed, runs))
-    state, penalties = replications.state, []
-    cycles, times = np.full((2, runs), np.inf)
+    found, going = Successes(*np.full((2, runs), np.inf)), np.arange(runs)
     for step in range(0, steps + 1, every):
         replications.run_to(step)
-        penalties.append(frozen_penalties(system, state, environment))
-        new = successful(system, state, environment) & np.isinf(times)
-        cycles[new], times[new] = state.cycle[new, CYCLES], step
-        if np.isfinite(times).all():
+        done = successful(system, replications.state, environment)
+        found.cycles[going[done]] = replications.state.cycle[done, CYCLES]
+        found.steps[going[done]] = step
+        if done.all():
             break
-    return Convergence(every * np.arange(len(penalties)), np.array(penalties), cycles, times)
+        if done.any():
+            replications.keep(~done)
+            going = going[~done]
+    return found
+
+
+def trace_penalties(
+    system: TwoLevel, environment: Periodic, *, runs: int, steps: Ints, seed: int
+) -> Floats:
+    """Return M_1 at each of the steps, with a column for each run."""
+    replications, penalties = Replications(system, environment, replication_seeds(seed, runs)), []
+    for step in steps.tolist():
+        replications.run_to(step)
+        penalties.append(frozen_penalties(system, replications.state, environment))
+    return np.array(penalties)
 
 
 def frozen_penalties(system: TwoLevel, state: Levels, environment: Periodic) -> Floats:

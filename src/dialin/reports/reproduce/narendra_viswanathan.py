@@ -1,16 +1,23 @@
 """Narendra and Viswanathan (1972): Figs. 2 and 3, the success counts, and the composites."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dialin import automata
-from dialin.automata import Composite, RewardInaction, SModelRewardInaction, Tsetlin, TwoLevel
-from dialin.automata.replications import Replications
-from dialin.automata.seeds import replication_seeds
+from dialin.automata import (
+    Composite,
+    Periodic,
+    RewardInaction,
+    SModelRewardInaction,
+    Tsetlin,
+    TwoLevel,
+)
 from dialin.experiments import simulate
 from dialin.experiments.comparison import Curve
-from dialin.experiments.convergence import Convergence, frozen_penalties, trace_convergence
+from dialin.experiments.convergence import Successes, time_successes, trace_penalties
 from dialin.experiments.intervals import (
     Estimate,
     margin,
@@ -26,34 +33,39 @@ from dialin.reports.experiments import curve_marks
 from dialin.reports.reproduce.section import NOT_GIVEN, Claim, Section
 
 RUNS = 500
+CURVE_RUNS = 50
 PROBLEM_1_CYCLES = 10_000
-FIG_2_STEPS = 1_000_000  # N_R-P nears the least penalty long after it has "succeeded".
+PROBLEM_2_STEPS = 600_000
+# N_R-P nears the least penalty long after it has "succeeded".
+FIG_2_STEPS = np.geomspace(10, 1_000_000, 80).round().astype(np.int64)
+FIG_3_STEPS = np.arange(0, PROBLEM_2_STEPS + 1, 2_500)
 
 
 class Case(NamedTuple):
     name: str
     system: TwoLevel
-    traced: Convergence
+    problem: Periodic
+    successes: Successes
+    steps: int
     paper_runs: int  # all of which succeeded
     most_cycles: float = np.inf
 
 
 def section(seed: int) -> Section:
-    linear, nonlinear = _problem_1("L_R-I", seed), _problem_1("N_R-P", seed)
-    longer = _problem_2(seed)
-    cases = (linear, nonlinear, longer)
-    claims = [claim for case in cases for claim in _successes(case)]
-    claims += [*_speeds(linear, nonlinear), *_pruning(longer, _problem_2(seed, pruned=True))]
-    claims += _composites(seed)
-    least = [problem().least_penalty for problem in (automata.problem_1, automata.problem_2)]
-    fig_2 = {case.name: _long_curve(case.system, seed) for case in (linear, nonlinear)}
-    fig_3 = {longer.name: _curve(longer.traced.steps, longer.traced.penalties)}
+    with ThreadPoolExecutor() as pool:  # The compiled loop releases the GIL.
+        longer, pruned = pool.map(partial(_problem_2, seed), (False, True))
+        linear, nonlinear = pool.map(partial(_problem_1, seed), ("L_R-I", "N_R-P"))
+        fig_2 = dict(pool.map(partial(_curve, seed, FIG_2_STEPS), (linear, nonlinear)))
+    fig_3 = dict([_curve(seed, FIG_3_STEPS, longer)])
+    claims = [claim for case in (linear, nonlinear, longer) for claim in _successes(case)]
+    claims += [*_speeds(linear, nonlinear, seed), *_pruning(longer, pruned), *_composites(seed)]
+    least = [case.problem.least_penalty for case in (linear, longer)]
     blocks: list[Block] = [
         Text(
-            f"Each case is run {RUNS} times with the paper's step sizes, and {RUNS // 10} times at "
-            "length for Fig. 2. A run succeeds when the true period and its multiples hold more "
-            "than 0.98, and so does the right action of every automaton that the likeliest period "
-            "uses."
+            f"Each case is run {RUNS} times with the paper's step sizes, and {CURVE_RUNS} times "
+            "at length for its figure. A run succeeds when the true period and its multiples hold "
+            "more than 0.98, and so does the right action of every automaton that the likeliest "
+            "period uses."
         ),
         _chart("Fig. 2: Problem 1, with 95% bands", Axis("step", log=True), fig_2, least[0]),
         _chart("Fig. 3: Problem 2, with a 95% band", Axis("step"), fig_3, least[1]),
@@ -63,35 +75,32 @@ def section(seed: int) -> Section:
     return Section("Narendra and Viswanathan (1972): periodic environments", claims, blocks, data)
 
 
-def _problem_1(scheme: str, seed: int) -> Case:
+def _problem_1(seed: int, scheme: str) -> Case:
     lower = {
         "L_R-I": RewardInaction(rate=0.005),
         "N_R-P": automata.NonlinearRewardPenalty(reward_rate=0.3, penalty_rate=0.2, power=2),
     }[scheme]
     system = TwoLevel(max_period=4, upper=SModelRewardInaction(rate=0.02), lower=lower)
-    steps = system.max_period * PROBLEM_1_CYCLES
-    traced = trace_convergence(
-        system, automata.problem_1(), runs=RUNS, steps=steps, every=50, seed=seed
-    )
-    return Case(f"Problem 1, {scheme}", system, traced, 50, PROBLEM_1_CYCLES)
+    problem, steps = automata.problem_1(), system.max_period * PROBLEM_1_CYCLES
+    found = time_successes(system, problem, runs=RUNS, steps=steps, every=50, seed=seed)
+    return Case(f"Problem 1, {scheme}", system, problem, found, steps, 50, PROBLEM_1_CYCLES)
 
 
-def _problem_2(seed: int, *, pruned: bool = False) -> Case:
+def _problem_2(seed: int, pruned: bool) -> Case:
     upper, lower = SModelRewardInaction(rate=0.003), RewardInaction(rate=0.001)
     system = TwoLevel(max_period=20, upper=upper, lower=lower, pruned=pruned)
-    traced = trace_convergence(
-        system, automata.problem_2(), runs=RUNS, steps=600_000, every=2_500, seed=seed
-    )
-    return Case("Problem 2, L_R-I", system, traced, 10)
+    problem, steps = automata.problem_2(), PROBLEM_2_STEPS
+    found = time_successes(system, problem, runs=RUNS, steps=steps, every=2_500, seed=seed)
+    return Case("Problem 2, L_R-I", system, problem, found, steps, 10)
 
 
 def _successes(case: Case) -> list[Claim]:
-    cycles = case.traced.success_cycles
+    cycles = case.successes.cycles
     share = share_interval(int((cycles < case.most_cycles).sum()), len(cycles))
     clean_sweep = share.value**case.paper_runs
     note = (
         f"{quantity(1 - share.value, '%')} of our runs had not succeeded by step "
-        f"{case.traced.steps[-1]:,}. At that rate {case.paper_runs} runs all succeed "
+        f"{case.steps:,}. At that rate {case.paper_runs} runs all succeed "
         f"{chance(clean_sweep)} of the time."
     )
     succeed = Claim(
@@ -103,18 +112,19 @@ def _successes(case: Case) -> list[Claim]:
         note=note if share.value < 1 else "",
         unit="%",
     )
-    spans = {"cycles": cycles, "steps": case.traced.success_steps}
+    spans = case.successes._asdict()
     return [succeed] + [
         Claim(f"{case.name}: median {unit} to success", NOT_GIVEN, median_interval(span))
         for unit, span in spans.items()
     ]
 
 
-def _speeds(linear: Case, nonlinear: Case) -> list[Claim]:
+def _speeds(linear: Case, nonlinear: Case, seed: int) -> list[Claim]:
     """Compare the two schemes run by run, since they share their random numbers."""
-    early = int(np.searchsorted(linear.traced.steps, 1_000))
-    lead = mean_interval(linear.traced.penalties[early] - nonlinear.traced.penalties[early])
-    lag = _ratio(nonlinear.traced.success_steps, linear.traced.success_steps)
+    early = partial(trace_penalties, runs=RUNS, steps=np.array([1_000]), seed=seed)
+    slow, quick = (early(case.system, case.problem)[0] for case in (linear, nonlinear))
+    lead = mean_interval(slow - quick)
+    lag = _ratio(nonlinear.successes.steps, linear.successes.steps)
     note = (
         "the paper's figure is computer time, for runs that stop by another rule: when one period "
         "alone holds 0.98, or after 10,000 cycles."
@@ -132,8 +142,8 @@ def _speeds(linear: Case, nonlinear: Case) -> list[Claim]:
 
 
 def _pruning(full: Case, pruned: Case) -> list[Claim]:
-    cycles = _ratio(pruned.traced.success_cycles, full.traced.success_cycles)
-    steps = _ratio(pruned.traced.success_steps, full.traced.success_steps)
+    cycles = _ratio(pruned.successes.cycles, full.successes.cycles)
+    steps = _ratio(pruned.successes.steps, full.successes.steps)
     what = "Problem 2: {} to success with pruning, over without".format
     note = "pruning saves few cycles or none, and the periods that it leaves are the long ones."
     return [
@@ -165,20 +175,11 @@ def _composites(seed: int) -> list[Claim]:
     ]
 
 
-def _long_curve(system: TwoLevel, seed: int) -> Curve:
-    problem, penalties = automata.problem_1(), []
-    runs = Replications(system, problem, replication_seeds(seed, RUNS // 10))
-    steps = np.geomspace(10, FIG_2_STEPS, 80).round().astype(np.int64)
-    for step in steps.tolist():
-        runs.run_to(step)
-        penalties.append(frozen_penalties(system, runs.state, problem))
-    return _curve(steps, np.array(penalties))
-
-
-def _curve(steps: Ints, penalties: Floats) -> Curve:
+def _curve(seed: int, steps: Ints, case: Case) -> tuple[str, Curve]:
+    penalties = trace_penalties(case.system, case.problem, runs=CURVE_RUNS, steps=steps, seed=seed)
     mean = penalties.mean(axis=1)
     half = penalties.std(axis=1, ddof=1) * margin(1, penalties.shape[1])
-    return Curve(steps, mean, mean - half, mean + half)
+    return case.name, Curve(steps, mean, mean - half, mean + half)
 
 
 def _chart(caption: str, steps: Axis, curves: dict[str, Curve], least: float) -> Chart:
