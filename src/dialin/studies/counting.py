@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from dialin.contract import Plain
 from dialin.errors import InputError
+from dialin.studies.entries import enter
 from dialin.studies.errors import ConflictError, StoreError
 from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
@@ -52,10 +53,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Sums:
-    """A study's counts. `issue` makes a ticket of an option, outcome, probability and context."""
-
     ledger: Ledger
-    issue: Callable[[Record, Any, Any, None, Plain], object]
 
     def take(self, record: Record, posts: Sequence[Post]) -> list[Receipt | ConflictError]:
         """Add up like counts, so that the record grows by time, not by posts."""
@@ -119,7 +117,7 @@ class Sums:
         with self.ledger.writing() as record:
             at = moment_at(count.at, self.ledger.replica(record).learner.clock.zone)
             context = {"at": at, "context": count.context}
-            self.issue(record, count.option, outcome_of(count), None, context)
+            enter(self.ledger, record, count.option, outcome_of(count), None, context)
 
 
 def _held(record: Record) -> dict[str, tuple[float, Count]]:

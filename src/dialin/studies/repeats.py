@@ -1,4 +1,4 @@
-"""Which rows of a table a study already holds, so that a growing log counts each row once."""
+"""Take in the rows of a table that a study does not hold, so that a growing log counts once."""
 
 import hashlib
 import json
@@ -12,9 +12,34 @@ from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.studies.calls import in_units
 from dialin.studies.encoding import moment_from, plain
+from dialin.studies.entries import ending, enter
 from dialin.studies.errors import ConflictError
 from dialin.studies.exchange import Row
-from dialin.studies.tickets import Event
+from dialin.studies.ledger import Ledger
+from dialin.studies.tickets import NO_TICKET, Event
+from dialin.tables import Table
+
+
+def take_in(
+    ledger: Ledger, table: Table, rows: list[Row], learner: Learner[Any], *, all_rows: bool
+) -> int:
+    """Enter all that is new in one commit, and return the number of such rows."""
+    with ledger.writing() as record:
+        fresh, grown = (rows, {}) if all_rows else compare(rows, record.events(0), learner)
+        for ticket, row in grown.items():
+            detail = ending(learner, record.about(ticket), row.outcome, None, {})
+            record.append("correct", ticket, detail, "told")
+        refusals = ledger.replica(record).set_aside  # It learns again once for them all.
+        for ticket in grown.keys() & refusals.keys():
+            raise InputError(f"{table.place(grown[ticket].index_in_table)}: {refusals[ticket]}")
+        if fresh:
+            record.append("import", NO_TICKET, {"digest": digest(rows), "rows": len(fresh)})
+        for row in fresh:
+            try:
+                enter(ledger, record, *row[:4], asked=row.asked)
+            except InputError as error:
+                raise InputError(f"{table.place(row.index_in_table)}: {error}") from error
+    return len(fresh) + len(grown)
 
 
 def compare(

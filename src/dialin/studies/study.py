@@ -6,15 +6,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from dialin.contract import Learner, Plain
-from dialin.errors import InputError, refusal
+from dialin.errors import InputError
 from dialin.ground.files import FilePath
-from dialin.studies import calls, counting
+from dialin.studies import calls, counting, entries
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
 from dialin.studies.encoding import encode, plain
 from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
@@ -33,7 +32,7 @@ from dialin.studies.tickets import (
 )
 from dialin.studies.typed import as_typed, value_from
 from dialin.studies.upkeep import delete
-from dialin.validate import between, one_of, whole
+from dialin.validate import one_of, whole
 
 
 class Study:
@@ -91,7 +90,7 @@ class Study:
         if key is not None:
             return self.ask_many(1, key=key, **context)[0]
         with self._ledger.writing() as record:
-            return self._issue(record, context)
+            return entries.issue(self._ledger, record, context)
 
     def ask_many(self, count: int, /, *, key: str | None = None, **context: Any) -> list[Ticket]:
         """Issue several tickets in one commit and, on the wall clock, for one moment."""
@@ -104,10 +103,10 @@ class Study:
                     if claim.request != request:
                         raise reused(key)
                     return list(record.tickets(claim.number - 1, limit=count))
-            tickets = [self._issue(record, context)]
+            tickets = [entries.issue(self._ledger, record, context)]
             if self.clock == "wall":
                 context = tickets[0].context
-            tickets += [self._issue(record, context) for _ in range(count - 1)]
+            tickets += [entries.issue(self._ledger, record, context) for _ in range(count - 1)]
             if key is not None:
                 record.claim(claimed, Claim(request, tickets[0].id, None))
         return tickets
@@ -122,9 +121,9 @@ class Study:
             ask = replica.recent_asks.get(ticket) if type(ticket) is int else None
             events = [ask] if ask else self._events(record, ticket)
             first, last = events[0], events[-1]
-            detail = _ending(replica.learner, events, outcome, value, context)
+            detail = entries.ending(replica.learner, events, outcome, value, context)
             if last.action == "ask":
-                last = self._teach(record, "tell", first.ticket, detail)
+                last = entries.teach(self._ledger, record, "tell", first.ticket, detail)
             elif last.action in ("undo", "withdraw"):
                 last = self._ledger.amend(record, "correct", events, detail)
             elif any(detail[key] != last.detail.get(key) for key in detail):
@@ -137,7 +136,7 @@ class Study:
             events = self._events(record, ticket)
             if events[-1].action == "ask":
                 raise ConflictError(f"ticket {ticket} has no outcome to correct; tell it instead")
-            detail = _ending(self._learner_if_sound(), events, outcome, value, context)
+            detail = entries.ending(self._learner_if_sound(), events, outcome, value, context)
             return ticket_from(events[0], self._ledger.amend(record, "correct", events, detail))
 
     def undo(self, ticket: int) -> Ticket:
@@ -173,7 +172,7 @@ class Study:
     ) -> Ticket:
         """Learn from a value that was not asked for here, which had this `probability` if known."""
         with self._ledger.writing() as record:
-            return self._record(record, value, outcome, probability, context)
+            return entries.enter(self._ledger, record, value, outcome, probability, context)
 
     def record_counts(
         self, posts: Sequence[counting.Post]
@@ -363,28 +362,13 @@ class Study:
         and `columns` those of other roles, as in {"option": "item_id", "at": "sent"}.
         """
         from dialin.studies.exchange import read_rows, with_roles
-        from dialin.studies.repeats import compare, digest
+        from dialin.studies.repeats import take_in
         from dialin.tables import read_table
 
         fields = [context] if isinstance(context, str) else context
         table, learner = with_roles(read_table(source), columns or {}), self.learner
         rows = read_rows(table, learner, fields, dated=self.clock == "wall")
-        with self._ledger.writing() as record:
-            fresh, grown = (rows, {}) if all_rows else compare(rows, record.events(0), learner)
-            for ticket, row in grown.items():
-                detail = _ending(learner, record.about(ticket), row.outcome, None, {})
-                record.append("correct", ticket, detail, "told")
-            refusals = self._ledger.replica(record).set_aside  # It learns again once for them all.
-            for ticket in grown.keys() & refusals.keys():
-                raise InputError(f"{table.place(grown[ticket].index_in_table)}: {refusals[ticket]}")
-            if fresh:
-                record.append("import", NO_TICKET, {"digest": digest(rows), "rows": len(fresh)})
-            for row in fresh:
-                try:
-                    self._record(record, *row[:4], asked=row.asked)
-                except InputError as error:
-                    raise InputError(f"{table.place(row.index_in_table)}: {error}") from error
-        return len(fresh) + len(grown)
+        return take_in(self._ledger, table, rows, learner, all_rows=all_rows)
 
     def delete(self) -> None:
         """Remove the study and its whole record from the store."""
@@ -407,48 +391,9 @@ class Study:
         """Travel to a worker process as an address, to be reopened there."""
         return Study, (self._ledger.store.driver.address, self.name)
 
-    def _issue(self, record: Record, given: Plain) -> Ticket:
-        learner, started = self._ledger.replica(record).learner, time.perf_counter()
-        context = calls.ask_context(learner, given, wall_clock=self._wall_clock)
-        value = plain("the learner's value", calls.call(learner, "ask", (), context))
-        detail = {"value": value, "context": context}
-        if (probability := learner.last_probability) is not None:
-            detail["probability"] = float(probability)
-        if (draw := learner.last_draw) is not None:
-            detail["draw"] = plain("the learner's draw", draw)
-        event = self._ledger.append("ask", self._ledger.next_ticket(record), detail, started)
-        return ticket_from(event, event)
-
-    def _record(
-        self,
-        record: Record,
-        value: Any,
-        outcome: Any,
-        probability: float | None,
-        context: Plain,
-        asked: datetime | None = None,
-    ) -> Ticket:
-        learner = self._ledger.replica(record).learner
-        detail = {
-            "value": plain("value", value),
-            "outcome": _outcome(learner, outcome),
-            "context": calls.ask_context(learner, context, "tell", wall_clock=self._wall_clock),
-        }
-        if probability is not None:
-            detail["probability"] = between("probability", probability, 0, 1)
-        if asked is not None:
-            detail["asked"] = asked.timestamp()
-        event = self._teach(record, "record", self._ledger.next_ticket(record), detail)
-        return ticket_from(event, event)
-
     @property
     def _sums(self) -> counting.Sums:
-        return counting.Sums(self._ledger, self._record)
-
-    def _teach(self, record: Record, action: str, ticket: int, detail: Plain) -> Event:
-        learner, started = self._ledger.replica(record).learner, time.perf_counter()
-        calls.teach(learner, detail)
-        return self._ledger.append(action, ticket, detail, started)
+        return counting.Sums(self._ledger)
 
     def _learner_if_sound(self) -> Learner[Any] | None:
         try:
@@ -464,23 +409,6 @@ class Study:
         why = f"its last is {issued}" if issued else "it has issued none"
         why = "it was lost in a restore" if ticket < self._ledger.next_ticket(record) else why
         raise NotFoundError(f"study {self.name!r} has no ticket {ticket}; {why}")
-
-
-def _ending(
-    learner: Learner[Any] | None, events: list[Event], outcome: Any, value: Any, given: Plain
-) -> Plain:
-    used = events[-1].detail["value"] if value is None else plain("value", value)
-    context = (events[0].detail | events[-1].detail)["context"]
-    if given and learner is not None:
-        context = context | calls.checked_context(learner, given, "tell")
-    return {"value": used, "outcome": _outcome(learner, outcome), "context": context}
-
-
-def _outcome(learner: Learner[Any] | None, outcome: Any) -> Any:
-    if outcome is None:
-        raise refusal("outcome", outcome, "what was measured; withdraw a ticket that has none")
-    outcome = plain("outcome", outcome)
-    return outcome if learner is None else calls.in_units(learner, outcome)
 
 
 def _already(ticket: Ticket) -> ConflictError:
