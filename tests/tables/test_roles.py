@@ -90,6 +90,22 @@ def test_a_column_that_starts_late_is_kept(tmp_path):
     assert series.values[-1].tolist() == [2, 7]
 
 
+@pytest.mark.parametrize("first", [2024011500, 1705276800])
+def test_stamps_under_any_heading_are_the_time_and_large_readings_are_not(first):
+    stamps = [first + step for step in (0, 1, 2, 4, 5, 7, 8, 9, 11, 14, 15, 19)]
+    sizes = [10**9 + 1000 * size for size in A + B]
+    series = read_series({"sizes": sizes, "when": stamps, "a": A + B})
+    assert (series.names, series.times.moment(0)) == (["sizes", "a"], datetime(2024, 1, 15))
+
+
+def test_the_names_of_a_long_table_are_not_mixed_into_one_series():
+    table = {"time": HOURS * 2, "shop": ["a"] * 6 + ["b"] * 6, "sales": A + B, "cost": B + A}
+    for columns in (["sales"], ["b"]):
+        with pytest.raises(InputError, match="--value"):
+            read_series(table, columns=columns)
+    assert read_series(table, columns=["b"], value="sales").values.ravel().tolist() == B
+
+
 def test_a_column_named_at_is_the_time():
     assert read_series({"asked": HOURS, "at": range(6), "a": A}).time_columns == ["at"]
 

@@ -78,6 +78,12 @@ def track(
     period: PeriodOption = None,
     timezone: TimezoneOption = None,
     time: TimeOption = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In a long table, the series' names.")
+    ] = None,
+    value: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In a long table, the readings.")
+    ] = None,
     day_first: DayFirstOption = None,
     time_format: TimeFormatOption = None,
     decimal: DecimalOption = None,
@@ -104,6 +110,8 @@ def track(
             ),
             column=column,
             time=time,
+            label=label,
+            value=value,
             gain=gain,
             multiplicative=multiplicative,
             delay=delay,

@@ -86,6 +86,8 @@ def read_series(
     rest = [name for name in table.names if name not in used]
     if label is None and not (value is None and wanted and all(map(table.find, wanted))):
         label = label_column(table, rest, slots(times.values, segments))
+    elif label is None and len(wanted) == 1:
+        _refuse_mixture(table, rest, slots(times.values, segments))
     if label is not None:
         label = table.require(label)
         taken = [label, _value_column(table, [name for name in rest if name != label], value)]
@@ -93,7 +95,8 @@ def read_series(
         values = np.append(table.numbers(taken[1]), np.nan)[rows]
     elif value is not None:
         raise InputError(
-            f"{table.origin} has no column of names to go with {value!r}; give --option-column"
+            f"{table.origin} has no column of names to go with {value!r}; give --option-column "
+            "to a replay, or --label to a tracker"
         )
     else:
         if time is None and _is_mistaken(table, times, used, segments):
@@ -118,6 +121,16 @@ def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) ->
     return bool(stacked) or not counts_time(times.values[segments == segments[0]])
 
 
+def _refuse_mixture(table: Table, names: list[str], slot: Ints) -> None:
+    """In a long table, the column of numbers is not one series."""
+    words = [name for name in names if not table.is_numeric(name)]
+    if slot.max() < 0.6 * len(table) and (label := label_column(table, words, slot)):
+        raise InputError(
+            f"{table.origin} has a row for each {label!r} and time; give one of those as "
+            "--column, and the column of numbers as --value"
+        )
+
+
 def _value_column(table: Table, names: list[str], value: str | None) -> str:
     if value is not None:
         return table.require(value)
@@ -125,8 +138,8 @@ def _value_column(table: Table, names: list[str], value: str | None) -> str:
     if found := numeric[0] if len(numeric) == 1 else table.find(*VALUE_NAMES):
         return found
     raise InputError(
-        f"{table.origin} has a row for each name and time; call the column of numbers 'value', "
-        f"or name it with --reward: one of {', '.join(numeric or names)}"
+        f"{table.origin} has a row for each name and time; name the column of numbers "
+        f"with --value (value=): one of {', '.join(numeric or names)}"
     )
 
 

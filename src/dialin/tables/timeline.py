@@ -8,7 +8,7 @@ import numpy as np
 from dialin.errors import InputError
 from dialin.tables import dates
 from dialin.tables.column import TEXT
-from dialin.tables.roles import reading_columns
+from dialin.tables.roles import counts_time, reading_columns
 from dialin.tables.table import Table
 from dialin.tables.times import Times
 
@@ -65,7 +65,8 @@ def time_columns(table: Table) -> list[str]:
     is_count = counted and (table.is_numeric(counted) or _is_weekday(table, counted))
     if counted and is_count and (hours := _hours(table, counted, clocks)):
         return [counted, *hours]
-    return [*named, *filter(table.is_numeric, filter(_PERHAPS_TIME.fullmatch, table.names))][:1]
+    likely = (n for n in table.names if _PERHAPS_TIME.fullmatch(n) or _holds_stamps(table, n))
+    return named[:1] or list(filter(table.is_numeric, likely))[:1]
 
 
 def combine(table: Table, *names: str) -> Times:
@@ -112,6 +113,15 @@ def _hours(table: Table, day: str, clocks: list[str]) -> list[str]:
     time = table.find("time")
     packed = re.compile(r"0|[012]?\d?(00|15|30|45)")
     return [time] if time and all(map(packed.fullmatch, table.column(time).sample)) else []
+
+
+def _holds_stamps(table: Table, name: str) -> bool:
+    """Whether numbers under any heading run as dates do. As readings, they would always win."""
+    sample = table.column(name).sample
+    if len(sample) < 10 or not all(re.fullmatch(r"\d{8,}(\.\d+)?", cell) for cell in sample):
+        return False
+    values = np.array(sample, float)
+    return dates.from_numbers(name, values)[1] and counts_time(values)
 
 
 def _is_weekday(table: Table, name: str) -> bool:

@@ -71,6 +71,8 @@ def try_on(
     *,
     column: str | None = None,
     time: str | None = None,
+    label: str | None = None,
+    value: str | None = None,
     gain: float = 1.0,
     multiplicative: bool = False,
     delay: int = 0,
@@ -83,7 +85,8 @@ def try_on(
     Other `arguments` go to `Tracker`. The target is the median reading unless given, the tolerance
     a quarter of the readings' standard deviation, and the range a little wider than is needed.
     """
-    series = read_series(source, time=time, columns=None if column is None else [column])
+    columns = None if column is None else [column]
+    series = read_series(source, time=time, columns=columns, label=label, value=value)
     times, readings = _readings(series)
     plant = SimulatedPlant(
         finite("gain", gain),
