@@ -206,7 +206,7 @@ def test_memory_does_not_grow_with_the_steps():
         ({"learners": []}, "number of learners"),
         ({"learners": Always()}, "a class or function"),
         ({"learners": partial(Always, option=2)}, r"learners\[1\].* asks for must be one of"),
-        ({"learners": partial(Always, arm=2)}, "unexpected keyword argument 'arm'"),
+        ({"learners": partial(Always, arm=2)}, "a key of the learner must be .* got 'arm'"),
         ({"learners": RewardInaction(list("abc"))}, "2 names"),
         ({"environments": automata.ManyValued([[2], [0]], [[1], [1]])}, "within 0 to 1"),
         ({"replications": 1}, "replications must be"),

@@ -11,6 +11,7 @@ from dialin.automata import Automaton, Environment
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError, refusal
 from dialin.experiments.variants import Variant, spread
+from dialin.ground.keywords import call_with
 from dialin.learners import learner_class
 from dialin.validate import one_of
 
@@ -56,8 +57,7 @@ class Recipe:
             settings = self.settings | {key: given[key] for key in given if key in taken}
             if _is_class(self.maker, Learner):
                 return self.maker.from_settings(settings)
-            _check_keys(self.maker, settings)
-            return self.maker(**settings)
+            return call_with(self.maker, "the learner", settings)
 
         return build
 
@@ -91,20 +91,9 @@ def _environment(kind: Any, settings: Plain) -> Environment:
     if isinstance(kind, Environment) and not settings:
         return kind
     maker = kind if callable(kind) else ENVIRONMENTS[one_of("kind", kind, ENVIRONMENTS)]
-    _check_keys(maker, settings)
-    if not isinstance(environment := maker(**settings), Environment):
+    if not isinstance(environment := call_with(maker, "the environment", settings), Environment):
         raise refusal("an environment", environment, "a dialin.automata.Environment")
     return environment
-
-
-def _check_keys(maker: Callable[..., Any], settings: Plain) -> None:
-    signature = inspect.signature(maker)
-    try:
-        signature.bind_partial(**settings)
-        signature.bind(**settings)
-    except TypeError as error:
-        keys = ", ".join(signature.parameters) or "none"
-        raise InputError(f"{error} (its settings: {keys})") from error
 
 
 def _is_class(maker: Any, parent: type) -> bool:

@@ -19,9 +19,10 @@ def call_with(function: Callable[..., T], name: str, arguments: object) -> T:
     parameters = inspect.signature(function).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return function(**arguments)  # Its keys cannot be listed.
+    known = ", ".join(parameters)
     for key in arguments:
         if key not in parameters:
-            raise refusal(f"a key of {name}", key, "one of " + ", ".join(parameters))
+            raise refusal(f"a key of {name}", key, f"one of {known}" if known else "left out")
     for key, parameter in parameters.items():
         if parameter.default is parameter.empty and key not in arguments:
             raise InputError(f"{name} needs the key {key!r}")
