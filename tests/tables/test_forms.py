@@ -82,6 +82,11 @@ def test_a_format_keeps_the_wall_clock_and_names_what_does_not_fit():
         moments(["2024"], time_format="%Q")
 
 
+def test_an_infinite_time_is_named():
+    with pytest.raises(InputError, match=r"row 1.*'inf' is not a date"):
+        moments([np.inf])
+
+
 def test_one_impossible_hour_does_not_make_epoch_seconds_of_the_rest():
     with pytest.raises(InputError, match=r"row 4.*2024011577"):
         moments([2024011501, 2024011502, 2024011503, 2024011577])

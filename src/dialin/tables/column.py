@@ -1,9 +1,11 @@
 """A column of cells, and the limits on a table's size."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,10 +37,11 @@ def check_size(origin: str, rows: int, columns: int) -> None:
         )
 
 
-def factorize(values: Sequence[_Key]) -> tuple[list[_Key], Ints]:
+def factorize(values: Iterable[_Key]) -> tuple[list[_Key], Ints]:
     """Return the distinct values in order of appearance, and each value's index among them."""
-    index = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return list(index), np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+    index = defaultdict[_Key, int](count().__next__)
+    codes = np.fromiter(map(index.__getitem__, values), np.int64)
+    return list(index), codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ Results are two rows: seconds on the wall clock and seconds east of UTC, with Na
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from dialin.ground.arrays import Floats
-from dialin.tables.column import Cells, Column, factorize
+from dialin.tables.column import TEXT, Cells, Column, factorize
 
 WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -54,10 +54,11 @@ def looks_like_a_clock(column: Column) -> bool:
 def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floats:
     if form:
         return _each(partial(_strptime, form.replace("%-", "%")), column.texts())
+    cells = column.cells.astype(TEXT, copy=False)
     with suppress(ValueError):
-        return _read_iso(column.cells)
+        return _read_iso(cells)
     # Days and times of day are few, even where whole cells are all distinct.
-    days, codes = factorize([_CLOCK_AT_END.sub("", cell) for cell in column.texts()])
+    days, codes = factorize(_CLOCK_AT_END.sub("", cell) for cell in cells)
     fitting = _fitting_orders(_readings(days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
     hint = "--day-first or --month-first (day_first=)"
@@ -66,8 +67,8 @@ def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floa
     for other in others:
         doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
         column.refuse(abs(first - other) > 0, doubt)
-    cells = zip(column.texts(), codes.tolist(), strict=True)
-    seconds, east = _each(_read_clock, [cell[len(days[code]) + 1 :] for cell, code in cells])
+    clocks = (cell[len(days[code]) + 1 :] for cell, code in zip(cells, codes, strict=True))
+    seconds, east = _each(_read_clock, clocks)
     return np.array([first + seconds, east])
 
 
@@ -100,7 +101,7 @@ def from_numbers(name: str, values: Floats) -> tuple[Floats, bool]:
     return values, False
 
 
-def _each(read: Callable[[str], tuple[float, float]], texts: Sequence[str]) -> Floats:
+def _each(read: Callable[[str], tuple[float, float]], texts: Iterable[str]) -> Floats:
     distinct, codes = factorize(texts)
     return np.array(list(map(read, distinct)))[codes].T
 
