@@ -303,6 +303,8 @@ PARTS = {
     "calendar": changing(prior, "PRIOR", calendar_charge=8.0),
     "returns": changing(prior, "PRIOR", returns=0.0),
     "departures": changing(prior, "PRIOR", departures=0.0),
+    "days": changing(prior, "PRIOR", day_departures=0.0),
+    "rise": changing(prior, "PRIOR", rise=1e6),
     "upkeep": changing(prior, "PRIOR", upkeep=0.0),
     "patience": changing(policy, "POLICY", patience=1e12),
 }

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dialin.choosing.policy import bound_weigh
-from dialin.cycles.filtering import NOISE, SKEW
+from dialin.choosing.policy import Policy, bound_weigh
+from dialin.cycles.bank import NOISE, SKEW
 
 
 def chance_of_a_look(gap, horizon, effort=1.6, skew=0):
@@ -14,7 +14,9 @@ def chance_of_a_look(gap, horizon, effort=1.6, skew=0):
     beliefs[0, :, 1, NOISE], beliefs[0, 1, 1, SKEW] = 1, skew
     known, offered = np.full(2, 1e-9), np.ones(2, bool)
     effects = np.tile([1.0, 0, 0, 0, 0], (2, 1, 1))
-    bound_weigh()(beliefs, effects, known, offered, horizon, effort, 4, 1, 0, 0, result)
+    bound_weigh()(
+        beliefs, effects, known, offered, Policy(float(horizon), effort, 4.0, 1.0), 0, 0, result
+    )
     return result[0, 1]
 
 

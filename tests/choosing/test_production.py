@@ -83,6 +83,36 @@ def test_a_loser_that_improves_is_taken_up(rng):
     assert np.median(shares) > 0.8
 
 
+def test_a_losers_good_reward_is_followed_up(rng):
+    means, followed = np.tile([0.5, 0.25], (1500, 1)), {True: [], False: []}
+    for seed in range(8):
+        rewards = rng.random(means.shape) < means
+        looks = np.flatnonzero(Chooser([0, 1], seed=seed).play(rewards))
+        for look, wait in zip(looks, np.diff(looks), strict=False):
+            followed[rewards[look, 1]] += [wait < 10] * int(look > 500)
+    assert np.mean(followed[True]) > 0.8 > np.mean(followed[False])
+
+
+def test_an_option_that_is_best_on_one_weekday_is_found(rng):
+    friday = np.arange(1008) // 24 % 7 == 4
+    means, times = np.column_stack([np.full(1008, 0.5), 0.3 + 0.6 * friday]), moments(range(1008))
+    runs = [Chooser([0, 1], seed=s).play(rng.normal(means, 0.05), times) for s in range(8)]
+    assert sum(np.mean(picks[-168:] == friday[-168:]) > 0.95 for picks in runs) >= 4
+
+
+def test_an_option_is_not_called_best_where_it_was_never_offered(rng):
+    weekend = np.arange(672) // 24 % 7 > 4
+    means = np.column_stack([0.5 + 0.4 * weekend, np.where(weekend, 0.8, np.nan)])
+    for seed in range(6):
+        chooser = Chooser(["a", "b"], seed=seed)
+        chooser.play(rng.normal(means, 0.1), moments(range(672)))
+        schedule = chooser.schedule()
+        assert (
+            schedule.chances[[time.weekday() < 5 for time in schedule.times], 1].max(initial=0)
+            < 0.9
+        )
+
+
 def test_outages_count_against_an_option_whatever_the_zero(rng):
     usual = 100 + 50 * np.sin(2 * np.pi * np.arange(1000) / 24)
     rewards = rng.normal(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from dialin.cycles import prior
+from dialin.cycles.bank import COLUMNS, DOUBTS, RESTARTS
 from dialin.cycles.fit import Fit
 from dialin.cycles.posterior import Conditions, kernels
 from dialin.cycles.prior import Part, Structure, Variant
@@ -41,7 +42,7 @@ def covariance(structure, left, right):
 
 
 def belief(fit, times):
-    beliefs = np.zeros((len(times), 1, 5, 5))
+    beliefs = np.zeros((len(times), 1, 1 + RESTARTS + DOUBTS + 1, COLUMNS))
     kernels().foresee(fit.bank, times, beliefs, 0)
     return beliefs[:, 0, 0, 1], beliefs[:, 0, 0, 2] / fit.noise
 

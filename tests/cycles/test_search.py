@@ -103,6 +103,11 @@ def test_options_that_drift_apart_make_no_cycle(rng):
     assert sum(bool(sure(played(rng, rng.normal(drifts(), 0.3)))) for _ in range(12)) <= 1
 
 
+def test_a_new_level_each_day_makes_no_week(rng):
+    worlds = [rng.normal(rng.normal(size=(21, 2)).repeat(24, axis=0), 0.2) for _ in range(12)]
+    assert sum(bool(sure(played(rng, world))) for world in worlds) <= 1
+
+
 def test_a_weekend_level_is_a_week_and_no_day(rng):
     weekend = np.arange(840) // 24 % 7 > 4
     means = np.column_stack([np.full(840, 0.5), np.where(weekend, 0.8, 0.3)])

@@ -1,7 +1,7 @@
 """Pick the best option for this moment and this segment, in a world that cycles and changes."""
 
 from bisect import bisect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dialin.choosing import policy
+from dialin.choosing.batches import Batch, Columns, accept, follow_log, play_table
 from dialin.choosing.contexts import Context, Key
 from dialin.choosing.draws import Draws
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
-from dialin.choosing.rewards import MAX_REWARD, Reward, Tally, read_columns, read_reward, tally_of
+from dialin.choosing.rewards import MAX_REWARD, Reward, Tally, read_columns, read_reward
 from dialin.choosing.schedule import Schedule, make_schedule
 from dialin.choosing.upgrade import from_version_1
-from dialin.choosing.waiting import batch_size
+from dialin.choosing.waiting import Held, batch_size
 from dialin.contract import Learner, Plain, pack, unpack_into
 from dialin.cycles import Cycle
 from dialin.cycles.record import make_entries
@@ -26,7 +27,6 @@ from dialin.ground.clock import Clock, Length, Moment, Period, Window
 from dialin.ground.seeds import resolve_seed
 from dialin.validate import between, flag, whole
 
-Columns = Mapping[str, ArrayLike]
 Chances = list[list[float]]
 """The probability of each place, and their running sum."""
 _PLAIN = frozenset((float, int, bool))
@@ -43,7 +43,7 @@ class Chooser(Learner[Option]):
     """
 
     kind = "chooser"
-    version, fit_version = 2, 5
+    version, fit_version = 2, 6
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
     clock: Clock
@@ -76,7 +76,7 @@ class Chooser(Learner[Option]):
         self._remembered: dict[tuple[float, Key], Chances] = {}
         # In dense traffic most calls are like the last, and take these short cuts.
         self._asking: tuple[Window, Chances] | None = None
-        self._telling: tuple[Window, float, float, dict[Option, list[float]]] | None = None
+        self._telling: tuple[Window, float, float, Held] | None = None
 
     @property
     def options(self) -> list[Option]:
@@ -126,7 +126,7 @@ class Chooser(Learner[Option]):
         offered = None if available is None else self._options.offered(available)
         odds = self._chances(time, () if context is None else self._contexts.read(context), offered)
         self.clock.asked(time, at)
-        window = slot and plain and self.clock.window(at, slot)
+        window = slot and plain and self.clock.window(at, time, slot)
         self._asking = (window, odds) if window else None
         return self._options.names[self._draw(odds)]
 
@@ -144,16 +144,11 @@ class Chooser(Learner[Option]):
         number: Any = reward
         single = type(reward) in _PLAIN
         if single and context is None and self._telling and type(at) is datetime:
-            (zone, start, end), low, high, cells = self._telling
+            (zone, start, end), low, high, held = self._telling
             value, waiting = self._sign * number, self._waiting
-            if (
-                at.tzinfo == zone
-                and start <= at < end
-                and low <= value <= high
-                and waiting.room > 0
-            ):
+            if at.tzinfo == zone and start <= at < end and low <= value <= high and waiting.room:
                 try:
-                    cells[option].append(value)
+                    held[self._options.places[option]].append(value)
                 except (KeyError, TypeError):
                     pass
                 else:
@@ -210,9 +205,8 @@ class Chooser(Learner[Option]):
 
         `context` has a column for each field. With `counts`, each reward is a mean of so many.
         """
-        places = self._options.place_all(options)
-        means, sizes, binary = self._read_log(len(places), rewards, counts)
-        times, keys, kinds = self._accept(len(places), at, context)
+        places, log = self._read_log(options, rewards, at, context, counts)
+        (means, sizes, binary), times, keys, kinds = log
         entries = make_entries(times, places, self._sign * means, sizes)
         if binary:
             entries["squares"], entries["freedom"] = sizes * means * (1 - means), sizes - 1
@@ -234,25 +228,12 @@ class Chooser(Learner[Option]):
 
         Neighbouring totals with the same time ran side by side, and so do not see one another.
         """
-        places = self._options.place_all(options).tolist()
-        means, sizes, binary = self._read_log(len(places), rewards, counts)
-        times, keys, kinds = self._accept(len(places), at, context)
-        rows = zip(
-            times.tolist(), places, kinds.tolist(), means.tolist(), sizes.tolist(), strict=True
+        places, log = self._read_log(options, rewards, at, context, counts)
+        rows = follow_log(
+            log, places, lambda time, key: self._chances(time, key, None)[0], self._learn
         )
-        chances, totals = (
-            np.empty((len(places), len(self._options.names))),
-            bool((sizes != 1).any()),
-        )
-        unlearnt: list[tuple[float, int, Key, Tally]] = []
-        for row, (time, place, kind, mean, size) in enumerate(rows):
-            if unlearnt and not (totals and unlearnt[0][0] == time):
-                self._learn_all(unlearnt)
-            chances[row] = self._chances(time, keys[kind], None)[0]
-            if size:
-                unlearnt.append((time, place, keys[kind], tally_of(mean, size, binary)))
-        self._learn_all(unlearnt)
-        return chances[:, self._options.active]
+        active = self._options.active
+        return np.reshape(rows, (len(places), len(active)))[:, active]
 
     def play(
         self,
@@ -266,20 +247,9 @@ class Chooser(Learner[Option]):
         NaN marks an option as unavailable. Return the column picked in each row, or -1 for none.
         """
         active = self._options.active
-        means, sizes, binary = read_columns(rewards, counts, (int(active.sum()),))
-        times, keys, kinds = self._accept(len(means), at, context)
-        offered = np.zeros((len(means), len(active)), np.bool_)
-        offered[:, active] = sizes > 0
-        columns, picks = (np.cumsum(active) - 1).tolist(), np.full(len(means), -1)
-        rows = zip(times.tolist(), kinds.tolist(), offered.sum(axis=1).tolist(), strict=True)
-        for row, (time, kind, open_options) in enumerate(rows):
-            if open_options:
-                some = offered[row] if open_options < means.shape[1] else None
-                place = self._draw(self._chances(time, keys[kind], some))
-                column = picks[row] = columns[place]
-                tally = tally_of(means.item(row, column), sizes.item(row, column), binary)
-                self._learn(time, place, keys[kind], tally)
-        return picks
+        tallies = read_columns(rewards, counts, (int(active.sum()),))
+        table = accept(tallies, at, context, self.clock, self._contexts)
+        return play_table(table, active, lambda *now: self._draw(self._chances(*now)), self._learn)
 
     def add(self, option: Option) -> None:
         """Offer a new option from now on, or bring back a retired one."""
@@ -371,7 +341,7 @@ class Chooser(Learner[Option]):
             model.effects(key, time),
             model.counts,
             self._options.active if offered is None else offered,
-            *policy.POLICY,
+            policy.POLICY,
             self.min_share,
             seasonal.awaited(time) + lag,
             result,
@@ -388,16 +358,10 @@ class Chooser(Learner[Option]):
 
     def _expect_more(self, at: Moment | None, slot: float) -> None:
         """Open the short cut for more rewards in the slot of `at`."""
-        seasonal, names = self._model.seasonal, self._options.names
-        if slot <= self._waiting.newest and (window := self.clock.window(at, seasonal.slot)):
-            cells = self._waiting.cells.items()
-            lists = {names[cell[1]]: values for cell, values in cells if cell[::2] == (slot, 0)}
-            self._telling = (
-                window,
-                seasonal.record.extremes.low,
-                seasonal.record.extremes.high,
-                lists,
-            )
+        seasonal, held = self._model.seasonal, self._waiting.cells.get((slot, 0))
+        if held and (window := self.clock.window(at, slot, seasonal.slot)):
+            extremes = seasonal.record.extremes
+            self._telling = window, extremes.low, extremes.high, held
 
     def _forget(self) -> None:
         self._remembered.clear()
@@ -413,27 +377,11 @@ class Chooser(Learner[Option]):
             return
         self._forget()
 
-    def _learn_all(self, rows: list[tuple[float, int, Key, Tally]]) -> None:
-        for row in rows:
-            self._learn(*row)
-        rows.clear()
-
-    def _read_log(self, rows: int, rewards: Any, counts: Any) -> tuple[Floats, Floats, bool]:
-        means, sizes, binary = read_columns(rewards, counts, ())
-        if len(means) != rows:
-            raise refusal("the number of rewards", len(means), f"that of options, {rows}")
-        return means, sizes, binary
-
-    def _accept(
-        self, rows: int, at: ArrayLike | None, context: Any
-    ) -> tuple[Floats, list[Key], Ints]:
-        """Check the last of a batch's input, and let the clock pass its times."""
-        keys, kinds = self._contexts.read_columns(context, rows)
-        if at is None:
-            times, dated = self.clock.read(None) + np.arange(rows, dtype=np.float64), False
-        else:
-            times, dated = self.clock.read_many(at)
-        if len(times) != rows:
-            raise refusal("the number of times in at", len(times), f"that of rewards, {rows}")
-        self.clock.passed(times, dated)
-        return times, keys, kinds
+    def _read_log(
+        self, options: Iterable[Option], rewards: Any, at: Any, context: Any, counts: Any
+    ) -> tuple[Ints, Batch]:
+        places, tallies = self._options.place_all(options), read_columns(rewards, counts, ())
+        if len(tallies.means) != len(places):
+            told = len(tallies.means)
+            raise refusal("the number of rewards", told, f"that of options, {len(places)}")
+        return places, accept(tallies, at, context, self.clock, self._contexts)

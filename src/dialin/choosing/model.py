@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from dialin.choosing.contexts import Key
+from dialin.choosing.effects import UNDATED, cell_of_week
 from dialin.choosing.rewards import Tally
-from dialin.choosing.segments import UNDATED, Segments, cell_of_week
+from dialin.choosing.segments import Segments
 from dialin.choosing.waiting import Waiting
 from dialin.contract import Plain
 from dialin.cycles import SeasonalModel
-from dialin.cycles.filtering import WEIGHT
+from dialin.cycles.bank import COLUMNS, WEIGHT
 from dialin.cycles.prior import Shape
 from dialin.cycles.record import ENTRY, Entries, Row, outer
 from dialin.cycles.search import MOST_SEASONS
@@ -54,11 +55,9 @@ class RewardModel:
         if not extremes.low <= value <= extremes.high:
             self.seasonal.note_range([value])
         elif self.seasonal.slot:
-            if due := waiting.room <= 0 or time > waiting.newest:
+            if due := not waiting.room or time > waiting.newest:
                 self._learn_waiting(time)
-            cell = time, option, self.segments.place(key) if key else 0
-            waiting.cells.setdefault(cell, []).append(value)
-            waiting.room -= 1
+            waiting.add(time, option, self.segments.place(key) if key else 0, value)
             return due
         self._learn_entry((time, option, value, 1.0, 0.0, 0.0), key)
         return True
@@ -155,6 +154,6 @@ class RewardModel:
 
 
 def _no_effects(options: int) -> Floats:
-    effects = np.zeros((options, 1, 5))
+    effects = np.zeros((options, 1, COLUMNS))
     effects[..., WEIGHT] = 1
     return effects

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dialin.compiled import bind, inner_rule, rule
-from dialin.cycles.filtering import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VARIANCE, WEIGHT
+from dialin.cycles.bank import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VARIANCE, WEIGHT
 from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
@@ -28,7 +28,7 @@ class Policy(NamedTuple):
     """The looks that settle a doubt, in multiples of the noise over its variance."""
     sharpness: float = 8.0
     """The power that turns a look's gain over its cost into odds."""
-    patience: float = 0.08
+    patience: float = 0.04
     """While rewards are awaited, an option's share dwindles once it has had this many times the
     tries that would show its gap to the leader."""
 
@@ -42,10 +42,7 @@ def weigh(
     effects: Floats,
     counts: Floats,
     offered: Bools,
-    future: float,
-    effort: float,
-    sharpness: float,
-    patience: float,
+    policy: Policy,
     floor: float,
     awaited: float,
     result: Floats,
@@ -56,7 +53,7 @@ def weigh(
     `counts` are how many rewards each option has had;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
-    chances, bounds = result[0], result[1]
+    (future, effort, sharpness, patience), chances, bounds = policy, result[0], result[1]
     leader, horizon = _mix(beliefs, effects, counts, offered, chances), future + awaited
     for count in counts:
         horizon += count
@@ -156,4 +153,4 @@ def _prospect(
 def bound_weigh() -> Any:
     row, table, offered = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.bool_)
     beliefs, effects = np.zeros((0, 0, 0, 0)), np.zeros((0, 0, 0))
-    return bind(weigh, beliefs, effects, row, offered, *POLICY, 0.0, 0.0, table)
+    return bind(weigh, beliefs, effects, row, offered, POLICY, 0.0, 0.0, table)

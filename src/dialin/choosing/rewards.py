@@ -26,6 +26,18 @@ class Tally(NamedTuple):
     binary: bool = False
 
 
+class Tallies(NamedTuple):
+    """A column or a table of them. A missing reward has a size of 0."""
+
+    means: Floats
+    sizes: Floats
+    binary: bool
+
+    def at(self, *place: int) -> Tally:
+        mean, size, binary = self.means.item(place), self.sizes.item(place), self.binary
+        return Tally(mean, size, binary * size * mean * (1 - mean), binary * (size - 1), binary)
+
+
 def read_reward(reward: Any) -> Tally:
     if isinstance(reward, np.ndarray):
         reward = reward.tolist()
@@ -67,13 +79,10 @@ def read_table(
     return values
 
 
-def read_columns(
-    rewards: Any, counts: Any, row_shape: tuple[int, ...]
-) -> tuple[Floats, Floats, bool]:
-    """Return means and counts, and whether they are k of n.
+def read_columns(rewards: Any, counts: Any, row_shape: tuple[int, ...]) -> Tallies:
+    """Rewards may be pairs (k, n), or means beside `counts`.
 
-    Rewards may be pairs (k, n), or means beside `counts`. Means that are all a whole number of
-    successes over their counts are k of n too. A missing reward gets a count of 0.
+    Means that are all a whole number of successes over their counts are k of n too.
     """
     if counts is None and not row_shape and _has_rows(rewards):
         successes, counts = read_table("rewards", rewards, (2,), 0, MAX_COUNT).T
@@ -98,21 +107,16 @@ def read_columns(
         raise refusal("each of the counts", sizes[broken][0].item(), "a whole number")
     means[sizes == 0] = 0
     if counts is None:
-        return means, sizes, False
+        return Tallies(means, sizes, False)
     successes = means * sizes
     binary = (
         np.allclose(successes, successes.round(), 1e-12, 1e-6)
         and ((means >= 0) & (means <= 1)).all()
     )
-    return means, sizes, bool(binary)
+    return Tallies(means, sizes, bool(binary))
 
 
 def _has_rows(rewards: Any) -> bool:
     """Whether it is a table and not a column. A data frame iterates over its headings."""
     first = next(iter(rewards), 0) if np.iterable(rewards) else 0
     return hasattr(rewards, "columns") or bool(np.ndim(first))
-
-
-def tally_of(mean: float, count: float, binary: bool) -> Tally:
-    """Return the tally of one row of `read_columns`."""
-    return Tally(mean, count, binary * count * mean * (1 - mean), binary * (count - 1), binary)

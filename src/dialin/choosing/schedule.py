@@ -12,7 +12,7 @@ from dialin.choosing.contexts import Key
 from dialin.choosing.model import RewardModel
 from dialin.choosing.options import Option, Options
 from dialin.cycles import SeasonalModel
-from dialin.cycles.filtering import MEAN, VARIANCE, WEIGHT
+from dialin.cycles.bank import MEAN, TRIED, VARIANCE, WEIGHT
 from dialin.cycles.resolution import divides
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.clock import DAY, HOUR, Length
@@ -132,45 +132,53 @@ def _edges(model: SeasonalModel, length: float | None) -> Floats:
 def _outlook(model: RewardModel, edges: Floats, key: Key, active: Bools) -> _Outlook:
     pieces = np.array_split(edges[:-1], math.ceil((len(edges) - 1) * len(active) / _MOST_BELIEFS))
     parts = [_describe(model, times, key, active) for times in pieces if len(times)]
-    means, deviations, chances = np.concatenate(parts, axis=1)
-    best = np.where(model.counts[active] > 0, means, -np.inf).argmax(axis=1)
-    return _Outlook(means, deviations, chances, best)
+    return _Outlook(*(np.concatenate(pieces) for pieces in zip(*parts, strict=True)))
 
 
-def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> Floats:
-    """Return the means, the deviations and the chances of being the best, by time and option."""
+def _describe(model: RewardModel, times: Floats, key: Key, active: Bools) -> _Outlook:
     beliefs, weights = model.seasonal.beliefs(times)[:, :, active], model.seasonal.weights()
     effects = np.array([model.effects(key, time) for time in times.tolist()])[:, active]
     means, variances = model.seasonal.moments(beliefs)
     added = np.average(effects[..., MEAN], -1, effects[..., WEIGHT])
     squares = effects[..., VARIANCE] + (effects[..., MEAN] - added[..., None]) ** 2
     variances += np.average(squares, -1, effects[..., WEIGHT])
-    chances = _chances_of_best(weights, beliefs, effects, model.counts[active])
-    return np.array([means + added, np.sqrt(variances), chances])
+    means += added
+    # A chooser tries what looks better, so where it never has, the option was kept from it.
+    here = beliefs[weights.argmax(), ..., -1, TRIED] > 0
+    best_here = means.max(axis=1, where=here, initial=-np.inf, keepdims=True)
+    withheld = (means > best_here) & here.any(axis=1, keepdims=True)
+    tried = (model.counts[active] > 0) & ~withheld
+    repeats = model.counts[active].sum() - np.count_nonzero(model.counts[active])
+    chances = _chances_of_best(weights, beliefs, effects, tried, repeats)
+    best = np.where(tried, means, -np.inf).argmax(axis=1)
+    return _Outlook(means, np.sqrt(variances), chances, best)
 
 
-def _chances_of_best(weights: Floats, beliefs: Floats, effects: Floats, counts: Floats) -> Floats:
+def _chances_of_best(
+    weights: Floats, beliefs: Floats, effects: Floats, tried: Bools, repeats: float
+) -> Floats:
     """Count the winners of fixed draws from the posterior, so that the answer does not vary.
 
-    An untried option keeps an even share, and so do all until repeats have shown the noise.
+    Where an option is untried it keeps an even share, and so do all until repeats show the noise.
     """
-    chances, tried = np.full(beliefs.shape[1:3], 1 / len(counts)), counts > 0
-    if (freedom := counts.sum() - tried.sum()) < _REPEATS:
+    chances, options = np.full(tried.shape, 1 / tried.shape[1]), np.arange(tried.shape[1])
+    if repeats < _REPEATS:
         return chances
-    rng, options = np.random.default_rng(0), np.arange(tried.sum())
-    quantiles = (np.arange(_DRAWS) + 0.5) / _DRAWS
+    rng, quantiles = np.random.default_rng(0), (np.arange(_DRAWS) + 0.5) / _DRAWS
     structures = np.searchsorted(weights.cumsum()[:-1], quantiles)[:, None]
     dice = rng.permuted(np.tile(quantiles[:, None], len(options)), axis=0)[..., None]
-    normals = rng.standard_t(freedom, (_DRAWS // 2, len(options)))
+    normals = rng.standard_t(repeats, (_DRAWS // 2, len(options)))
     normals = np.concatenate([normals, -normals])
     effect_dice = rng.permuted(dice, axis=0)
-    for phase, belief in enumerate(beliefs[:, :, tried].swapaxes(0, 1)):
-        effect = effects[phase, tried]
+    for belief, effect, known, row in zip(
+        beliefs.swapaxes(0, 1), effects, tried, chances, strict=True
+    ):
         slots = (dice > _bounds(belief)[structures, options]).sum(axis=2)
         drawn = belief[structures, options, slots]
         drawn += effect[options, (effect_dice > _bounds(effect)).sum(axis=2)]
-        winners = (drawn[..., MEAN] + np.sqrt(drawn[..., VARIANCE]) * normals).argmax(axis=1)
-        chances[phase, tried] = np.bincount(winners, minlength=len(options)) / _DRAWS * tried.mean()
+        values = drawn[..., MEAN] + np.sqrt(drawn[..., VARIANCE]) * normals
+        wins = np.bincount(values[:, known].argmax(axis=1), minlength=known.sum())
+        row[known] = wins / _DRAWS * known.mean()
     return chances
 
 

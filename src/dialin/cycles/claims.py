@@ -8,10 +8,11 @@ import numpy as np
 
 from dialin.cycles.dependence import leftover
 from dialin.cycles.fit import Fit
+from dialin.cycles.likelihood import HEAVY
 from dialin.cycles.posterior import Posterior
 from dialin.cycles.prior import Part
 from dialin.cycles.resolution import divides
-from dialin.cycles.search import Search
+from dialin.cycles.search import FEW_TURNS, Search
 from dialin.ground.arrays import Floats
 from dialin.ground.clock import Clock, Length, describe_period, plain_period
 
@@ -21,7 +22,6 @@ _WORTH_NAMING, _FOLLOWED = 0.25, 0.75
 _NARROWER = 0.7  # A season that cuts the usual forecast's variance to this does not win by width.
 _UNTESTED = -0.01  # The highest log odds that a season can have before a review has tested it.
 _SAME, _SLACK, _MOST_LAGS = 0.01, 1.5, 3
-_FREEDOM = 7  # Of Student's density.
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,17 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
     prior_odds = min(fit.score - rival.score - gains.sum() - eagerness, 0)
     if np.median(fit.variances / rival.variances) > _NARROWER:
         gains = min(gains, _gains_of_means(fit, rival), key=np.sum)
-    turns = np.bincount(((times[-1] - times) / period).astype(np.int64), gains)
+    ages, span = times[-1] - times, times[-1] - times[0]
+    young = span < FEW_TURNS * period
+    if young and not fit.conditions.resolution.is_given(period):
+        # What a season gains before it has come round is not due to its coming round.
+        gains = gains - max(gains[ages > span - period].mean(), 0)
+    turns = np.bincount((ages / period).astype(np.int64), gains)
     gain, variance = turns.sum(), len(turns) * turns.var()
-    if times[-1] - times[0] < 1.9 * period and period not in fit.conditions.resolution.named:
+    if young:  # A few turns differ mostly by what was learnt, so compare neighbouring stretches.
+        stretches = np.bincount((ages / span * FEW_TURNS).astype(np.int64), gains)
+        variance = np.sum(np.diff(stretches) ** 2) / 2
+    if span < 1.9 * period and period not in fit.conditions.resolution.named:
         return float(min(prior_odds + gain, -0.01))  # It has not come round twice.
     if len(turns) > 3 or not fit.conditions.resolution.is_given(period):
         gain += turns.mean() - turns.max()  # No one turn makes a cycle.
@@ -121,6 +129,6 @@ def _gains_of_means(fit: Fit, rival: Fit) -> Floats:
 
     A season also widens forecasts, which pays wherever the noise is misjudged, cycle or not.
     """
-    width = _FREEDOM * fit.variances
+    width = HEAVY * fit.variances
     ratios = (width + rival.errors**2) / (width + fit.errors**2)
-    return np.asarray((_FREEDOM + 1) / 2 * np.log(ratios))
+    return np.asarray((HEAVY + 1) / 2 * np.log(ratios))

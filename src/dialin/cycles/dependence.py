@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dialin.cycles.fit import Fit
-from dialin.cycles.prior import Structure
+from dialin.cycles.prior import Part, Structure
 
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 40, 80, 160)
 _ITERATIONS = 40
@@ -24,12 +24,12 @@ def leftover(fit: Fit, lags: int) -> float:
     return size / 2 * math.log(products[-1, -1] * np.linalg.inv(products)[-1, -1])
 
 
-def drifting(fit: Fit) -> Structure:
+def drifting(fit: Fit, trend: Part) -> Structure:
     """Return a fit's structure with noise and drifts that match the busiest series' variogram.
 
     Tuning cannot find these from far off, since it hears only from the filters that do well.
     """
-    structure, (resolution, scale, *_) = fit.structure, fit.conditions
+    structure, (resolution, scale, *_) = fit.structure._replace(trend=trend), fit.conditions
     entries = fit.entries[fit.entries["series"] == scale.busiest]
     times, values = entries["time"], np.clip(entries["mean"], scale.low, scale.high)
     lags = [lag for lag in _LAGS if lag < len(values) / 3]

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from dialin.cycles import prior
-from dialin.cycles.filtering import FILTER, RESTARTS, STATE, Table
+from dialin.cycles.bank import FILTER, RESTARTS, STATE, Table
 from dialin.cycles.prior import Part, Prior, Reach, Shape, Structure, Term, Variant
 from dialin.cycles.resolution import Resolution
 from dialin.ground.arrays import Floats
@@ -108,9 +108,12 @@ def _filters(variants: list[Variant], sizes: Floats, dense: int) -> Table:
     spans = [(states[0], states[-1] + 1) if len(states) else (0, 0) for states in used]
     slots = [(i, variant.probability) for i, variant in enumerate(variants)]
     slots += [(0, 0.0)] * RESTARTS + [(len(variants), 1.0)]
-    return np.array(
-        [(weight, -math.inf, 0, 0, 0, 1, 0, i, *spans[i]) for i, weight in slots], FILTER
-    )
+    filters = np.zeros(len(slots), FILTER)
+    filters[["weight", "variant", "first", "last"]] = [
+        (weight, i, *spans[i]) for i, weight in slots
+    ]
+    filters["born"], filters["noise"] = -math.inf, 1
+    return filters
 
 
 def _rank(placed: tuple[int, Term]) -> tuple[bool, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from dialin.compiled import bind
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import filtering, prior
-from dialin.cycles.filtering import TOTALS, WORK_ROWS, Bank
+from dialin.cycles.bank import DAYS, EXPLAINED, TOTALS, WORK_ROWS, Bank
 from dialin.cycles.layout import lay_out
 from dialin.cycles.prior import OWN, SHARED, Part, Structure
 from dialin.cycles.record import ENTRY
@@ -17,6 +17,7 @@ from dialin.cycles.resolution import Resolution
 from dialin.cycles.scale import Noise, Scale
 from dialin.errors import refusal
 from dialin.ground.arrays import Ints
+from dialin.ground.clock import WEEK
 from dialin.validate import positive, whole
 
 _YOUTH = 300  # Ticks that a series counts as having lived before its first value.
@@ -191,7 +192,7 @@ class Posterior:
         for index in fixed[len(dense) :]:
             start = int(bank.states["offset"][index])
             cells = slice(start, start + layout.draws[layout.term_of[index]])
-            bank.cells[own, cells, filtering.EXPLAINED] = sizes[:, index, None]
+            bank.cells[own, cells, EXPLAINED] = sizes[:, index, None]
         return np.asarray(layout.term_of[fixed])
 
     def _new_bank(self) -> Bank:
@@ -202,6 +203,9 @@ class Posterior:
         # The failures of a 0/1 value are no outages: its successes do not show its rate.
         filters["skew"][:-1:slots] = noise.skews * math.isnan(scale.success)
         filters["risen"] = filters["time"] = start
+        sharing = max(series, 3)
+        by_phase = beliefs.departures / sharing * (min(layout.departure_parts, series) > 1)
+        by_day = beliefs.day_departures / sharing * (series > 1 and WEEK in resolution.calendar)
         totals = {
             "score": 0,
             "squares": 2 * self.structure.noise + scale.freedom * scale.within,
@@ -210,24 +214,23 @@ class Posterior:
             "low": scale.low,
             "high": scale.high,
             "origin": start - _YOUTH * resolution.tick,
-            "changes": beliefs.changes / max(series, 3) if series > 1 else beliefs.lone_changes,
             "noise_period": noise.period,
             "outliers": noise.outliers,
             "failure": scale.failure,
             "success": scale.success,
-            "departures": beliefs.departures
-            / max(series, 3)
-            * (min(layout.departure_parts, series) > 1),
             "alarm": math.inf,
             "changed": start,
-            "departure_period": layout.departure_period,
+            "level": self.ratios[OWN, layout.level],
+            "changes": beliefs.changes / sharing if series > 1 else beliefs.lone_changes,
             "change_reach": prior.REACH.change,
             "returns": beliefs.returns if series > 1 else beliefs.lone_returns,
-            "departure_width": beliefs.departure_width,
-            "departure_reach": prior.REACH.of_cell(layout.departure_parts),
-            "level": self.ratios[OWN, layout.level],
-            "unseen_reach": prior.REACH.unseen / max(series, 3),
+            "unseen_reach": prior.REACH.unseen / sharing,
             "unseen_width": beliefs.unseen_width,
+            "rise": beliefs.rise * self.ratios[OWN, layout.level],
+            "departure_period": layout.departure_period,
+            "departure_width": beliefs.departure_width,
+            "departures": (by_phase, by_day),
+            "departure_reach": (prior.REACH.of_cell(layout.departure_parts), 1 / DAYS),
             "weekends": bool(resolution.calendar),
             "seasonal": bool(self.structure.seasons),
             "chosen": series > 1,
@@ -241,7 +244,7 @@ class Posterior:
             filters,
             moments=np.zeros((len(filters), layout.dense + 1, layout.dense)),
             cells=np.zeros((len(filters), layout.cells, 3)),
-            departures=np.zeros((series + 1, 2 * layout.departure_parts, 3)),
+            departures=np.zeros((series + 1, DAYS + 2 * layout.departure_parts, 3)),
             work=np.zeros((slots + 1, WORK_ROWS, len(layout.states))),
         )
 

@@ -22,7 +22,8 @@ from dialin.validate import positive
 
 Shape = Literal["trend", "batched", "restless", "smooth", "rough", "weekend", "workweek"]
 """A `batched` trend also has a jolt at each tick. Two shapes only test claims: a `restless`
-trend, under which every series has every drift and jolt, and a `weekend` that is a level alone."""
+trend, under which every series has every drift and jolt and a new level each day, and a `weekend`
+that is a week of levels alone."""
 OWN, SHARED = 0, 1
 _STEPS_A_DAY = (24, 48, 96, 144, 288, 1440)  # A cycle of so many steps is likely to be a day.
 
@@ -60,12 +61,16 @@ class Prior:
     returns: float = 1.4
     lone_returns: float = 0.8
     """The rate at which a change that has shown itself passes again, while it ages by e."""
-    unseen_width: float = 8.0
-    """A change since the last look has the variance of a level plus twice the noise's, up to so
-    many levels'. One so large shows in a look or two, which makes regular looks worth the cost."""
+    unseen_width: float = 1.5
+    """A change that has yet to show has the variance of a level plus twice the noise's, up to so
+    many levels'."""
+    rise: float = 3.0
+    """The square of the rise that each series is watched for, in variances of a level."""
     departures: float = 0.08
-    """How many of the series depart from their usual course in any one part of the week or of a
+    """How many of the series depart from their usual course in any one phase of the day or of a
     rough season. A series that is flat wherever it was seen may yet differ in the office hours."""
+    day_departures: float = 0.05
+    """The same for any one day of the week."""
     departure_width: float = 28.0
     """What a departure's variance gains where values are precise: a few precise means say little
     of how far apart means can be."""
@@ -124,7 +129,7 @@ class Reach(NamedTuple):
     change: float = 0.15
     """As a multiple of the time that the doubt took to grow, after which it would be back."""
     unseen: float = 6.0
-    """The same for a change since the last look. The series share it, and so share the looks."""
+    """The same for a change that has yet to show. The series share it, and so share the looks."""
     brief: float = 30.0
     """The lifetime, in ticks, below which a term is more noise than something to look into."""
 
@@ -178,17 +183,19 @@ class Part(NamedTuple):
             drifts = zip(PRIOR.drift_lifetimes, PRIOR.drift_shares, strict=True)
             jolt = Term("jolt", PRIOR.jolt_share, lifetime=PRIOR.jolt_lifetime * resolution.tick)
             jolts = [] if self.shape == "trend" else [jolt]
+            if self.shape == "restless" and DAY in resolution.calendar:
+                jolts.append(Term("today", PRIOR.jolt_share, WEEK, 7, DAY))
             return [Term("level", 1.0), *jolts] + [
                 Term(f"drift {ticks}", share, lifetime=ticks * resolution.tick)
                 for ticks, share in drifts
             ]
-        weekend = Term("weekend", 0.15, weekend=True)
+        levels = [Term("weekend", 0.15, weekend=True), Term("days", 0.03, WEEK, 7)]
         if self.shape == "weekend":
-            return [weekend]
+            return levels
         if self.shape == "workweek":
             hours = min(24, round(DAY / resolution.tick))
             return [
-                weekend,
+                *levels,
                 Term("wave", 0.15, DAY, weekend=True),
                 Term("cells", 0.1, DAY, hours, weekend=True),
             ]

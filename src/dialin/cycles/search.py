@@ -16,6 +16,7 @@ from dialin.ground.clock import DAY, WEEK
 
 MOST_SEASONS = 7
 _DEPENDENT = 2.0
+FEW_TURNS = 10  # Until then, a multiple of a period may have had no chance to show.
 _MOST_SLIP = 0.3  # In turns, over the whole record.
 WORTH_A_FIT = -4.0
 """The least promise for which a lead is followed."""
@@ -29,7 +30,7 @@ class Search:
     def __init__(self, conditions: Conditions, entries: Entries, proven: Collection[float]) -> None:
         self.conditions, self.entries, self.proven = conditions, entries, proven
         self.fits: dict[object, Fit] = {}
-        self.work = 0.0
+        self.work, self._span = 0.0, entries["time"][-1] - entries["time"][0]
         self._tried: dict[object, Fit] = {}
 
     @property
@@ -48,8 +49,8 @@ class Search:
                     self.fit(structure)
             turn += 1
             for season in best.structure.seasons:
-                if season.period not in self.proven:
-                    self._retry_period(season, self.rival(best, season.period))
+                if season.period not in self.proven or self._young(season):
+                    self._retry_period(best, season)
             if self.best.score < best.score + 1:
                 break
 
@@ -59,18 +60,11 @@ class Search:
         return self._tried[key]
 
     def keep(self, fit: Fit, reach: float = _OUT_OF_REACH) -> Fit:
-        """Tune a fit for as long as that may pay, and keep it unless a like one is better."""
+        """Improve a fit, and keep it unless a like one is better."""
         if leftover(fit, 1) > _DEPENDENT and (reach > _OUT_OF_REACH or not self.fits):
-            other = self._fit(drifting(fit))
+            other = self._fit(drifting(fit, fit.structure.trend))
             fit = other if other.score + other.tuning[1] > fit.score else fit
-        stride, bar = 1.0, self.best.score - reach if self.fits else fit.score
-        for _ in range(_TUNINGS):
-            tuned, gain = self.tune(fit, stride)
-            worth = max(_WORTH_TUNING, len(self.entries) / 2000)
-            if gain * stride < worth or fit.score + 2 * gain < bar:
-                break
-            trial = self._fit(tuned)
-            fit, stride = (trial, stride) if trial.score > fit.score else (fit, stride / 3)
+        fit = self._improved(fit, self.best.score - reach if self.fits else fit.score)
         like = self.fits.setdefault(fit.structure.outline, fit)
         self.fits[fit.structure.outline] = fit = fit if fit.score > like.score else like
         return fit
@@ -87,6 +81,17 @@ class Search:
     def _fit(self, structure: Structure) -> Fit:
         fit = Fit(structure, self.conditions, self.entries)
         self.work += fit.work
+        return fit
+
+    def _improved(self, fit: Fit, bar: float) -> Fit:
+        """Tune a fit for as long as that pays, and may bring its score up to `bar`."""
+        stride, worth = 1.0, max(_WORTH_TUNING, len(self.entries) / 2000)
+        for _ in range(_TUNINGS):
+            tuned, gain = self.tune(fit, stride)
+            if gain * stride < worth or fit.score + 2 * gain < bar:
+                break
+            trial = self._fit(tuned)
+            fit, stride = (trial, stride) if trial.score > fit.score else (fit, stride / 3)
         return fit
 
     def tune(self, fit: Fit, stride: float = 1.0) -> tuple[Structure, float]:
@@ -111,9 +116,10 @@ class Search:
         """Add the expected seasons that a structure lacks."""
         held = {season.period for season in structure.seasons if season.shape != "smooth"}
         expected = expected_seasons(self.conditions.resolution, structure.seasons)
-        span = self.entries["time"][-1] - self.entries["time"][0]
         # Within its first turn, a season could only stand in for drift.
-        missing = [s for s in expected if s.period not in held and span >= min(s.period, DAY) / 1.1]
+        missing = [
+            s for s in expected if s.period not in held and self._span >= min(s.period, DAY) / 1.1
+        ]
         periods = {season.period for season in missing}
         return structure.without(*(s for s in structure.seasons if s.period in periods)).adding(
             *missing
@@ -133,9 +139,8 @@ class Search:
                 yield self._fit(lacking.adding(season._replace(shape="weekend")))
         if self.conditions.chosen:
             # Forecasts allow a series little drift of its own, so a season may stand in for that.
-            structure = drifting(rival)
-            restless = structure.trend._replace(shape="restless", shared=True)
-            yield self._fit(structure._replace(trend=restless))
+            restless = rival.structure.trend._replace(shape="restless", shared=True)
+            yield self._improved(self._fit(drifting(rival, restless)), fit.score - _RIVALS_REACH)
 
     def lacking(self, structure: Structure, period: float) -> Structure:
         """Take a period out of a structure. A week of hours has the day in it, and goes with it."""
@@ -146,7 +151,10 @@ class Search:
         )
         return structure.without(*(s for s in structure.seasons if s.period in periods))
 
-    def _retry_period(self, season: Part, rival: Fit) -> None:
+    def _young(self, season: Part) -> bool:
+        return bool(self._span < FEW_TURNS * season.period)
+
+    def _retry_period(self, fit: Fit, season: Part) -> None:
         """Tuning leaves a rough season's whole period alone, so screen the record without it anew.
 
         That may show a wave near it, or that it is a fraction or a multiple of the true period.
@@ -155,6 +163,15 @@ class Search:
         whole = season.shape == "rough" and divides(resolution.tick, season.period)
         if not whole or resolution.is_given(season.period):
             return
+        for period in season.period / 2, 2 * season.period, 3 * season.period:
+            # A multiple shows as soon as it begins to come round.
+            longest = min(resolution.longest, self._span / 1.1) * self._young(season)
+            if divides(resolution.tick, period) and resolution.tick < period <= max(
+                longest, season.period
+            ):
+                other = season._replace(period=period, charge=charge_for(period, resolution))
+                self.fit(fit.structure.swapping(season, other))
+        rival = self.rival(fit, season.period)
         for lead, promise in find_leads(rival):
             turns = season.period / lead.period
             near = 1e-4 < abs(turns - round(turns)) < 0.05
@@ -193,25 +210,23 @@ class Search:
         """Free seasons that were found one by one may all be harmonics of one whole period."""
         free, resolution = [s for s in structure.seasons if s.free], self.conditions.resolution
         if len(free) > 1:
-            span = self.entries["time"][-1] - self.entries["time"][0]
-            ticks = min(min(resolution.longest, span / 2) / resolution.tick, MOST_CELLS)
+            ticks = min(min(resolution.longest, self._span / 2) / resolution.tick, MOST_CELLS)
             periods = resolution.tick * np.arange(2, ticks + 1)
             turns = periods / [[season.period] for season in free]
-            slips = abs(turns - np.maximum(turns.round(), 1)).max(axis=0) * span / periods
+            slips = abs(turns - np.maximum(turns.round(), 1)).max(axis=0) * self._span / periods
             for period in periods[slips < _MOST_SLIP][:1].tolist():
                 whole = Part("rough", period, charge_for(period, resolution), free[0].shared)
                 yield structure.without(*free).adding(whole)
 
     def including(self, structure: Structure, new: Part) -> Iterator[Structure]:
         """Yield the ways to take a season in: beside the others, or in place of those it covers."""
-        span = self.entries["time"][-1] - self.entries["time"][0]
         if new.established:
             yield structure.without(
                 *(s for s in structure.seasons if s.period == new.period)
             ).adding(new)
             return
         for old in structure.seasons:
-            turns = span / old.period
+            turns = self._span / old.period
             if old.shape == new.shape == "workweek":
                 return
             if "workweek" not in (old.shape, new.shape) and divides(

@@ -9,8 +9,9 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.cycles import prior
+from dialin.cycles.bank import COLUMNS, DOUBTS, RESTARTS
 from dialin.cycles.claims import SURE, Cycle, name_cycles
-from dialin.cycles.filtering import CHANGE, RESTARTS
+from dialin.cycles.filtering import CHANGE
 from dialin.cycles.fit import Fit
 from dialin.cycles.pace import Pace
 from dialin.cycles.periodogram import find_leads
@@ -20,6 +21,7 @@ from dialin.cycles.record import MAX_ENTRIES, Entries, Record, Row, make_entries
 from dialin.cycles.resolution import Resolution, divides, resolve
 from dialin.cycles.review import FIRST_SEARCH, MOST_STRUCTURES, Break, Findings, Review
 from dialin.cycles.scale import Noise, Scale, cell_of
+from dialin.cycles.search import FEW_TURNS
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.clock import Clock
 from dialin.validate import finite, whole
@@ -197,7 +199,7 @@ class SeasonalModel:
         if resolution.pooled:  # Few slots may hold much, and come in many parts.
             size = max(size, min(int(entries["count"].sum() ** 0.5), 200))
         unsettled = abs(np.log(noise / self._conditions.noise.series)).max() > _UNSETTLED
-        pace.review = self.record.size + math.ceil(size * self._growth(quiet, unsettled))
+        pace.review = self.record.size + math.ceil(size * self._growth(quiet, unsettled, span))
         pace.spent, pace.credited = pace.spent + pace.unplanned * review.work, self.record.size
         pace.reviews, pace.unplanned = pace.reviews + (size >= FIRST_SEARCH), False
         pace.rate, pace.latest = float(entries["count"].sum() / span), float(times[-1])
@@ -237,8 +239,8 @@ class SeasonalModel:
         self._findings, self.posteriors = findings, findings.posteriors
         self._conditions = conditions = self.posteriors[0].conditions
         self.resolution, self._series = conditions.resolution, len(conditions.noise.series)
-        slots = len(prior.PRIOR.variants) + RESTARTS + 3
-        self._beliefs = np.zeros((len(self.posteriors), self._series, slots, 5))
+        slots = len(prior.PRIOR.variants) + RESTARTS + DOUBTS + 1
+        self._beliefs = np.zeros((len(self.posteriors), self._series, slots, COLUMNS))
         self._now = np.zeros(1)
         self.slot = self.resolution.tick if self.resolution.pooled else 0.0
         """The width of the slots in which values are pooled, or 0 if times are kept as they are."""
@@ -279,7 +281,7 @@ class SeasonalModel:
         current = (times >= self._changed()) & (times <= self._pace.stray)
         return np.compress(current, self.record.entries)
 
-    def _growth(self, quiet: bool, unsettled: bool) -> float:
+    def _growth(self, quiet: bool, unsettled: bool, span: float) -> float:
         """Return the share by which the record may grow before the next review.
 
         A series' noise is found by steps. The error in a fractional period adds up, and the faster
@@ -289,6 +291,9 @@ class SeasonalModel:
         fractional = [odds.get(p, 0) for p in self._leader().periods if not divides(tick, p)]
         if self._conditions.chosen and 0 < max(fractional, default=0) < _PRECISE:
             return _VAGUE_GROWTH
+        quiet &= all(
+            span > FEW_TURNS * s.period for s in self._leader().structure.seasons if s.free
+        )
         growth = _QUIET_GROWTH if quiet or self._expectant() else _REVIEW_GROWTH
         return growth / 3 if fractional or unsettled else growth
 

@@ -73,6 +73,7 @@ class Clock:
         self.dated: bool | None = True if durations or self.zone else None
         self.latest = -math.inf
         self._last_ask = 0.0
+        self._window: tuple[object, Window | None] = None, None  # The last, with its arguments.
         self.untold = 0
         """How many asks await their outcome."""
 
@@ -118,14 +119,17 @@ class Clock:
             raise refusal("at", moments, "all step numbers or all datetimes, with none missing")
         return np.array([self.read(moment) for moment in column]), kinds.pop()
 
-    def window(self, at: Moment | None, width: float) -> Window | None:
-        """Return the slot that holds a moment, so that its neighbours need not be read."""
+    def window(self, at: Moment | None, start: float, width: float) -> Window | None:
+        """Return a moment's slot as datetimes, so that its neighbours need not be read."""
         if type(at) is not datetime or not MINYEAR < at.year < MAXYEAR:
             return None
-        if self.zone and at.tzinfo is not self.zone and type(at.tzinfo) not in _STEADY_ZONES:
-            return None  # Where its clocks go back, one hour of it is two of ours.
-        start = at - timedelta(0, self.read(at) % width)
-        return at.tzinfo, start, start + timedelta(0, width)
+        zone = at.tzinfo
+        if self._window[0] != (zone, start, width):
+            if self.zone and zone is not self.zone and type(zone) not in _STEADY_ZONES:
+                return None  # Where its clocks go back, one hour of it is two of ours.
+            first = at - timedelta(0, self.read(at) - start)
+            self._window = (zone, start, width), (zone, first, first + timedelta(0, width))
+        return self._window[1]
 
     def asked(self, time: float, at: Moment | None) -> None:
         if self.dated is None:
