@@ -104,7 +104,7 @@ def _log_odds(fit: Fit, rival: Fit, period: float) -> float:
         gains = min(gains, _gains_of_means(fit, rival), key=np.sum)
     ages, span = times[-1] - times, times[-1] - times[0]
     young = span < FEW_TURNS * period
-    if young and not fit.conditions.resolution.is_given(period):
+    if fit.conditions.chosen and young and not fit.conditions.resolution.is_given(period):
         # What a season gains before it has come round is not due to its coming round.
         gains = gains - max(gains[ages > span - period].mean(), 0)
     turns = np.bincount((ages / period).astype(np.int64), gains)

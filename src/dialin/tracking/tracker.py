@@ -64,7 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
-    fit_version = 8
+    fit_version = 9
     timed = True
     clock: Clock
     _asked: int | None
