@@ -18,7 +18,7 @@ from dialin.cycles.bank import LASTING, MEAN, NOISE, REACH, SCORE, SKEW, VARIANC
 from dialin.ground.arrays import Bools, Floats
 
 _TWO_ROOT_PI, _SLIGHT = 2 * math.sqrt(math.pi), 1e-7
-_TILT, _LEAST_UPWARD = 1.6, 0.04
+_LEAST_UPWARD = 0.04
 
 
 class Policy(NamedTuple):
@@ -31,6 +31,9 @@ class Policy(NamedTuple):
     patience: float = 0.04
     """While rewards are awaited, an option's share dwindles once it has had this many times the
     tries that would show its gap to the leader."""
+
+    tilt: float = 3.0
+    """How far a skew toward outages narrows the doubt above an option's mean."""
 
 
 POLICY = Policy()
@@ -53,14 +56,14 @@ def weigh(
     `counts` are how many rewards each option has had;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
-    (future, effort, sharpness, patience), chances, bounds = policy, result[0], result[1]
+    (future, _, sharpness, patience, _), chances, bounds = policy, result[0], result[1]
     leader, horizon = _mix(beliefs, effects, counts, offered, chances), future + awaited
     for count in counts:
         horizon += count
     # The leader's index: the sure reward at which a look at it would just pay. By Newton's method.
     best, premium, par = chances[leader], 1e-150, 1.0
     for _ in range(12):
-        gain, slope, looks = _prospect(beliefs, effects, leader, best, best + premium, effort)
+        gain, slope, looks = _prospect(beliefs, effects, leader, best, best + premium, policy)
         par = horizon * gain / premium + 1e-300
         if par < 1.1:
             break
@@ -69,7 +72,7 @@ def weigh(
     for option in range(len(offered)):
         mean, odds = chances[option], 1.0 * offered[option]
         if odds and counts[option] and option != leader:
-            gain, slope, looks = _prospect(beliefs, effects, option, mean, best + premium, effort)
+            gain, slope, looks = _prospect(beliefs, effects, option, mean, best + premium, policy)
             ratio = min(horizon * gain / (best - mean + premium) / min(max(par, 0.5), 2.0), 1e30)
             odds = min(
                 ratio ** (sharpness / (1 + awaited / looks) if ratio > 1 else sharpness), 1e3
@@ -115,7 +118,7 @@ def _mix(beliefs: Floats, effects: Floats, counts: Floats, offered: Bools, means
 
 @inner_rule
 def _prospect(
-    beliefs: Floats, effects: Floats, option: int, mean: float, bar: float, effort: float
+    beliefs: Floats, effects: Floats, option: int, mean: float, bar: float, policy: Policy
 ) -> tuple[float, float, float]:
     """Return what one look at an option would add to each later reward, against a sure `bar`.
 
@@ -125,7 +128,7 @@ def _prospect(
     # Rare outages leave a mean in doubt mostly downward: it cannot lie far above the usual value.
     # A gap wider than the noise is not of their making, or comes of a few tries that all met one.
     gap = (bar - mean) / math.sqrt(noise)
-    tilt = _TILT * beliefs[0, option, -1, SKEW] * gap * math.exp(-gap * gap)
+    tilt = policy.tilt * beliefs[0, option, -1, SKEW] * gap * math.exp(-gap * gap)
     upward = min(max(1 + tilt, _LEAST_UPWARD), 1.0)
     for pair in range(len(beliefs) * effects.shape[1]):
         structure, effect = pair % len(beliefs), effects[option, pair // len(beliefs)]
@@ -143,7 +146,7 @@ def _prospect(
                 reach = belief[REACH] * belief[LASTING] + effect[REACH] * effect[VARIANCE]
                 weight *= reach / variance
                 blur = noise + max(belief[VARIANCE] - belief[LASTING], 0.0)
-                looks = 1 + effort * blur / (variance + (own - mean) * (own - mean))
+                looks = 1 + policy.effort * blur / (variance + (own - mean) * (own - mean))
                 gain, slope = gain + weight * excess / looks, slope + weight * above / looks
                 whole += weight * excess
     return gain, slope, whole / gain

@@ -25,6 +25,7 @@ Shape = Literal["trend", "batched", "restless", "smooth", "rough", "weekend", "w
 trend, under which every series has every drift and jolt and a new level each day, and a `weekend`
 that is a week of levels alone."""
 OWN, SHARED = 0, 1
+_PARTS_OF_A_DAY = 12  # Fine enough that one look does not rule out a lunchtime.
 _STEPS_A_DAY = (24, 48, 96, 144, 288, 1440)  # A cycle of so many steps is likely to be a day.
 
 
@@ -311,11 +312,11 @@ def expected_seasons(resolution: Resolution, held: Sequence[Part]) -> list[Part]
 def departure_parts(parts: Sequence[Part], resolution: Resolution) -> tuple[float, int]:
     """Return a period, and the number of its parts in which a series may leave its course."""
     if DAY in resolution.calendar:
-        return DAY, 6
+        return DAY, _PARTS_OF_A_DAY
     if rough := [part.period for part in parts if part.shape == "rough"]:
         period = 7 * rough[0] if 7 * rough[0] in rough else rough[0]
         return period, min(_cell_counts(period, resolution)[0], 168)
-    return DAY, 6 if resolution.calendar else 1
+    return DAY, _PARTS_OF_A_DAY if resolution.calendar else 1
 
 
 def size_prior(logs: Floats) -> tuple[float, Floats]:
