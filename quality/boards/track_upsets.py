@@ -65,7 +65,7 @@ ROWS = {
 OWN_ROWS = {}
 RUNS = 10
 PARTS = {
-    "floors": lambda: mock.patch.object(upsets.Watch, "_find_floor", return_value=False),
+    "floors": lambda: mock.patch.object(upsets.Watch, "_may_be_floor", return_value=False),
     "bounded exploration": lambda: mock.patch.object(
         steering, "near_tried", lambda _, u, *a, **k: u
     ),

@@ -6,7 +6,6 @@ import numpy as np
 
 from dialin.contract import Plain
 from dialin.cycles.short_term import BREAK, PERIODIC
-from dialin.ground.knob import Knob
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.floors import first_floor, revised_floor, still_responds
 from dialin.tracking.goals import Goal
@@ -19,7 +18,9 @@ from dialin.tracking.identification import (
     measure,
     scale_odds,
 )
+from dialin.tracking.moves import Moves
 from dialin.tracking.plant import Plant, distance, possible_forms, read_plant
+from dialin.tracking.reach import Reach
 from dialin.tracking.regimes import PRIOR
 from dialin.tracking.saturation import Account, Saturation
 from dialin.tracking.timeline import Timeline
@@ -46,18 +47,19 @@ class Belief:
 
     def __init__(
         self,
-        knob: Knob,
+        moves: Moves,
         timeline: Timeline,
         goal: Goal,
         delay: int | None,
         direction: int,
     ) -> None:
-        self.forms = forms = possible_forms(knob, goal.given.level, goal.resolution)
+        self.forms = forms = possible_forms(moves.knob, goal.given.level, goal.resolution)
         self.delay, self.direction = delay, direction
         self.estimate = Estimate(Plant(forms[0], delay=delay or 0))
-        self.parts = Decomposition(self.estimate.plant, knob, timeline, goal)
-        self.history, self.watch = self.parts.history, Watch(self.parts, delay, direction)
+        self.parts = Decomposition(self.estimate.plant, moves.knob, timeline, goal)
+        self.history, self.watch = self.parts.history, Watch(self.parts, moves, delay, direction)
         self.saturation = Saturation(self.parts)
+        self.reach = Reach(self.parts, moves)
         self.ready = False
         self.fits = 0
         self._cycles_plant = self.plant  # The one under which the cycles were learnt.
@@ -96,6 +98,7 @@ class Belief:
         watch.note(row)
         if self.ready and row > self._watched:
             self._watch(row)
+            self.reach.see(row)
         self._watched = max(self._watched, row)
         # Until the plant is known, cycles are learnt only if they may be what hides it.
         wanted = self.ready or (size > _FIRST_CYCLES and parts.spread() > parts.resolution / 2)
@@ -132,6 +135,8 @@ class Belief:
         if not self.ready and age >= fewest and _is_clear(estimate, surprising=contrary):
             self.ready = True
             self.watch.restart(size - 1)
+            self.watch.surplus.tight = self.history.now
+            self.reach.admit(self.history.settings[max(size - _FEWEST_OUTCOMES, 0) : size])
             if size > _FIRST_CYCLES and parts.floor is None:
                 self._saturate(self.saturation.find(self.plant))
         elif self.ready and estimate.doubt > _REFUTED and estimate.effect < _LIKELY:
@@ -153,6 +158,7 @@ class Belief:
         if finding:
             self._assume(read_plant(self.forms, finding), _CHANGED_DOUBT, 0)
             self.ready = True
+            self.reach.admit(self.history.settings[: self.history.size])
             self.parts.rescale()
         if self._outcomes:
             self.fit(rounds=1 if finding else 4)
@@ -348,6 +354,7 @@ class Belief:
             "probed": self.estimate.probed,
             "parts": self.parts.dump(),
             "watch": self.watch.dump(),
+            "reach": self.reach.dump(),
             "saturation": self.saturation.dump(),
             "stronger": self._stronger and [self._stronger.plant.dump(), *self._stronger[1:]],
             "earlier": self._earlier.dump(),
@@ -362,6 +369,7 @@ class Belief:
         self.parts.use(plant)
         self.parts.load(state["parts"])
         self.watch.load(state["watch"])
+        self.reach.load(state["reach"])
         self.saturation.load(state["saturation"])
         if state["stronger"]:
             saved, row, doubt = state["stronger"]

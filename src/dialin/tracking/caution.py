@@ -16,6 +16,7 @@ from dialin.tracking.upsets import Stall, Suspicion
 _TRIAL, _LARGEST_TRIAL = 6.0, math.log(2)  # In spreads at least, and as a logarithm at most.
 _PAUSE = 6  # Steps between the tests of a stall grow by this many.
 _OFTEN, _SELDOM = 3, 7  # Steps between the tests of an end that is in doubt, or is not.
+_PAST = 1.5  # How far past an upper end they go, as a ratio.
 _GOLDEN = (5**0.5 - 1) / 2  # It spaces those tests so that they cannot pass for a cycle.
 _UNTRIED, _LEANER = math.log(2), math.log(1.5)  # How far past the settings tried one may go.
 
@@ -23,7 +24,7 @@ _UNTRIED, _LEANER = math.log(2), math.log(1.5)  # How far past the settings trie
 def near_tried(belief: Belief, wanted: float, previous: float, *, integer: bool) -> float:
     """A response may steepen, so go only so far past the settings that have been tried."""
     low, high = belief.watch.tried
-    if low <= wanted <= high or not low < high:
+    if low <= wanted <= high or not low < high or belief.watch.surplus.pulse:
         return wanted
     scale = belief.forms[0].setting  # If the range spans ratios, they are the safer guess.
     low, high, way = scale.forward(low), scale.forward(high), 1 if wanted > high else -1
@@ -44,7 +45,9 @@ def within_ends(belief: Belief, wanted: float, row: int) -> float:
     # Under a limit, asking in vain costs less than a wrong end does.
     pause = _OFTEN if belief.saturation.is_in_doubt or belief.parts.goal.limit else _SELDOM
     turn = (belief.history.origin + row) // belief.plant.steps_to_show
-    return min(max(wanted, low), high) if turn * _GOLDEN % 1 > 1 / pause else wanted
+    if turn * _GOLDEN % 1 > 1 / pause:
+        return min(max(wanted, low), high)
+    return min(wanted, high * _PAST) if belief.parts.range[0] >= 0 and high > 0 else wanted
 
 
 def held(parts: Decomposition, suspicion: Suspicion, row: int, effects: Floats) -> Floats:
@@ -63,7 +66,7 @@ def tested(parts: Decomposition, stall: Stall, row: int, effects: Floats) -> Flo
     A push that risks an overshoot or a breach if it does is made from the usual course, for single
     steps, ever further and more seldom. Any other goes on, and grows, until it has proved futile.
     """
-    if parts.is_met(stall.outcome):
+    if stall.surplus or parts.is_met(stall.outcome) or (parts.goal.limit and not parts.shortfall()):
         return effects
     need = parts.level() - stall.outcome
     way, trial = math.copysign(1, need), _trial(parts, need, stall.spread)

@@ -21,7 +21,7 @@ def chances(belief: Belief, goal: Goal, settings: list[float]) -> tuple[Floats, 
     acting = [
         belief.parts.acting(row) for row in range(history.size - plant.delay - 1, history.size)
     ]
-    low, high = belief.parts.ends
+    low, high = belief.reach.ends
     for setting in settings:
         acting.append(plant.follow(acting[-1], min(max(setting, low), high)))
     effects = plant.gain * plant.behind(np.array(acting), plant.delay + np.arange(steps + 1))

@@ -12,6 +12,8 @@ from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.plant import Plant
 
 _RECENT, _FEWEST = 100, 8  # Outcomes.
+_EVEN, _FAR = 3, 3.0  # Outcomes in a row on a ceiling, and a ratio to the goal that is far.
+_STILL = 0.005  # The share by which outcomes on a ceiling vary.
 _CLOSE = 0.6  # A share of the variance.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
 _FULL, _DAMPED = (0.9, 1.03), 0.6  # At a ceiling: shares of the whole, and of the usual spread.
@@ -61,6 +63,18 @@ def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:
     if not shows or lean[count // 5] > safer[count // 5] + noise or limit < level + 3 * noise:
         return None
     return floor_under(parts, rows[-count:])
+
+
+def hides_response(parts: Decomposition, row: int) -> bool:
+    """Whether the goal is missed so evenly, or by so much, that only a far setting may show."""
+    history, goal = parts.history, parts.goal
+    outcomes, level = history.outcomes[max(row - 2 * _FEWEST, 0) : row + 1], goal.at(history.now)
+    outcomes = outcomes[~np.isnan(outcomes)][-_EVEN:].tolist()
+    if len(outcomes) < _EVEN or any(goal.is_met(level, outcome) for outcome in outcomes):
+        return False
+    low, high = min(outcomes), max(outcomes)
+    even = high - low <= min(_STILL * abs(low), abs(low - level) / 20)
+    return bool(even or not (low < _FAR * level and level < _FAR * high))
 
 
 def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND
 from dialin.randomness import Streams
-from dialin.tracking.floors import may_be_ceiling
+from dialin.tracking.floors import hides_response, may_be_ceiling
 from dialin.tracking.goals import LARGEST
 from dialin.tracking.history import MEMORY
 from dialin.tracking.moves import Moves
@@ -27,6 +27,11 @@ _NARROW = 3  # A narrow breach, in distances that matter.
 _OFTENER = 0.15  # A share of the steps.
 _MOSTLY = 0.7  # The share of outcomes on a floor at which the probes are too safe to teach.
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
+_FURTHEST, _DOUBLING = (
+    3.0,
+    200,
+)  # Probes go to this multiple of the start, doubled in so many steps.
+_COARSE = 20  # A start counts for at least this fraction of an even range.
 _HIDDEN = 12.0  # Three standard errors of a difference, doubled as the response may steepen.
 
 
@@ -35,6 +40,7 @@ class Opening:
         self._loops, self._first, self._moves = loops, loops[0], moves
         self.centre = moves.knob.setting(0.5) if start is None else start
         self._usual = self.centre  # The start, and later a running mean of the settings.
+        self._cleared = 0.0  # The highest setting known to act, or to be far from enough.
         self.vain = 0
         """Outcomes in which probes have shown nothing."""
         self._hold = 0  # For how many more steps the coin stands.
@@ -73,6 +79,10 @@ class Opening:
         seen = max(loop.belief.estimate.effect for loop in unknown) > _LIKELY_EFFECT
         probed = not math.isnan(self._first.belief.history.draws.item(0, row))
         self._stay += 1
+        history = self._first.belief.history
+        tried = self._first.goal.side * history.outcomes.item(row) <= self._unmended
+        if not tried and any(hides_response(loop.belief.parts, row) for loop in unknown):
+            self._cleared = max(self._cleared, history.settings.item(row))
         if probed and not (self._hold or seen):
             if self.vain <= _PATIENCE or (self.vain + 1) % _PATIENCE:
                 self.vain += 1
@@ -91,7 +101,7 @@ class Opening:
             ends, safe = belief.parts.ends, self._first.side
             ends[safe > 0] = safe * min(safe * ends[safe > 0], safe * self.beside(safe, _PATIENCE))
         self.centre, self.vain, self._unmended = setting, 0, -LARGEST
-        self._searched = True
+        self._searched, self._cleared = True, setting
         self._usual += (setting - self._usual) / _USUAL_STEPS
 
     def beside(self, way: float, vain: int = 0) -> float:
@@ -108,7 +118,8 @@ class Opening:
         decades = math.log(knob.high / knob.low) if scale.log and knob.low > 0 else 0.0
         share = min(share, ratio / decades) if knob.log else share
         position = knob.position(self.centre)
-        if (turn := vain // _PATIENCE - 1) > 0:
+        sided = self._first.goal.side * self._first.belief.direction
+        if (turn := 0 if sided else vain // _PATIENCE - 1) > 0:
             reach = range(1, math.ceil(1 / share))
             others = [position + side * k * share * 1.5 for k in reach for side in (-1, 1)]
             places = [min(max(p, 0.0), 1.0) for p in (position, *others) if -share < p < 1 + share]
@@ -116,7 +127,15 @@ class Opening:
         low, centre, high = (knob.setting(position + side * share) for side in (-1, 0, 1))
         if decades and turn <= 0:  # The knob may act by ratios, so be as modest in those.
             low, high = max(low, centre / math.exp(ratio)), min(high, centre * math.exp(ratio))
+        if high > (top := self._top()):
+            low, high = min(low, max(top / math.exp(ratio), knob.low)), top
         return whole_probe(low, high) if knob.integer else Probe(low, high)
+
+    def _top(self) -> float:
+        """Return the highest setting to try. Past a cap or a quota, more would be paid in vain."""
+        knob, doublings = self._moves.knob, self._first.belief.history.size // _DOUBLING
+        known = max(self._usual, self._cleared, 0.0 if knob.log else knob.high / _COARSE)
+        return knob.high if knob.low < 0 else knob.nearest(_FURTHEST * known * 2.0**doublings)
 
     def _safe_probe(self) -> Probe | None:
         """Under a limit, probe on its safe side, and move that way while it is being broken."""
@@ -145,6 +164,7 @@ class Opening:
         if (waited or ((at_end or graded) and self._is_flat())) and not self._may_be_full():
             self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
             self._move(self._moves.nearest(self._usual))
+            self._cleared = 0.0
             loop.belief.restart(floor=False)
         elif centre != self.centre:
             self._move(centre)
@@ -229,6 +249,7 @@ class Opening:
         return {
             "centre": self.centre,
             "usual": self._usual,
+            "cleared": self._cleared,
             "unmended": self._unmended,
             "searched": self._searched,
             "counts": [self.vain, self._hold, self._stay],
@@ -238,7 +259,7 @@ class Opening:
         names = ("centre", "usual", "unmended")
         self.centre, self._usual, self._unmended = (finite(name, state[name]) for name in names)
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
-        self._searched = bool(state["searched"])
+        self._searched, self._cleared = bool(state["searched"]), finite("cleared", state["cleared"])
 
 
 def _is_idle(loop: Steering, elasticity: float = _SLIGHT) -> bool:

@@ -98,6 +98,7 @@ class Policy:
                 belief.learn(row)
                 if belief.fits > fits:
                     loop.review()
+        self._share_response(row)
         if self.is_learning and any(outcome is not None for outcome in outcomes):
             self._opening.tell(row)
 
@@ -163,8 +164,19 @@ class Policy:
         self._opening.load(state["opening"])
         self._standing = Status(state["standing"])
 
+    def _share_response(self, row: int) -> None:
+        """A limit that another keeps far away has a surplus, which says nothing of the knob."""
+        watches = [loop.belief.watch for loop in self.loops if loop.belief.ready]
+        step = self.lead.belief.history.origin + row
+        if len(watches) > 1 and any(watch.surplus.tight == step for watch in watches):
+            for watch in watches:
+                watch.give_up_surplus(row)
+
     def _settle(self, wishes: list[Wish], previous: float | None, row: int) -> tuple[float, Wish]:
         """Return the setting, and the wish that calls for it."""
+        step = self.lead.belief.history.origin + row
+        # The other limits would veto a pulse.
+        wishes = [wish for wish in wishes if wish.loop.belief.watch.surplus.cut(step)][:1] or wishes
         needs = [(wish.loop.choose(wish.aims, wish.acting, previous, row), wish) for wish in wishes]
         if not wishes[0].loop.goal.limit:
             return needs[0]

@@ -59,7 +59,7 @@ def probe(
     low, high = (scale.back(scale.forward(setting) + (side + way) * size) for way in (-1, 1))
     # A probe that used up the largest step would leave none for making headway.
     most = _SHARE_OF_STEP * moves.smaller * (1 + abs(side))
-    low, high = max(low, setting - most), min(high, setting + most)
+    low, high = max(low, setting - most), min(high, setting + most, belief.reach.beyond(setting))
     return whole_probe(low, high, side) if knob.integer else Probe(low, high)
 
 

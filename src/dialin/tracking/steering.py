@@ -66,6 +66,9 @@ class Steering:
         if sooner:  # Where less is safer, only a cut matters.
             span = 1 if self.side < 0 else sooner + 1
             ideals = [max(ideals[step : step + span]) for step in range(steps)]
+        if (surplus := belief.watch.surplus).pulse:
+            cuts = map(surplus.cut, range(first, first + steps))
+            ideals = [each + goal.side * cut / gain for each, cut in zip(ideals, cuts, strict=True)]
         return Aims(ideals, rooms, spread / abs(gain))
 
     def _aim(self, level: float, spread: float) -> tuple[float, float]:
@@ -84,6 +87,7 @@ class Steering:
         """Return the setting that serves the first of some aims, with the later ones in mind."""
         best = self._best(aims, acting, previous)
         useful = within_ends(self.belief, best, row)
+        useful = self.belief.reach.allow(useful, row)
         return best if useful == best else self.moves.nearest(useful, previous)
 
     def _best(self, aims: Aims, acting: float, previous: float | None) -> float:
@@ -154,7 +158,7 @@ class Steering:
         scale, smooth = plant.form.setting, free and not knob.integer
         if self._will_do(aims, plant.follow(acting, setting) if smooth else scale.forward(setting)):
             return Status.TRACKING
-        low, high = self.belief.parts.ends
+        low, high = self.belief.reach.ends
         best = min(max(scale.back(aims.ideals[0]), low), high)
         if not self._will_do(aims, scale.forward(best)):
             return Status.OUT_OF_REACH if best in (knob.low, knob.high) else Status.NOT_RESPONDING

@@ -299,7 +299,7 @@ class Tracker(Learner[float]):
             elif increasing is None and goal.limit and given["find"] and len(self.goals) == 1:
                 increasing = goal.limit.at_most == (given["find"] == "highest")
             direction = 0 if increasing is None else 1 if increasing else -1
-            belief = Belief(self.knob, self._timeline, goal, given["delay"], direction)
+            belief = Belief(self.moves, self._timeline, goal, given["delay"], direction)
             loops.append(Steering(goal, belief, self.moves, given["confidence"]))
         self._policy = Policy(loops, self.moves, given["start"], given["find"])
         self._history, self._asked = loops[0].belief.history, None

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.cycles.short_term import BOUND, FORECAST, SHAPE, SPREAD
+from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SHAPE, SPREAD
 from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.floors import floor_under, may_be_ceiling
+from dialin.tracking.floors import floor_under, hides_response, may_be_ceiling
+from dialin.tracking.moves import Moves
 from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
+from dialin.tracking.surplus import Surplus
 from dialin.validate import finite, whole
 
 _SURPRISE, _LOUD, _LOUDEST = 1.5, 3.0, 10.0  # In spreads: an error, and sums of excesses over it.
@@ -55,6 +57,8 @@ class Stall:
     """Whether they have all been the same."""
     saturated: bool
     """Whether that may be a floor or a ceiling, so that the truth lies beyond it."""
+    surplus: bool = False
+    """Whether they lie within a limit, where pulses look for the edge of a floor."""
     steps: int = 0
     futile: bool = False
     """Whether the end of the range has been tried in vain, with no sign of such a ceiling."""
@@ -69,7 +73,10 @@ class Change(NamedTuple):
 class Watch:
     """It questions no stated `delay`, and leaves it to probes to overrule a stated `direction`."""
 
-    def __init__(self, parts: Decomposition, delay: int | None, direction: int) -> None:
+    def __init__(
+        self, parts: Decomposition, moves: Moves, delay: int | None, direction: int
+    ) -> None:
+        self.surplus = Surplus(parts, moves)
         self._parts, self._direction = parts, direction
         self._free = delay is None
         self.suspicion: Suspicion | None = None
@@ -90,6 +97,7 @@ class Watch:
 
     def restart(self, row: int) -> None:
         self._first, self.stall, self.suspicion = row, None, None
+        self.surplus.restart()
 
     def expect_stall(self, row: int) -> None:
         self.restart(row)
@@ -115,6 +123,10 @@ class Watch:
         error, self.weaker = outcome - effect - trace.item(FORECAST, row), 0.0
         if self.stall:
             return self._follow(self.stall, row, error)
+        if parts.goal.limit and (onset := self.surplus.onset(row)) is not None:
+            rows = row - np.flatnonzero(~np.isnan(parts.outcomes[onset : row + 1][::-1]))
+            self._begin_surplus(rows, trace.item(SPREAD, onset - 1))
+            return None
         self._relapse *= _FADING
         spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
         if (bound := trace.item(BOUND, row)) and bound * error > -_PLUNGE * spread:
@@ -147,10 +159,9 @@ class Watch:
         if regimes.changed.sum() > _SURE:
             change = self._change(regimes, rows)
             ratio, since = abs(change.plant.gain / parts.plant.gain), rows[rows >= change.row]
-            met = parts.is_met(window.outcomes.item(0))
-            if ratio < 1 and met and self._may_be_dead(since[:-1], window.spread):
-                self._take_as_stuck(since, window, -parts.goal.side, frozen=False)
-            elif not (ratio < 1 and self._find_floor(since[:-1], window.spread)):
+            if ratio < 1 and self._may_be_floor(since[:-1], window.spread):
+                self._begin_surplus(since, window.spread)
+            else:
                 self._relapse = 3 * _RELAPSE if ratio < _FAINT else self._relapse
                 self.tried = math.inf, -math.inf
                 for each in since.tolist():
@@ -176,44 +187,63 @@ class Watch:
         )
         passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
         met = self._parts.is_met(mean)
-        dead = bool(frozen and passed) or self._may_be_dead(rows, window.spread)
-        floored = met and not dead and self._find_floor(rows, window.spread)
-        if not floored and (frozen or dead or not met):
+        if met and self._parts.goal.limit and not (frozen and passed):
+            self._begin_surplus(rows, window.spread)
+        elif frozen or not met:
             self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
-            self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
+            # Under a limit, a mere record may as well be due to a quota.
+            full = frozen or not self._parts.goal.limit or hides_response(self._parts, rows.item(0))
+            self._begin_stall(
+                rows, window, side, saturated=bool(passed <= _RARE and full and not met)
+            )
 
-    def _begin_stall(self, rows: Ints, window: Window, side: float, *, saturated: bool) -> None:
+    def _begin_stall(
+        self, rows: Ints, window: Window, side: float, *, saturated: bool, surplus: bool = False
+    ) -> None:
         outcomes = window.outcomes[: len(rows)]
         self.restart(rows.item(-1))
         self._parts.leave_out(rows, stuck=True)
         frozen = not np.ptp(outcomes)
-        self.stall = Stall(side, window.spread, window.push(0), outcomes.item(0), frozen, saturated)
+        self.stall = Stall(
+            side, window.spread, window.push(0), outcomes.item(0), frozen, saturated, surplus
+        )
 
-    def _may_be_dead(self, rows: Ints, spread: float) -> bool:
-        """Whether outcomes under a limit may carry the whole cycle, which a floor would hide."""
-        parts = self._parts
-        cycle = parts.trace[SHAPE, : rows.item(0) + 1]
-        # With no load, no knob has any effect.
-        rows = rows[np.abs(parts.history.outcomes[rows]) > parts.goal.resolution]
-        if not (parts.goal.limit and len(rows)):
-            return False
-        outcomes = parts.outcomes[rows]
-        misfit = len(rows) * ((outcomes - cycle[rows]).var() - outcomes.var())
-        return bool(cycle.std() > spread and misfit < (_APART * spread) ** 2)
+    def _begin_surplus(self, rows: Ints, spread: float) -> None:
+        parts, window = self._parts, self._window(rows, spread)
+        parts.trace[BREAK, rows] = 0.0
+        self._begin_stall(rows, window, -parts.goal.side, saturated=False, surplus=True)
+        parts.update(parts.history.size)
 
-    def _find_floor(self, rows: Ints, spread: float) -> bool:
-        """Take outcomes that hardly respond for a floor, if they lie well within a limit."""
+    def give_up_surplus(self, row: int) -> None:
+        """Note that another outcome shows the knob to act, so a surplus is real."""
+        if self.stall and self.stall.surplus:
+            self._end_surplus(self.stall, self._parts.history.measured().item(-1), row)
+        self.surplus.tight = self._parts.history.origin + row
+
+    def _end_surplus(self, stall: Stall, shown: int, row: int) -> None:
+        """Go on from row `shown`, whose outcome followed a pulse or broke the limit."""
+        parts, rows = self._parts, self._rows(max(row, shown))
+        if not parts.is_met(parts.outcomes.item(rows[0])):
+            self._relapse = min(self._relapse + _RELAPSE, 3 * _RELAPSE)
+        elif self._may_be_floor(rows, stall.spread):
+            parts.floor = floor_under(parts, rows)
+            parts.revise(0)
+        parts.leave_out(np.array([shown]), stuck=False)
+        error = parts.outcomes[shown] - parts.effects[shown] - parts.trace[FORECAST, shown]
+        if abs(error) > _APART * stall.spread:
+            parts.mark_break(shown)
+        self.restart(row)
+        self._alarm, self._calm, self.surplus.tight = 0.0, row, parts.history.origin + row
+        parts.update(parts.history.size)
+
+    def _may_be_floor(self, rows: Ints, spread: float) -> bool:
+        """Whether outcomes that hardly respond lie well within a limit."""
         parts, side = self._parts, self._parts.goal.side
         rooms = side * (self._parts.level() - parts.outcomes[rows])
         # Where it is only approached, the outcomes furthest from the limit are nearest to it.
         deepest = np.sort(rooms)[len(rooms) // 2 :]
         room, noise = deepest.item(0), min(float(deepest.std()) * 2, spread)
-        if not room > _BACK * noise or rooms[0] <= 0:
-            return False
-        parts.floor = floor_under(parts, rows)
-        parts.revise(0)
-        self.restart(rows.item(0))
-        return True
+        return bool(room > _BACK * noise and rooms[0] > 0)
 
     def _follow(self, stall: Stall, row: int, error: float) -> Change | None:
         """Follow a stall. The plant may be back as it was, or be responding from a new level."""
@@ -221,6 +251,10 @@ class Watch:
         repeated, thawed = outcome == stall.outcome, stall.frozen and stall.steps > 0
         stall.frozen, stall.steps = stall.frozen and repeated, stall.steps + 1
         stall.outcome += (outcome - stall.outcome) / min(stall.steps + 1, WINDOW)
+        if stall.surplus:
+            if (shown := self.surplus.follow(row, stall.spread)) is not None:
+                self._end_surplus(stall, shown, row)
+            return None
         if repeated:
             return None
         rows, onset = self._rows(row), 0
@@ -228,10 +262,7 @@ class Watch:
         back = stall.side * error < _BACK * stall.spread
         met = parts.is_met(stall.outcome)
         lull = not thawed and stall.steps >= _LASTING
-        dead = met and not thawed and self._may_be_dead(rows, stall.spread)
-        if dead:
-            back = False  # Such outcomes cross their usual course in each cycle.
-        elif met and parts.goal.limit and lull:
+        if met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
         back = back or (met and stall.saturated)
         if not (back or thawed):
@@ -239,10 +270,8 @@ class Watch:
             window = self._window(rows, stall.spread)
             regimes = weigh(window, stuck_account(window), _STUCK_ANEW, _EDGE)
             resumed = regimes.responding + regimes.changed.sum((0, 2))
-            onset, safe = int(resumed.argmax()), dead and parts.is_met(outcome)
-            if resumed.sum() < _RESUMED or (
-                safe and self._may_be_dead(rows[: onset + 1], stall.spread)
-            ):
+            onset = int(resumed.argmax())
+            if resumed.sum() < _RESUMED:
                 return None
         parts.leave_out(rows[: onset + 1], stuck=False)
         # If stalls keep coming back, a new level would build each one's push into the next.
@@ -333,6 +362,7 @@ class Watch:
         return {
             "stall": self.stall and asdict(self.stall),
             "suspicion": self.suspicion and asdict(self.suspicion),
+            "surplus": self.surplus.dump(),
             "alarm": self._alarm,
             "weaker": self.weaker,
             "relapse": self._relapse,
@@ -346,6 +376,7 @@ class Watch:
         for value in (*(stall or {}).values(), *(suspicion or {}).values()):
             finite("an upset", float(value))
         self.stall, self.suspicion = stall and Stall(**stall), suspicion and Suspicion(**suspicion)
+        self.surplus.load(state["surplus"])
         self._alarm, size = finite("alarm", state["alarm"]), self._parts.history.size
         self._first, self._calm = (whole("a row", row, 0, size) for row in state["rows"])
         self.weaker, self._relapse = (finite(name, state[name]) for name in ("weaker", "relapse"))
