@@ -1,8 +1,8 @@
 """A study for people to read: its learner's own report, what to measure, and its tickets."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 from inspect import signature
 from typing import TYPE_CHECKING, Any, cast
@@ -16,6 +16,7 @@ from dialin.reports.lookup import find_report
 from dialin.studies import LearnerError, Listing, Study, Ticket
 
 if TYPE_CHECKING:
+    from dialin.choosing import Chooser
     from dialin.seeking import Seeker
 
 _LATEST_TICKETS, _LONGEST_CELL = 10, 300
@@ -35,6 +36,8 @@ class Overview:
     clock: str | None = None
     suspects: Mapping[int, str] = field(default_factory=dict)
     """Why each of these tickets deserves a second look."""
+    waiting: Collection[int] = ()
+    """The tickets whose outcomes are stored, and not yet learnt."""
 
     @property
     def finished(self) -> bool:
@@ -101,7 +104,7 @@ class Overview:
 
     def _status(self, ticket: Ticket) -> str:
         marks = ["corrected"] * ticket.corrected + ["suspect"] * (ticket.id in self.suspects)
-        return ", ".join([ticket.status, *marks])
+        return ", ".join([ticket.status, *marks, *["waiting"] * (ticket.id in self.waiting)])
 
 
 def overview(study: Study) -> Overview:
@@ -126,7 +129,22 @@ def overview(study: Study) -> Overview:
     options = {"options": list(learner.options)} if learner.options else {}
     settings = learner.settings() | options | expiry
     rest = [block for block in blocks if block is not answer]
-    return Overview(answer, settings, rest, learner, clock, suspects)
+    if waiting := set(study.waiting()):
+        answer = _with_waiting(answer, study, len(waiting), cast("Chooser", learner))
+    return Overview(answer, settings, rest, learner, clock, suspects, waiting)
+
+
+def _with_waiting(answer: Answer, study: Study, waiting: int, chooser: "Chooser") -> Answer:
+    """Say where the outcomes are that the answer leaves out, lest they seem lost."""
+    lifetime = describe_period(timedelta(seconds=study.expire_after or 0))
+    note = (
+        f"{count(waiting, 'stored outcome')} will count once older tickets are told or expire, "
+        f"within {lifetime}, so that quick outcomes do not outweigh slow ones."
+    )
+    if not chooser.told:
+        text = "No rewards count yet: every option is equally likely to be chosen."
+        return replace(answer, text=text, sure=note)
+    return replace(answer, sure=f"{answer.sure} {note}")
 
 
 def _search(seeker: "Seeker", taught: Sequence[int]) -> tuple[Report, list[int]]:

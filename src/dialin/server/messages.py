@@ -200,6 +200,7 @@ class StudyReply(BaseModel):
     default_outcome: Any
     clock: Literal["wall", "steps"] | None
     tickets: Counts
+    waiting: int = Field(description="Outcomes that count once older tickets are told or expire.")
     conclusion: dict[str, Any] | None
     set_aside: list[SetAside]
     problem: str | None

@@ -39,6 +39,14 @@ class Definition:
     warm_state: str | None
     """The learner's state if it came with knowledge, which no record could rebuild."""
 
+    @property
+    def learns_in_order(self) -> bool:
+        """Whether an outcome waits for those of older tickets. See `backlog`.
+
+        Other learners need each outcome for their next move, and one hung try would stall them.
+        """
+        return self.kind == "chooser" and self.default_outcome is not None
+
     def first_learner(self, cls: type[Learner[Any]]) -> Learner[Any]:
         if self.warm_state is None:
             return cls.from_settings(self.settings)

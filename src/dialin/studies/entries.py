@@ -52,8 +52,8 @@ def enter(
 
 
 def teach(ledger: Ledger, record: Record, action: str, ticket: int, detail: Plain) -> Event:
-    learner, started = ledger.replica(record).learner, time.perf_counter()
-    calls.teach(learner, detail)
+    replica, started = ledger.replica(record), time.perf_counter()
+    replica.tell(ticket, detail)
     return ledger.append(action, ticket, detail, started)
 
 

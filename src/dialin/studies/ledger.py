@@ -117,6 +117,8 @@ class Ledger:
             pass  # The record can be mended whatever the state of the learner.
         if replica and (refusal := replica.set_aside.get(first.ticket)):
             raise InputError(refusal)
+        if replica and "outcome" in detail and replica.backlog.delays(first.ticket):
+            replica.check(detail)
         event = record.append(action, first.ticket, detail, STATUS_AFTER[events[-1].action])
         self._replica = replica
         if replica:

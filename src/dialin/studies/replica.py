@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from dialin.contract import Learner, Plain
 from dialin.errors import DialinError
+from dialin.studies.backlog import Backlog
 from dialin.studies.calls import call, change, teach
 from dialin.studies.definition import Definition
 from dialin.studies.encoding import encode
@@ -20,8 +21,11 @@ _REPLAY_SECONDS = 0.1
 
 
 class Replica:
-    def __init__(self, learner: Learner[Any], position: int = 0) -> None:
+    def __init__(self, learner: Learner[Any], position: int = 0, *, in_order: bool) -> None:
         self.learner = learner
+        self._in_order, self.backlog = in_order, Backlog()
+        self._stand_in: Learner[Any] | None = None
+        """A copy of the learner, on which outcomes that have to wait are checked."""
         self.position, self.mark = position, 0.0
         """The number and time of the last event taken in."""
         self.set_aside: dict[int, str] = {}
@@ -40,14 +44,17 @@ class Replica:
         before: float = math.inf,
     ) -> Self:
         """Start from the newest snapshot of this version of the learner, or from the beginning."""
+        in_order = definition.learns_in_order
         for number, text in record.snapshots(before):
             with suppress(Exception):  # Whatever another release saved, the record can replace it.
                 saved = json.loads(text)
                 if saved["learner"]["version"] == kind.version:
-                    replica = cls(kind.from_state(saved["learner"]), number)
+                    replica = cls(kind.from_state(saved["learner"]), number, in_order=in_order)
+                    if in_order:  # One saved with no backlog learnt out of order, and will not do.
+                        replica.backlog = Backlog.load(saved["backlog"])
                     replica.set_aside = dict(saved.get("set_aside", ()))
                     return replica
-        return cls(definition.first_learner(kind))
+        return cls(definition.first_learner(kind), in_order=in_order)
 
     def replay(self, record: Record, amended: dict[int, Event]) -> None:
         """Take in the rest of the record, as if the amended tickets had ended so the first time."""
@@ -79,12 +86,31 @@ class Replica:
     def note(self, event: Event) -> None:
         """Pass an event that the learner has been through."""
         self.position, self.mark = event.number, event.time
+        if event.action == "change":
+            self._stand_in = None
         if event.action != "ask":
             self.recent_asks.pop(event.ticket, None)
             return
+        if self._in_order:
+            self.backlog.add(event.ticket)
         self.recent_asks[event.ticket] = event
         if len(self.recent_asks) > _REMEMBERED_ASKS:
             self.recent_asks.popitem(last=False)
+
+    def tell(self, ticket: int, detail: Plain) -> None:
+        """Take a new outcome, to be learnt now or in its turn. A refusal changes nothing."""
+        if self.backlog.delays(ticket):
+            self.check(detail)
+        else:
+            teach(self.learner, detail)
+        for freed in self.backlog.end(ticket, detail)[1:]:
+            self._teach(*freed)
+
+    def check(self, detail: Plain) -> None:
+        """Refuse an outcome that the learner would, while its sender can still hear of it."""
+        if self._stand_in is None:
+            self._stand_in = type(self.learner).from_json(self.learner.to_json())
+        teach(self._stand_in, detail)
 
     def _apply(self, event: Event) -> None:
         try:
@@ -93,14 +119,22 @@ class Replica:
             elif event.action == "change":
                 change(self.learner, event.detail)
             elif event.action in STATUS_AFTER:
-                teach(self.learner, event.detail)
+                for due in self.backlog.end(event.ticket, event.detail):
+                    self._teach(*due)
         except DialinError as refusal:  # A correction or a new release may have made it wrong.
-            if "outcome" in event.detail or event.action == "change":
+            if event.action == "change":
                 self.set_aside[event.ticket] = str(refusal)
-            if "outcome" in event.detail:
-                with suppress(DialinError):
-                    self.learner.withdraw(event.detail["value"])
         self.note(event)
+
+    def _teach(self, ticket: int, detail: Plain) -> None:
+        """Pass on a stored ending, or set it aside if the learner now refuses it."""
+        try:
+            teach(self.learner, detail)
+        except DialinError as refusal:
+            if "outcome" in detail:
+                self.set_aside[ticket] = str(refusal)
+                with suppress(DialinError):
+                    self.learner.withdraw(detail["value"])
 
     def _ask_again(self, detail: Plain) -> None:
         """The learner may now propose another value than the one that was used."""
@@ -120,5 +154,7 @@ class Replica:
     def save(self, record: Record) -> None:
         start = time.perf_counter()
         state = {"learner": self.learner.to_state(), "set_aside": list(self.set_aside.items())}
+        if self._in_order:
+            state["backlog"] = self.backlog.dump()
         record.save_snapshot(encode(state))
         self.unsaved_seconds, self._snapshot_seconds = 0.0, time.perf_counter() - start

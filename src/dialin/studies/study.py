@@ -14,6 +14,7 @@ from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.ground.files import FilePath
 from dialin.studies import calls, counting, entries
+from dialin.studies.backlog import Backlog
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
 from dialin.studies.encoding import encode, plain
 from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
@@ -47,7 +48,8 @@ class Study:
         learner: Creates the study from a copy of this learner, with all it knows, or checks that
             the existing study has the same settings. Left out, the study must exist.
         expire_after: Closes a ticket that stays untold so long: seconds, a timedelta, or "30m".
-        default_outcome: What an expired ticket counts as. By default it teaches nothing.
+        default_outcome: What an expired ticket counts as. By default it teaches nothing. With
+            one, a chooser learns each outcome only once no older ticket is open.
         wall_clock: Has a learner with no periods yet follow the wall clock when `at` is left out,
             instead of counting asks. It holds for everyone who opens the study.
     """
@@ -254,16 +256,22 @@ class Study:
 
     def taught(self) -> list[int]:
         """Return the ids of the tickets that the learner has learnt from, in the order it did."""
-        refused = self.set_aside()
+        refused, backlog, ended = self.set_aside(), Backlog(), []
         with self._ledger.reading() as record:
             amended = record.amendments()
-            return [
-                event.ticket
-                for event in record.events(0)
-                if event.action not in ("ask", *AMENDMENTS)
-                and "outcome" in amended.get(event.ticket, event).detail
-                and event.ticket not in refused
-            ]
+            for event in record.events(0):
+                if event.action not in ("ask", *AMENDMENTS):
+                    due = backlog.end(event.ticket, amended.get(event.ticket, event).detail)
+                    ended += [ticket for ticket, detail in due if "outcome" in detail]
+                elif event.action == "ask" and self._ledger.stored.definition.learns_in_order:
+                    backlog.add(event.ticket)
+        return [ticket for ticket in ended if ticket not in refused]
+
+    def waiting(self) -> list[int]:
+        """Return the ids of the told tickets that a chooser learns from once older ones close."""
+        with self._ledger.consulting() as replica:
+            endings = replica.backlog.endings
+            return sorted(ticket for ticket in endings if "outcome" in endings[ticket])
 
     def set_aside(self) -> dict[int, str]:
         """Return the tickets whose stored outcome the learner now refuses, each with the reason."""
@@ -308,9 +316,10 @@ class Study:
 
     def summary(self) -> Plain:
         """Return the settings, the counts and the learner's present conclusion, as JSON data."""
-        clock, conclusion, set_aside, problem = None, None, {}, None
+        clock, conclusion, set_aside, problem, waiting = None, None, {}, None, 0
         try:
             clock, set_aside, learner = self.clock, self.set_aside(), self.learner
+            waiting = len(self.waiting())
             conclusion = json.loads(encode(learner.summary()))
         except LearnerError as error:
             problem = str(error)
@@ -330,6 +339,7 @@ class Study:
             "default_outcome": self.default_outcome,
             "clock": clock,
             "tickets": asdict(tally.counts()),
+            "waiting": waiting,
             "conclusion": conclusion,
             "set_aside": [{"ticket": one, "reason": why} for one, why in set_aside.items()],
             "problem": problem,
