@@ -5,8 +5,8 @@ import pytest
 
 from dialin import InputError
 from dialin.experiments.logs import read_log
-from dialin.experiments.recorded.full import read_recording
-from dialin.experiments.recorded.rewards import Roles
+from dialin.recorded.full import read_recording
+from dialin.recorded.rewards import Roles
 from dialin.tables import read_table
 
 LONG = {"step": [1, 1, 2, 2], "variant": ["a", "b"] * 2}

@@ -91,7 +91,7 @@ def test_a_count_that_has_grown_replaces_its_earlier_self(store, tmp_path):
     assert imported("a,1,30") == imported("a,6,90", "b,2,10") == 0
     with pytest.raises(ConflictError, match="ticket 2 holds a larger count"):
         imported("a,2,40")
-    with pytest.raises(InputError, match=r"row 3.*at most its 100 trials"):
+    with pytest.raises(InputError, match=r"row 3.*is more than 'impressions'"):
         imported("a,200,100")
     assert [ticket.outcome for ticket in study.history()] == [[5, 100], [6, 90], [2, 10]]
     assert study.learner.tries == {"a": 190, "b": 10}

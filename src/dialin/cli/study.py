@@ -2,8 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,6 +20,9 @@ from dialin.cli.reading import (
 )
 from dialin.learners import TOOLS, learner_class
 from dialin.validate import one_of
+
+if TYPE_CHECKING:
+    from dialin.studies import Imported
 
 DEFAULT_STORE = "dialin.db"
 
@@ -209,6 +213,9 @@ def tell(
     column: Annotated[
         list[str] | None, option("--column", "ROLE=NAME", "Such as option=item_id. Repeatable.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, option("--ignore", "COLUMN", "Leave a column out. Repeatable.")
+    ] = None,
     all_rows: Annotated[
         bool, option("--all-rows", None, "Import even rows that look like earlier ones.")
     ] = False,
@@ -249,11 +256,10 @@ def tell(
             )
             roles = pairs_from("--column", column or (), str)
             count = study.import_history(
-                rows, context=context or (), columns=roles, all_rows=all_rows
+                rows, context=context or (), columns=roles, ignore=ignore or (), all_rows=all_rows
             )
             result = {"imported": count}
-            rest = f" The other {len(rows) - count:,} rows were here already, or have no outcome."
-            print(f"Imported {count:,} outcomes.{rest * (count < len(rows))}", file=sys.stderr)
+            print(*_import_notes(count, len(rows)), sep="\n", file=sys.stderr)
         elif ticket is None:
             method, text = ("retire", retire or "") if add is None else ("add", add)
             study.change(method, study.value_from(text))
@@ -267,6 +273,21 @@ def tell(
             result = study.undo(ticket).to_plain()
     if as_json:
         print(json.dumps(result))
+
+
+def _import_notes(count: "Imported", rows: int) -> Iterator[str]:
+    yield f"Imported {count:,} outcomes."
+    if count.early:
+        yield (
+            f"Left {count.early:,} for a later export: older tickets were still open, so only "
+            "the quick outcomes were known."
+        )
+    if rest := rows - count - count.early:
+        yield f"The other {rest:,} rows were here already, or have no outcome."
+    used = (f"{', '.join(names)} ({role})" for role, names in count.used.items())
+    yield f"Columns used: {'; '.join(used)}."
+    if count.unused:
+        yield f"Columns not used: {', '.join(count.unused)}."
 
 
 def show(

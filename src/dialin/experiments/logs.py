@@ -13,14 +13,14 @@ from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.experiments.intervals import Estimate
 from dialin.experiments.offpolicy import doubly_robust, effective_rows, self_normalised
-from dialin.experiments.recorded.rewards import Metric, Roles, read_rewards, reward_columns
-from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
 from dialin.ground.arrays import Floats, Ints
+from dialin.recorded.exports import early_rows
+from dialin.recorded.rewards import PROBABILITY_NAMES, Metric, Roles, read_rewards, reward_columns
+from dialin.recorded.segments import Segments, context_columns, read_segments
 from dialin.tables import Source, Table, Times, read_table
 from dialin.tables.roles import LABEL_NAMES, counts_time, slots
 from dialin.tables.timeline import read_times
 
-_PROBABILITY_NAMES = ("probability", "propensity", "propensity score", "prob", "pscore")
 _CELLS_AT_ONCE = 1_000_000
 _PRIOR_ROWS = 20
 
@@ -38,6 +38,8 @@ class Log:
     rewards: Floats
     probabilities: Floats
     blanks: int
+    early: int
+    """How many outcomes of an export were left out, as older tickets were still open."""
     counts: Floats | None
     segments: Segments
     metric: Metric
@@ -106,13 +108,13 @@ class LogReplay:
 
 
 def is_log(table: Table, roles: Roles) -> bool:
-    return bool(roles.probability or table.find(*_PROBABILITY_NAMES))
+    return bool(roles.probability or table.find(*PROBABILITY_NAMES))
 
 
 def read_log(source: Source, **columns: Any) -> Log:
     """Read a log, whose columns may be named as for `replay`.
 
-    Rows with a blank reward or probability are counted and left out.
+    Rows with a blank reward or probability are counted and left out, as are an export's early ones.
     """
     table, roles = read_table(source), Roles(**columns)
     option = (
@@ -125,7 +127,7 @@ def read_log(source: Source, **columns: Any) -> Log:
             f"{table.origin} is a log; name its column of options with --option-column "
             f"(option_column=): one of {', '.join(table.names[:30])}"
         )
-    chance = table.require(*([roles.probability] if roles.probability else _PROBABILITY_NAMES))
+    chance = table.require(*([roles.probability] if roles.probability else PROBABILITY_NAMES))
     clockless = table.without([option, chance])
     times, clock = read_times(clockless, roles.time)
     if roles.time is None and clock == [table.find("hour")] and not counts_time(times.values):
@@ -137,6 +139,8 @@ def read_log(source: Source, **columns: Any) -> Log:
     rewards, counts, metric = read_rewards(table, reward, count, roles)
     probabilities, segments = table.numbers(chance), read_segments(table, fields)
     told = np.isfinite(rewards) & np.isfinite(probabilities)
+    early = told & early_rows(table)
+    told &= ~early
     if not told.any():
         raise InputError(f"{table.origin} has no row with both {reward!r} and a probability")
     if (faulty := told & ~((probabilities > 0) & (probabilities <= 1))).any():
@@ -152,7 +156,8 @@ def read_log(source: Source, **columns: Any) -> Log:
         choices[rows],
         rewards[rows],
         probabilities[rows],
-        blanks=len(told) - len(rows),
+        blanks=int(np.sum(~told & ~early)),
+        early=int(early.sum()),
         counts=None if counts is None else counts[rows],
         segments=segments.take(rows),
         metric=metric,

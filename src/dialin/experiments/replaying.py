@@ -16,7 +16,7 @@ from dialin.ground.clock import DEFAULT_STEPS, Clock, Period
 
 if TYPE_CHECKING:
     from dialin.experiments.logs import LogReplay
-    from dialin.experiments.recorded.full import Recording
+    from dialin.recorded.full import Recording
     from dialin.tables import Series, Source, Times
 
 _STRETCHES = 10
@@ -126,8 +126,8 @@ def replay(
     columns such as device and country, and `ignore` those that play no part.
     """
     from dialin.experiments.logs import is_log, read_log, replay_log
-    from dialin.experiments.recorded.full import read_recording
-    from dialin.experiments.recorded.rewards import Roles
+    from dialin.recorded.full import read_recording
+    from dialin.recorded.rewards import Roles
     from dialin.tables import read_table
 
     for name, names in {"options": options, "context": context, "ignore": ignore}.items():

@@ -5,10 +5,10 @@ import numpy as np
 from dialin.choosing import Chooser
 from dialin.experiments.intervals import Estimate
 from dialin.experiments.logs import Log, LogReplay, PolicyValue
-from dialin.experiments.recorded.rewards import Metric
-from dialin.experiments.recorded.segments import Segments
 from dialin.experiments.replaying import Replay
 from dialin.ground.spelling import count, interval, listing, moment, quantity
+from dialin.recorded.rewards import Metric
+from dialin.recorded.segments import Segments
 from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
 from dialin.reports.charts import Axis, Chart, Colour, Line, Mark, Points, Rule
 from dialin.reports.choosing import chooser_blocks
@@ -124,6 +124,7 @@ def _log_blocks(result: LogReplay) -> list[Block]:
     notes += [f"Rows left out for a blank reward or probability: {log.blanks:,}."] * bool(
         log.blanks
     )
+    notes += [f"Rows left out as older tickets were still open: {log.early:,}."] * bool(log.early)
     return [
         _log_answer(result, ours),
         *_values_chart(list(policies.items()), metric),

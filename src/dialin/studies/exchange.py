@@ -1,39 +1,27 @@
 """A study's tickets as a table, out and in again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from dialin.choosing.rewards import read_columns
 from dialin.contract import Learner, Plain
 from dialin.errors import InputError
 from dialin.ground.files import FilePath
+from dialin.recorded.rewards import read_rewards
+from dialin.recorded.segments import read_segments
+from dialin.studies.columns import EXPORTED, Columns, import_roles, is_export
 from dialin.studies.encoding import encode
 from dialin.studies.tickets import Ticket
 from dialin.studies.typed import from_text, value_from
 from dialin.tables import Table, write_table
-from dialin.tables.roles import LABEL_NAMES
-from dialin.tables.timeline import combine, time_columns
-from dialin.validate import one_of
+from dialin.tables.timeline import combine
 
 PAGE = 20_000
-
-_SUCCESSES = ("successes", "clicks", "conversions")
-_TRIALS = ("trials", "impressions")
-_ROLES = ("option", "effort", "outcome", "successes", "mean", "trials", "probability", "at")
-_COLUMNS = (
-    "ticket",
-    "status",
-    "at",
-    "asked",
-    "value",
-    "outcome",
-    "probability",
-    "proposed",
-    "context",
-)
 
 
 class Row(NamedTuple):
@@ -52,9 +40,9 @@ def write_tickets(path: FilePath, tickets: Iterable[Ticket]) -> None:
 
 
 def _pages(rows: Iterator[tuple[Any, ...]]) -> Iterator[dict[str, Sequence[Any]]]:
-    yield {name: [] for name in _COLUMNS}
+    yield {name: [] for name in EXPORTED}
     while page := list(islice(rows, PAGE)):
-        columns = zip(_COLUMNS, zip(*page, strict=True), strict=True)
+        columns = zip(EXPORTED, zip(*page, strict=True), strict=True)
         yield {name: list(_one_type(cells)) for name, cells in columns}
 
 
@@ -77,66 +65,51 @@ def _one_type(cells: Sequence[Any]) -> Sequence[Any]:
     return [cell if cell is None or isinstance(cell, str) else encode(cell) for cell in cells]
 
 
-def with_roles(table: Table, columns: Mapping[str, str]) -> Table:
-    """Give each of these columns the name of its role."""
-    named = table.without(columns.values()).columns
-    for role, name in columns.items():
-        role = one_of("a column's role", "option" if role == "setting" else role, _ROLES)
-        named[role] = replace(table.column(name), name=role)
-    return replace(table, columns=named)
-
-
-def read_rows(
-    table: Table, learner: Learner[Any], fields: Sequence[str], *, dated: bool
-) -> list[Row]:
+def read_rows(table: Table, columns: Columns, learner: Learner[Any], *, dated: bool) -> list[Row]:
     """Read the rows that have an outcome, from an export or from a log of the user's own."""
-    if not (tried := table.find(*LABEL_NAMES, "setting", "value")):
-        raise InputError(
-            f"{table.origin} has no column 'option' or 'setting'; name it with "
-            f"--column option=NAME (columns=): one of {', '.join(table.names[:30])}"
-        )
-    values = _values(table, tried, learner)
-    if effort := table.find("effort"):
-        pairs = zip(values, _cells(table, effort), strict=True)
+    values = _values(table, columns.value, learner)
+    if columns.effort:
+        pairs = zip(values, _cells(table, columns.effort), strict=True)
         values = [one if size is None else {"setting": one, "effort": size} for one, size in pairs]
-    chances, contexts = (_cells(table, table.find(name)) for name in ("probability", "context"))
-    moments = _moments(table, dated) if learner.timed else [None] * len(table)
-    segments = {field: table.texts(table.require(field)) for field in fields}
-    columns = zip(values, _outcomes(table), chances, contexts, moments, _asked(table), strict=True)
-    rows = []
-    for index, (value, outcome, chance, context, at, asked) in enumerate(columns):
-        if outcome is not None:
-            context = (context if isinstance(context, dict) else {}) | {"at": at}
-            if segments:
-                context["context"] = {field: cells[index] for field, cells in segments.items()}
-            rows.append(Row(value, outcome, chance, context, index, asked))
-    if not _is_export(table):  # A log may run newest first, and a tracker needs time's order.
+    outcomes, chances = _outcomes(table, columns, learner), _cells(table, columns.probability)
+    moments = _moments(table, columns.time, dated) if learner.timed else [None] * len(table)
+    contexts = _contexts(table, columns, moments)
+    cells = zip(values, outcomes, chances, contexts, range(len(table)), _asked(table), strict=True)
+    rows = [row for row in map(Row._make, cells) if row.outcome is not None]
+    if not is_export(table):  # A log may run newest first, and a tracker needs time's order.
         rows.sort(key=lambda row: row.context["at"] or 0)
     return rows
 
 
-def _is_export(table: Table) -> bool:
-    return set(_COLUMNS) <= set(table.names)
+def _contexts(table: Table, columns: Columns, moments: Sequence[Any]) -> Iterator[Plain]:
+    """Yield the keywords of each row's ask."""
+    segments = read_segments(table, columns.segments)
+    cells = _cells(table, columns.keywords)
+    for cell, at, code in zip(cells, moments, segments.codes, strict=True):
+        keywords = cell if isinstance(cell, dict) else {}
+        if columns.keywords in columns.segments:  # The rest of the cell is the segment.
+            keywords = {key: keywords[key] for key in keywords if key == "available"}
+        segment = segments.contexts[code]
+        yield keywords | {"at": at} | ({"context": segment} if segment else {})
 
 
-def _outcomes(table: Table) -> list[Any]:
+def _outcomes(table: Table, columns: Columns, learner: Learner[Any]) -> list[Any]:
     """Read outcomes as they are, or as counts: `clicks` of `impressions`, a `mean` of `count`."""
-    name = table.require("outcome", "reward", "mean", *_SUCCESSES)
-    outcomes, counted = (
-        _cells(table, name),
-        name not in (table.find("outcome"), table.find("reward")),
-    )
-    if not (trials := table.find(*_TRIALS) or (counted and table.find("count"))):
+    outcomes, counts = _cells(table, columns.outcome), _cells(table, columns.count)
+    if columns.count is None:
         return outcomes
-    if not counted:
-        raise InputError(
-            f"{table.origin} has a column {trials!r}, so say what {name!r} is: "
-            "name it 'successes' or 'mean'"
-        )
-    is_mean = name == table.find("mean")
+    is_mean = columns.outcome == table.find("mean")
+    if learner.kind == "chooser":
+        roles = import_roles(columns.outcome, columns.count)
+        means, sizes, _ = read_rewards(table, columns.outcome, columns.count, roles)
+        assert sizes is not None
+        known = ~np.isnan(means)
+        is_mean = not read_columns(means[known], sizes[known], ()).binary
+        figures = means if is_mean else (means * sizes).round()
+        outcomes = [None if figure != figure else figure for figure in figures.tolist()]
     return [
         None if k is None or n == 0 else {"mean": k, "count": n} if is_mean else [k, n]
-        for k, n in zip(outcomes, _cells(table, trials), strict=True)
+        for k, n in zip(outcomes, counts, strict=True)
     ]
 
 
@@ -147,7 +120,7 @@ def _asked(table: Table) -> Sequence[datetime | None]:
 def _as_exported(table: Table, name: str) -> list[datetime]:
     """Read an export's times, of which only some may have a zone; none if they were respelt."""
     with suppress(ValueError):
-        if _is_export(table):
+        if is_export(table):
             return [datetime.fromisoformat(text or "") for text in table.texts(name)]
     return []
 
@@ -172,8 +145,7 @@ def _cells(table: Table, name: str | None) -> list[Any]:
     return [None if text is None else from_text(text) for text in texts]
 
 
-def _moments(table: Table, dated: bool) -> Sequence[Any]:
-    names = [name] if (name := table.find("at")) else time_columns(table)
+def _moments(table: Table, names: Sequence[str], dated: bool) -> Sequence[Any]:
     if not names:
         if dated:
             raise InputError(
@@ -181,7 +153,7 @@ def _moments(table: Table, dated: bool) -> Sequence[Any]:
                 "follows the wall clock"
             )
         return [None] * len(table)
-    if _is_export(table) and table.is_numeric("at"):
+    if is_export(table) and table.is_numeric("at"):
         return _cells(table, "at")  # Steps, even if they are as large as seconds since 1970.
     moments: Sequence[float | datetime] = (
         _as_exported(table, "at") or combine(table, *names).moments()

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from dialin.contract import Learner, Plain
@@ -21,11 +22,21 @@ from dialin.tables import Table
 
 
 def take_in(
-    ledger: Ledger, table: Table, rows: list[Row], learner: Learner[Any], *, all_rows: bool
+    ledger: Ledger,
+    table: Table,
+    rows: list[Row],
+    others: Iterable[list[Row]],
+    learner: Learner[Any],
+    *,
+    all_rows: bool,
 ) -> int:
-    """Enter all that is new in one commit, and return the number of such rows."""
+    """Enter all that is new in one commit, and return the number of such rows.
+
+    `others` are the same rows as they read from other columns, in which form they may be here.
+    """
     with ledger.writing() as record:
-        fresh, grown = (rows, {}) if all_rows else compare(rows, record.events(0), learner)
+        readings = [rows, *others] if record.tally.issued and not all_rows else [rows]
+        fresh, grown = (rows, {}) if all_rows else compare(readings, record.events(0), learner)
         for ticket, row in grown.items():
             detail = ending(learner, record.about(ticket), row.outcome, None, {})
             record.append("correct", ticket, detail, "told")
@@ -43,32 +54,38 @@ def take_in(
 
 
 def compare(
-    rows: Sequence[Row], events: Iterable[Event], learner: Learner[Any]
+    readings: Sequence[Sequence[Row]], events: Iterable[Event], learner: Learner[Any]
 ) -> tuple[list[Row], dict[int, Row]]:
     """Return the new rows and, by ticket, the counts that have grown since they were imported.
 
     A row is known by any of three signs. It lies in a beginning of the table that is all of an
     earlier import. It is an exported ticket that is here already. Or it has a time, and matches a
-    ticket that no other row has matched.
+    ticket that no other row has matched. The first reading is the one meant; any may show a sign.
     """
+    rows = readings[0]
     held = _Held(events, learner, exported=any(row.asked for row in rows))
-    imported, unknown = _longest_imported_beginning(rows, held.imports), []
-    for index, row in enumerate(rows):
-        is_exported, is_matched = held.has_issued(row), held.match(row)
-        if not (index < imported or is_exported or is_matched):
-            unknown.append(row)
-    fresh, grown = [], {}
-    for row in unknown:
-        if (last := held.earlier_count(row)) is None:
-            fresh.append(row)
-        elif "outcome" in last.detail:  # One that was undone stays so.
+    known = {row.index_in_table for row in rows if held.has_issued(row)}
+    matched: set[int] = set()
+    for reading in readings:
+        imported = reading[: _longest_imported_beginning(reading, held.imports)]
+        known |= {row.index_in_table for row in imported}
+        unmatched = [row for row in reading if row.index_in_table not in matched]
+        matched |= {row.index_in_table for row in unmatched if held.match(row)}
+    known |= matched
+    unknown = {row.index_in_table: row for row in rows if row.index_in_table not in known}
+    grown = {}
+    for read in chain(*readings):
+        if read.index_in_table not in unknown or (last := held.earlier_count(read)) is None:
+            continue
+        row = unknown.pop(read.index_in_table)
+        if "outcome" in last.detail:  # One that was undone stays so.
             if _trials(row.outcome) < _trials(last.detail["outcome"]):
                 raise ConflictError(
                     f"ticket {last.ticket} holds a larger count of {row.value!r} at "
                     f"{row.context['at']}; correct it, or import all rows if this is another log"
                 )
             grown[last.ticket] = row
-    return fresh, grown
+    return list(unknown.values()), grown
 
 
 class _Held:
@@ -87,7 +104,7 @@ class _Held:
             detail = event.detail
             if event.action == "import":
                 self.imports.add(detail["digest"])
-                end_of_import = event.number + detail["rows"]
+                end_of_import = event.number + detail.get("rows", 0)  # 0.1.0 noted none.
             elif exported and event.action in ("ask", "record"):
                 self._issued[datetime.fromtimestamp(detail.get("asked", event.time), UTC)] += 1
             if event.ticket in self._last_of_count:
@@ -97,7 +114,7 @@ class _Held:
             ):
                 self._by_facts[facts].append(event.ticket)
                 if event.number <= end_of_import and _trials(detail["outcome"]):
-                    self._counts_by_cell[facts[0]].append(event.ticket)
+                    self._counts_by_cell[facts[0]].insert(0, event.ticket)  # Claimed oldest first.
                     self._last_of_count[event.ticket] = event
 
     def has_issued(self, row: Row) -> bool:

@@ -18,6 +18,7 @@ from dialin.studies.backlog import Backlog
 from dialin.studies.definition import Lifetime, check_name, define, load, require_same
 from dialin.studies.encoding import encode, plain
 from dialin.studies.errors import ConflictError, LearnerError, NotFoundError
+from dialin.studies.imported import Imported
 from dialin.studies.keys import fingerprint, reused, stored_key
 from dialin.studies.ledger import Ledger
 from dialin.studies.record import Claim, Record
@@ -362,23 +363,30 @@ class Study:
         *,
         context: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
+        ignore: Sequence[str] = (),
         all_rows: bool = False,
-    ) -> int:
+    ) -> Imported:
         """Learn from the rows with an outcome in a file or frame, and return how many were new.
 
         Rows that the study already holds are passed over, unless `all_rows` says that the table
         is another log whose rows only look the same. A count that has grown replaces its earlier
-        self. One bad row refuses them all. `context` names the columns of a chooser's segments,
-        and `columns` those of other roles, as in {"option": "item_id", "at": "sent"}.
+        self. One bad row refuses them all. A chooser's segments and counts are found as `replay`
+        finds them, and the result's `used` and `unused` list the columns. `context` names those of
+        segments, and `columns` those of other roles, as in {"option": "item_id", "at": "sent"}.
         """
-        from dialin.studies.exchange import read_rows, with_roles
-        from dialin.studies.repeats import take_in
+        from dialin.studies.importing import import_table
         from dialin.tables import read_table
 
-        fields = [context] if isinstance(context, str) else context
-        table, learner = with_roles(read_table(source), columns or {}), self.learner
-        rows = read_rows(table, learner, fields, dated=self.clock == "wall")
-        return take_in(self._ledger, table, rows, learner, all_rows=all_rows)
+        return import_table(
+            self._ledger,
+            read_table(source),
+            self.learner,
+            context=[context] if isinstance(context, str) else context,
+            roles=columns or {},
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
+            all_rows=all_rows,
+            dated=self.clock == "wall",
+        )
 
     def delete(self) -> None:
         """Remove the study and its whole record from the store."""

@@ -107,7 +107,7 @@ def _hours(table: Table, day: str, clocks: list[str]) -> list[str]:
     """Return the columns of the time of day, if there are several rows a day."""
     if len(set(table.column(day).texts())) > len(table) / 2:
         return []
-    if hour := table.find(*clocks, *_HOUR_NAMES):
+    if (hour := table.find(*clocks, *_HOUR_NAMES)) and hour != day:
         minute = None if clocks else table.find("minute")
         return [hour, minute] if minute else [hour]
     time = table.find("time")

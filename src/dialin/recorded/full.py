@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dialin.experiments.recorded.rewards import (
+from dialin.ground.arrays import Floats
+from dialin.recorded.rewards import (
     TRIALS,
     Metric,
     Pair,
@@ -19,8 +20,7 @@ from dialin.experiments.recorded.rewards import (
     refuse_unpaired,
     reward_columns,
 )
-from dialin.experiments.recorded.segments import Segments, context_columns, read_segments
-from dialin.ground.arrays import Floats
+from dialin.recorded.segments import Segments, context_columns, read_segments
 from dialin.tables import Series, Table, read_series
 from dialin.tables.roles import LABEL_NAMES, label_column, slots
 from dialin.tables.timeline import read_times

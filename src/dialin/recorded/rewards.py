@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from dialin.tables.roles import VALUE_NAMES, reading_columns
 Pair = tuple[str, str | None]
 """The columns of a reward and of its count."""
 
+PROBABILITY_NAMES = ("probability", "propensity", "propensity score", "prob", "pscore")
 TRIALS = {"impressions", "trials", "attempts"}
 _COUNTS = TRIALS | {"count", "n", "samples", "requests", "views", "visits", "visitors", "sessions"}
 _COUNTS |= {"users", "sent", "sends", "shown", "exposures", "recipients", "impr"}
@@ -26,6 +27,12 @@ _SUCCESSES |= {"signups", "installs", "wins", "errors", "failures"}
 _MEANS = {"mean", "avg", "average", "rate", "ctr", "cvr", "per"}
 _FLAGS = ("click", "clicked", "conversion", "converted")
 _IGNORE = "or leave a column out with --ignore"
+
+
+def _replay_flag(role: str, column: str) -> str:
+    if role == "count" and column:
+        return f"--count {column!r}"
+    return "--means (totals=)" if role == "means" else f"--{role}"
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class Roles:
     count: str | None = None
     totals: bool | None = None
     context: Sequence[str] = ()
+    flag: Callable[[str, str], str] = _replay_flag
+    """Spells for a message how to give a role, to a column or to any."""
 
 
 @dataclass(frozen=True)
@@ -64,22 +73,22 @@ def reward_columns(table: Table, roles: Roles, names: list[str]) -> tuple[str, s
     if (reward := table.require(roles.reward) if roles.reward else sole) is None:
         raise InputError(
             f"{table.origin} has a row for each option and time; name the column of rewards with "
-            f"--reward: one of {', '.join(numeric or names)}. If those are the options, name the "
-            "column that tells the rows apart with --context"
+            f"{roles.flag('reward', '')}: one of {', '.join(numeric or names)}. If those are the "
+            "options, name the column that tells the rows apart with --context"
         )
     if len(counts := [name for name in counts if name != reward]) > 1:
         raise InputError(
             f"{table.origin}: {listing(map(repr, counts))} may each count the trials behind "
-            f"{reward!r}; name one with --count, {_IGNORE}"
+            f"{reward!r}; name one with {roles.flag('count', '')}, {_IGNORE}"
         )
     if not counts and (roles.count or roles.totals is not None):
         raise InputError(f"{table.origin} needs a column that counts the trials; give --count")
     if not counts:
-        _refuse_unnamed_count(table, reward, [name for name in others if name != reward])
+        _refuse_unnamed_count(table, roles, reward, [name for name in others if name != reward])
     return reward, counts[0] if counts else None
 
 
-def _refuse_unnamed_count(table: Table, reward: str, others: list[str]) -> None:
+def _refuse_unnamed_count(table: Table, roles: Roles, reward: str, others: list[str]) -> None:
     """Without their count, clicks would make a winner of whichever option was shown most."""
     for name in others:
         try:
@@ -91,16 +100,20 @@ def _refuse_unnamed_count(table: Table, reward: str, others: list[str]) -> None:
         if _terms(reward) & _SUCCESSES or _grows_with(values, sizes):
             raise InputError(
                 f"{table.origin}: {name!r} may count the trials behind {reward!r}; "
-                f"if so give --count {name!r}, {_IGNORE}"
+                f"if so give {roles.flag('count', name)}, {_IGNORE}"
             )
 
 
 def _grows_with(values: Floats, sizes: Floats) -> bool:
+    known = values[np.isfinite(values + sizes)]
+    tallies = (known > 1).any() and not ((known < 0) | (known % 1 > 0)).any()
+    return bool(tallies) and rises_with(values, sizes)
+
+
+def rises_with(values: Floats, sizes: Floats) -> bool:
     known = np.isfinite(values + sizes)
-    values, sizes = values[known], sizes[known]
-    tallies = (values > 1).any() and not ((values < 0) | (values % 1 > 0)).any()
-    varied = tallies and np.ptp(values) and np.ptp(sizes)
-    return bool(varied and np.corrcoef(values, sizes)[0, 1] > 0.5)
+    varied = known.any() and np.ptp(values[known]) and np.ptp(sizes[known])
+    return bool(varied and np.corrcoef(values[known], sizes[known])[0, 1] > 0.5)
 
 
 def read_rewards(
@@ -117,18 +130,19 @@ def read_rewards(
     whole, words = not ((values < 0) | (values % 1 > 0)).any(), _terms(reward)
     shares = not ((values < 0) | (values > 1)).any()
     if (totals := roles.totals) is None:
+        as_totals, as_means = (roles.flag(role, reward) for role in ("totals", "means"))
         if words & _MEANS or (shares and not whole):
             totals = False
         elif words & {"total", "sum"}:
             totals = True
         elif whole and (words & _SUCCESSES or _terms(count) & TRIALS):
-            more = f"is more than {count!r}; if one trial can give several, say so with --totals"
+            more = f"is more than {count!r}; if one trial can give several, say so with {as_totals}"
             table.column(reward).refuse(values > counts, more)
             totals = True
         else:
             raise InputError(
                 f"{table.origin}: is {reward!r} a sum over {count!r}, or a mean? "
-                f"Say which with --totals or --means (totals=), {_IGNORE}"
+                f"Say which with {as_totals} or {as_means}, {_IGNORE}"
             )
     if not totals:
         note = f"{reward!r} is read as a mean over {count!r}."
