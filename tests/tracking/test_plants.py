@@ -94,20 +94,37 @@ def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(salt):
         misses.append(
             missed(run(tracker, lambda t, u, d=demand: d[t] * u, range(250, 300))[1][10:])
         )
-    assert np.median(peaks) < 10  # Taken for a very weak gain, it would run to 1,000.
+    assert np.median(peaks) < 5  # Taken for a very weak gain, it would run to 1,000.
     assert np.median(misses) < 0.25
 
 
-def test_a_knob_that_is_cut_off_within_a_limit_is_not_cut_down(salt):
-    peaks, said = [], []
-    for seed, day, noise in runs(5, salt):
-        tracker, load = Tracker(**POOL, limits="<= 80", seed=seed), 1600 * day[:300] * noise
+@pytest.mark.parametrize(("swing", "floor"), [(1, 0), (0, 0), (1, 40)])
+def test_a_knob_that_is_cut_off_within_a_limit_is_not_cut_down(swing, floor, salt):
+    peaks, held, said = [], [], []
+    for seed, day, noise in runs(3, salt):
+        load = 1600 * day[:300] ** swing * noise
+        tracker, least = Tracker(**POOL, limits="<= 80", seed=seed), floor * noise
         run(tracker, lambda t, u, d=load: d[t] / u, range(130))
-        said.append(run(tracker, lambda t, u, d=load: d[t] / 45, range(130, 200))[2][-1])
-        _, outcomes, statuses = run(tracker, lambda t, u, d=load: d[t] / u, range(200, 230))
+        settings, _, statuses = run(
+            tracker, lambda t, u, d=load, f=least: max(d[t] / 70, f[t]), range(130, 190)
+        )
+        held.append(settings[24:].mean()), said.append(statuses[-1])
+        _, outcomes, statuses = run(tracker, lambda t, u, d=load: d[t] / u, range(190, 215))
         peaks.append(outcomes.max() if Status.TRACKING in statuses else math.inf)
-    assert said.count(Status.NOT_RESPONDING) >= 3
-    assert np.median(peaks) < 100  # Taken for a surplus, it would come back at 400.
+    assert min(held) > 16  # It needs 20 on average. Taken for a surplus, it would be cut to 3.
+    assert set(said) == {Status.NOT_RESPONDING}
+    assert np.median(peaks) < 100
+
+
+def test_a_limit_on_its_floor_does_not_hold_up_another_that_follows_the_load_down(day, salt):
+    tracker = Tracker(**POOL, limits=["cpu <= 80", "p99 <= 200"], seed=salt)
+    noise = np.random.default_rng(salt).lognormal(0, 0.05, 200)
+    load = 1000 * day * np.where(np.arange(1000) < 120, 1, 0.25)
+
+    def plant(t, u):
+        return {"cpu": load[t] / u, "p99": max(4 * load[t] / u, 150 * noise[t] * (t >= 120))}
+
+    assert run(tracker, plant, range(200))[0][170:].mean() < 10
 
 
 def test_a_frozen_reading_is_not_taken_for_a_reversed_gain_half_a_cycle_late(salt):
@@ -261,6 +278,21 @@ def test_asks_for_little_more_than_a_quota_gives(knob, most, salt):
         settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 24), range(360))[0]
         means.append(settings[310:].mean())
     assert np.median(means) < most  # The quota is 24, and the top of the range is 200.
+
+
+def test_a_quota_that_binds_from_the_start_draws_no_asks_near_the_top(salt):
+    for seed, day, _ in runs(3, salt):
+        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+        settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 16), range(190))[0]
+        assert settings.max() <= 100
+        assert settings.mean() < 40
+
+
+def test_a_soft_cap_draws_no_bids_near_the_top(salt):
+    for seed, day, _ in runs(3, salt):
+        tracker = Tracker(**PACE, seed=seed)
+        bids = run(tracker, lambda t, u, d=day: 120 * d[t] * u / (u + 0.3), range(140))[0]
+        assert bids.max() < 20  # A bid of 3 buys nine tenths of what there is. The top is 1,000.
 
 
 def test_comes_down_to_a_limit_that_is_near_its_floor(salt):

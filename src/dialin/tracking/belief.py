@@ -136,7 +136,8 @@ class Belief:
             self.ready = True
             self.watch.restart(size - 1)
             self.watch.surplus.tight = self.history.now
-            self.reach.admit(self.history.settings[max(size - _FEWEST_OUTCOMES, 0) : size])
+            probes = self.history.settings[max(size - _FEWEST_OUTCOMES, 0) : size]
+            self.reach.admit(min(probes.max(), 2 * probes.min()))  # A cap may lie between them.
             if size > _FIRST_CYCLES and parts.floor is None:
                 self._saturate(self.saturation.find(self.plant))
         elif self.ready and estimate.doubt > _REFUTED and estimate.effect < _LIKELY:
@@ -158,7 +159,7 @@ class Belief:
         if finding:
             self._assume(read_plant(self.forms, finding), _CHANGED_DOUBT, 0)
             self.ready = True
-            self.reach.admit(self.history.settings[: self.history.size])
+            self.reach.admit(self.history.settings[: self.history.size].max(initial=0.0))
             self.parts.rescale()
         if self._outcomes:
             self.fit(rounds=1 if finding else 4)

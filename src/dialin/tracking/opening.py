@@ -24,7 +24,8 @@ _STANDS = 7  # For so many steps a coin stands, after as many have been tossed s
 _USUAL_STEPS = 100
 _LIKELY_EFFECT = 0.8
 _NARROW = 3  # A narrow breach, in distances that matter.
-_OFTENER = 0.15  # A share of the steps.
+_RETRY = 100  # Steps after which a safe end that did no good is tried again.
+_NEAR_WORST = 0.9  # A share of the worst breach.
 _MOSTLY = 0.7  # The share of outcomes on a floor at which the probes are too safe to teach.
 _SLIGHT, _ORDINARY = 0.15, 0.6  # Elasticities.
 _FURTHEST, _DOUBLING = (
@@ -46,6 +47,7 @@ class Opening:
         self._hold = 0  # For how many more steps the coin stands.
         self._stay = 0  # Outcomes since the centre moved.
         self._unmended = -LARGEST  # The worst outcome at the safe end, if that broke the limit.
+        self._far: float | None = None  # That end, while probes compare it with the usual setting.
         self._searched = False  # Whether the knob has ever acted, or been tried to its lean end.
 
     @property
@@ -97,11 +99,12 @@ class Opening:
     def follow(self, setting: float) -> None:
         """Keep up with the setting while the response is known, in case it is lost again."""
         belief = self._first.belief
-        if self._unmended > -LARGEST and belief.ready:  # Much safer settings did nothing.
+        if self._unmended > -LARGEST and self._far is None and belief.ready:
+            # Much safer settings did nothing.
             ends, safe = belief.parts.ends, self._first.side
             ends[safe > 0] = safe * min(safe * ends[safe > 0], safe * self.beside(safe, _PATIENCE))
         self.centre, self.vain, self._unmended = setting, 0, -LARGEST
-        self._searched, self._cleared = True, setting
+        self._searched, self._cleared, self._far = True, setting, None
         self._usual += (setting - self._usual) / _USUAL_STEPS
 
     def beside(self, way: float, vain: int = 0) -> float:
@@ -144,7 +147,8 @@ class Opening:
             return None
         if loop.record(_RUN).count(False) > 1 and loop.belief.history.size % _RUN == 0:
             self._make_safer(safe)
-        if (other := self.beside(safe, self.vain)) == self.centre:
+        other = self.beside(safe, self.vain) if self._far is None else self._far
+        if other == self.centre:
             other = self.beside(-safe, self.vain)
         return Probe(*sorted((self.centre, other)))
 
@@ -153,29 +157,24 @@ class Opening:
         loop, history = self._first, self._first.belief.history
         outcomes = loop.goal.side * history.outcomes[history.measured()]
         known = outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution
-        if known and not self._breaks_more(safe):
+        if self._suspects_cap() or (known and self._stay < _RETRY):
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
         at_end = centre == self.centre and self._stay >= _PATIENCE
-        graded = self._stays_graded(safe)
+        graded = self._stays_graded(safe) and not self._is_pinned()
         # Heavy noise may never show that it is flat, but to wait at the end teaches nothing.
         faint = loop.belief.estimate.effect < 0.5 or loop.belief.is_faint
         waited = graded and faint and self._stay >= 3 * _PATIENCE
         if (waited or ((at_end or graded) and self._is_flat())) and not self._may_be_full():
             self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
+            self._far, self._cleared = self.beside(safe), 0.0
             self._move(self._moves.nearest(self._usual))
-            self._cleared = 0.0
             loop.belief.restart(floor=False)
         elif centre != self.centre:
             self._move(centre)
 
-    def _breaks_more(self, safe: int) -> bool:
-        """Whether much safer settings broke the limit less often. A ceiling hides by how much."""
-        history = self._first.belief.history
-        held = np.array(self._first.record(MEMORY))
-        settings = history.settings[history.measured()[-MEMORY:]]
-        safer = held[safe * (settings - self.beside(safe, _PATIENCE)) > 0]
-        return bool(len(safer) and safer.mean() > held[-2 * _PATIENCE :].mean() + _OFTENER)
+    def _suspects_cap(self) -> bool:
+        return self._far is not None or (self._unmended > -LARGEST and not self._searched)
 
     def _stays_graded(self, safe: int) -> bool:
         """Whether settings twice as safe as usual still break the limit, and on no ceiling."""
@@ -192,17 +191,20 @@ class Opening:
         lean = loop.goal.side * loop.belief.direction
         if not lean or self._stay < _PATIENCE or self._stay % _RUN:
             return
-        goal, parts = loop.goal, loop.belief.parts
+        parts = loop.belief.parts
         rows = parts.history.measured()[-self._stay :]
-        worse, rare = goal.side * parts.history.outcomes[rows], (1 - loop.confidence) * self._stay
-        holds = loop.record(self._stay).count(False) <= rare
+        holds = loop.record(self._stay).count(False) <= (1 - loop.confidence) * self._stay
         patient = self._moves.are_free or self._stay >= 2 * _PATIENCE  # Small moves show slowly.
-        no_worse = int(np.sum(worse > self._unmended + goal.resolution)) <= rare
-        capped = patient and no_worse and not (self._searched or self._breaks_more(-lean))
+        capped = patient and self._suspects_cap()
+        waited = capped and self._stay >= 3 * _PATIENCE and loop.belief.estimate.effect < 0.5
         floored = holds and np.mean(parts.trace[BOUND, rows] != 0) > _MOSTLY
-        if not (floored or ((holds or capped) and self._is_flat())):
+        if not (floored or waited or ((holds or capped) and self._is_flat())):
             return
-        if (centre := self.beside(lean, _STRIDE if holds else _PATIENCE)) != self.centre:
+        self._far, pinned = None, self._is_pinned()
+        if not holds and (self._searched or (pinned and self._stay < _RETRY)):
+            return
+        centre = self.beside(lean, _STRIDE if holds else _PATIENCE)
+        if centre != self.centre and not pinned:
             self._move(centre)
             loop.belief.restart()
         elif not holds:
@@ -211,6 +213,13 @@ class Opening:
 
     def _move(self, centre: float) -> None:
         self.centre, self._stay = centre, 0
+
+    def _is_pinned(self) -> bool:
+        """Whether most recent outcomes lie on a ceiling, where no leaner setting would show."""
+        goal, history = self._first.goal, self._first.belief.history
+        recent = history.outcomes[history.measured()[-_PATIENCE:]]
+        excess = goal.side * (recent - goal.at(history.now))
+        return bool(np.median(excess) > max(_NEAR_WORST * excess.max(), 0.0))
 
     def _may_be_full(self) -> bool:
         parts = self._first.belief.parts
@@ -250,6 +259,7 @@ class Opening:
             "centre": self.centre,
             "usual": self._usual,
             "cleared": self._cleared,
+            "far": self._far,
             "unmended": self._unmended,
             "searched": self._searched,
             "counts": [self.vain, self._hold, self._stay],
@@ -259,6 +269,7 @@ class Opening:
         names = ("centre", "usual", "unmended")
         self.centre, self._usual, self._unmended = (finite(name, state[name]) for name in names)
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
+        self._far = None if state["far"] is None else finite("far", state["far"])
         self._searched, self._cleared = bool(state["searched"]), finite("cleared", state["cleared"])
 
 

@@ -6,7 +6,6 @@ Settings such as bids and replicas cost money, and past a cap or a quota they bu
 import math
 
 from dialin.contract import Plain
-from dialin.ground.arrays import Floats
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.floors import hides_response
 from dialin.tracking.moves import Moves
@@ -36,9 +35,9 @@ class Reach:
         low, high = self._parts.ends
         return low, min(high, self.bound) if self._vain >= _IDLE else high
 
-    def admit(self, settings: Floats) -> None:
-        """Take the knob to act at some settings."""
-        self.bound = max(self.bound, self._past(float(settings.max(initial=0.0)), _MARGIN))
+    def admit(self, setting: float) -> None:
+        """Take the knob to act at a setting."""
+        self.bound = max(self.bound, self._past(setting, _MARGIN))
 
     def beyond(self, setting: float) -> float:
         """Return how high a probe around a setting may go."""

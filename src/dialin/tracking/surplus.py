@@ -32,7 +32,7 @@ class Surplus:
         self.pulse: Pulse | None = None
         self.depth = 0.0
         """The pulse's effect toward the limit."""
-        self._evidence = 0.0
+        self._rung = self._evidence = 0.0  # The deepest cut of this ladder, and the sum of echoes.
         self._ladders = self._next = 0  # Those descended in vain, and the step of the next.
         self._spent, self._lowest = 0, False  # This one's steps, and whether it ends at this pulse.
 
@@ -65,14 +65,15 @@ class Surplus:
         return self.depth if self.pulse and self.pulse.is_on(step) else 0.0
 
     def restart(self) -> None:
-        self.pulse, self.depth, self._evidence = None, 0.0, 0.0
-        self._ladders = self._next = self._spent = 0
+        """Drop the ladder. A pause stands until the knob is seen to act, as stalls may recur."""
+        self.pulse, self._rung, self._evidence = None, 0.0, 0.0
+        self._spent = 0
 
     def follow(self, row: int, spread: float) -> int | None:
         """Take in an outcome of the stall. Return a row at which the knob has been seen to act."""
         parts, side = self._parts, self._parts.goal.side
         step, outcome = parts.history.origin + row, parts.outcomes.item(row)
-        again = False
+        again = doubted = False
         if self.pulse:
             if step < self.pulse.over:
                 return None
@@ -80,30 +81,37 @@ class Surplus:
             self._evidence = max(self._evidence + min(echo.seen, _CLEAR) - _HINT, 0.0)
             broken = echo.seen > 2 * _CLEAR and not parts.is_met(parts.outcomes.item(echo.row))
             if self._evidence > _SHOWN or broken:
+                self._ladders = self._next = 0
                 return echo.row
-            again = echo.seen > 2 * _HINT
+            again, doubted = echo.seen > 2 * _HINT, self.depth < 0
             if not again and self._lowest:
                 pause = _PAUSES[min(self._ladders, len(_PAUSES) - 1)] * self._spent
                 self._next, self._ladders = step + pause, self._ladders + 1
-                self.depth, self._spent = 0.0, 0
+                self._rung, self._spent = 0.0, 0
         if not parts.is_met(outcome):
             return row
         error = outcome - parts.effects.item(row) - parts.trace.item(FORECAST, row)
         least = self._ratio(_LEAST_RUNG, row)
-        if side * error > -_APART * spread and not parts.trace[BOUND, row]:
-            self.depth = -least  # The knob may be back, and then a cut would break the limit.
-        elif step < self._next:
-            return None
-        elif not again:
+        if again:
+            self._send(self.depth)
+        elif side * error > -_APART * spread and not (doubted or parts.trace[BOUND, row]):
+            self._send(-least)  # The knob may be back, and then a cut would break the limit.
+        elif step >= self._next:
             room = side * (parts.level() - outcome)
-            self.depth = max(self.depth, 0) + min(max(room, least), self._ratio(_LARGEST_RUNG, row))
-        here, plant = parts.history.settings.item(parts.history.size - 1), parts.plant
-        scale = plant.form.setting
-        there = parts.knob.nearest(scale.back(scale.forward(here) + side * self.depth / plant.gain))
-        self.pulse = Pulse.between(parts, self._moves, here, there)
-        self._lowest = there == parts.range[side * plant.gain > 0]
-        self._spent += (self.pulse.over + 1 - self.pulse.start) * (self.depth > 0)
+            self._rung += min(max(room, least), self._ratio(_LARGEST_RUNG, row))
+            self._send(self._rung)
         return None
+
+    def _send(self, depth: float) -> None:
+        parts, scale = self._parts, self._parts.plant.form.setting
+        here, lean = (
+            parts.history.settings.item(parts.history.size - 1),
+            parts.goal.side / parts.plant.gain,
+        )
+        there = parts.knob.nearest(scale.back(scale.forward(here) + lean * depth))
+        self.pulse, self.depth = Pulse.between(parts, self._moves, here, there), depth
+        self._lowest = depth > 0 and there == parts.range[lean > 0]
+        self._spent += (self.pulse.over + 1 - self.pulse.start) * (depth > 0)
 
     def _push(self, row: int) -> float:
         return self._parts.effects.item(row) + self._parts.trace.item(SHAPE, row)
@@ -119,6 +127,7 @@ class Surplus:
         return {
             "pulse": list(self.pulse or ()),
             "depth": self.depth,
+            "rung": self._rung,
             "evidence": self._evidence,
             "counts": [self.tight, self._ladders, self._next, self._spent],
             "lowest": self._lowest,
@@ -126,6 +135,7 @@ class Surplus:
 
     def load(self, state: Plain) -> None:
         self.pulse = read_pulse(state["pulse"])
-        self.depth, self._evidence = (finite(name, state[name]) for name in ("depth", "evidence"))
+        names = ("depth", "rung", "evidence")
+        self.depth, self._rung, self._evidence = (finite(name, state[name]) for name in names)
         self.tight, self._ladders, self._next, self._spent = map(int, state["counts"])
         self._lowest = bool(state["lowest"])
