@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from dialin.ground.scales import Scale
 from dialin.tracking.belief import Belief
@@ -44,6 +45,9 @@ class Steering:
         if self.goal.limit and self.belief.ready:
             errors = past_errors(self.belief, self.belief.plant.delay, 1)[0]
             self.headroom = headroom(self.goal.side * errors, self.confidence)
+            if self.belief.parts.floor is not None:
+                # Errors on a floor are only bounds, and would crowd out those near the limit.
+                self.headroom = max(self.headroom, float(ndtri(self.confidence)))
 
     def aims(self, row: int, steps: int) -> Aims:
         """Return what should be acting after the settings of some rows."""

@@ -124,8 +124,7 @@ class Watch:
         if self.stall:
             return self._follow(self.stall, row, error)
         if parts.goal.limit and (onset := self.surplus.onset(row)) is not None:
-            rows = row - np.flatnonzero(~np.isnan(parts.outcomes[onset : row + 1][::-1]))
-            self._begin_surplus(rows, trace.item(SPREAD, onset - 1))
+            self._begin_surplus(onset, row, trace.item(SPREAD, onset - 1))
             return None
         self._relapse *= _FADING
         spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
@@ -160,7 +159,7 @@ class Watch:
             change = self._change(regimes, rows)
             ratio, since = abs(change.plant.gain / parts.plant.gain), rows[rows >= change.row]
             if ratio < 1 and self._may_be_floor(since[:-1], window.spread):
-                self._begin_surplus(since, window.spread)
+                self._begin_surplus(change.row, row, window.spread)
             else:
                 self._relapse = 3 * _RELAPSE if ratio < _FAINT else self._relapse
                 self.tried = math.inf, -math.inf
@@ -188,7 +187,7 @@ class Watch:
         passed = np.mean(further > (1e-9 * abs(mean) if frozen else _BACK * window.spread))
         met = self._parts.is_met(mean)
         if met and self._parts.goal.limit and not (frozen and passed):
-            self._begin_surplus(rows, window.spread)
+            self._begin_surplus(rows.item(-1), rows.item(0), window.spread)
         elif frozen or not met:
             self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
             # Under a limit, a mere record may as well be due to a quota.
@@ -208,8 +207,12 @@ class Watch:
             side, window.spread, window.push(0), outcomes.item(0), frozen, saturated, surplus
         )
 
-    def _begin_surplus(self, rows: Ints, spread: float) -> None:
-        parts, window = self._parts, self._window(rows, spread)
+    def _begin_surplus(self, onset: int, row: int, spread: float) -> None:
+        """Take the rows from `onset` for stuck, with any just before that had a surplus too."""
+        parts = self._parts
+        first = min(onset, max(self.surplus.tight - parts.history.origin, row - WINDOW, 0) + 1)
+        rows = row - np.flatnonzero(~np.isnan(parts.outcomes[first : row + 1][::-1]))
+        window = self._window(rows, spread)
         parts.trace[BREAK, rows] = 0.0
         self._begin_stall(rows, window, -parts.goal.side, saturated=False, surplus=True)
         parts.update(parts.history.size)
