@@ -4,6 +4,8 @@ An outcome near the floor only bounds the disturbance. Taken at its word, it wou
 surplus was needed, and the setting would wander off. A ceiling is the same, past the limit.
 """
 
+from itertools import takewhile
+
 import numpy as np
 
 from dialin.cycles.short_term import BOUND
@@ -14,6 +16,7 @@ from dialin.tracking.plant import Plant
 _RECENT, _FEWEST = 100, 8  # Outcomes.
 _EVEN, _FAR = 3, 3.0  # Outcomes in a row on a ceiling, and a ratio to the goal that is far.
 _STILL = 0.005  # The share by which outcomes on a ceiling vary.
+_LEVEL, _WHITE = 10, 0.55  # Outcomes on a noisy one, and their variance over that of their changes.
 _CLOSE = 0.6  # A share of the variance.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
 _FULL, _DAMPED = (0.9, 1.03), 0.6  # At a ceiling: shares of the whole, and of the usual spread.
@@ -68,13 +71,18 @@ def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:
 def hides_response(parts: Decomposition, row: int) -> bool:
     """Whether the goal is missed so evenly, or by so much, that only a far setting may show."""
     history, goal = parts.history, parts.goal
-    outcomes, level = history.outcomes[max(row - 2 * _FEWEST, 0) : row + 1], goal.at(history.now)
-    outcomes = outcomes[~np.isnan(outcomes)][-_EVEN:].tolist()
-    if len(outcomes) < _EVEN or any(goal.is_met(level, outcome) for outcome in outcomes):
+    recent, level = history.outcomes[max(row - 4 * _LEVEL, 0) : row + 1], goal.at(history.now)
+    outcomes = recent[~np.isnan(recent)][: -_LEVEL - 1 : -1].tolist()
+    missed = list(takewhile(lambda outcome: not goal.is_met(level, outcome), outcomes))
+    if len(missed) < _EVEN:
         return False
-    low, high = min(outcomes), max(outcomes)
-    even = high - low <= min(_STILL * abs(low), abs(low - level) / 20)
-    return bool(even or not (low < _FAR * level and level < _FAR * high))
+    low, high = min(missed[:_EVEN]), max(missed[:_EVEN])
+    if high - low <= min(_STILL * abs(low), abs(low - level) / 20):
+        return True
+    # Past a cap the outcome still follows the load. On a ceiling it has only noise.
+    if len(missed) == _LEVEL and np.var(missed) < _WHITE * np.mean(np.diff(missed) ** 2):
+        return True
+    return not (low < _FAR * level and level < _FAR * high)
 
 
 def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:

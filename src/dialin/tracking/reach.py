@@ -61,13 +61,14 @@ class Reach:
             self._judge(self._pulse, row)
         if setting < self.bound:
             return
-        if parts.goal.side * parts.plant.gain < 0 and hides_response(parts, row):
-            self._move(self._past(setting, _MARGIN))  # To hold back would prolong an outage.
+        top = self._past(self.bound, self._stride())
+        hidden = parts.goal.side * parts.plant.gain < 0 and hides_response(parts, row)
+        # To hold back would prolong an outage. Small steps allow no pulse, and are a bound themselves.
+        if hidden or self._moves.smaller < (top - self.bound) / 2:
+            self._move(self._past(setting, _MARGIN))
         elif not self._pulse and step >= self._next and self.bound < parts.ends[1]:
-            top, longer = self._past(self.bound, self._stride()), min(self._vain // 2, _LONGER)
-            self._pulse = Pulse.between(
-                parts, self._moves, self.bound, top, longer * parts.goal.side**2
-            )
+            longer = min(self._vain // 2, _LONGER) if parts.goal.limit else 0
+            self._pulse = Pulse.between(parts, self._moves, self.bound, top, longer)
 
     def _judge(self, pulse: Pulse, row: int) -> None:
         parts, self._pulse = self._parts, None

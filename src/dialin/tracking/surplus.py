@@ -19,7 +19,7 @@ _TIGHT, _APART = 2.5, 3.0  # In spreads: from the limit with no surplus, and fro
 _LEAST_RUNG, _LARGEST_RUNG = math.log(1.5), math.log(2)  # Where the knob acts by ratios.
 _VISIBLE = 6.0  # In spreads.
 _VAIN, _FOLLOWED = 0.3, 0.7  # Shares of their expected effect that cuts have had.
-_ROWS = 96
+_ROWS, _LATE = 96, 12
 _HINT, _CLEAR, _SHOWN = 1.0, 4.0, 4.5  # An echo counts from, and up to; and the sum that is proof.
 _PAUSES = (8, 16, 32)  # After each ladder of pulses, in multiples of its length.
 
@@ -56,8 +56,8 @@ class Surplus:
         outcomes, moves = parts.outcomes[rows], np.diff(parts.effects[rows])
         moves -= moves.mean()  # A load that keeps falling would hide the steady part of the cuts.
         share = moves @ np.diff(outcomes) / (moves @ moves + spread**2)
-        if share > _FOLLOWED:
-            self.tight = origin + row
+        if share > _FOLLOWED:  # That may be due to earlier moves, so look again at the last few.
+            self.tight = origin + max(first + 1, row - _LATE - parts.plant.delay)
         return first + 1 if share < _VAIN and side * (outcome - outcomes.mean()) < cut / 4 else None
 
     def cut(self, step: int) -> float:
