@@ -71,8 +71,9 @@ def first_floor(parts: Decomposition, plant: Plant, safe: int) -> float | None:
 def hides_response(parts: Decomposition, row: int) -> bool:
     """Whether the goal is missed so evenly, or by so much, that only a far setting may show."""
     history, goal = parts.history, parts.goal
-    recent, level = history.outcomes[max(row - 4 * _LEVEL, 0) : row + 1], goal.at(history.now)
-    outcomes = recent[~np.isnan(recent)][: -_LEVEL - 1 : -1].tolist()
+    count = _LEVEL if goal.limit else 2 * _LEVEL  # A broken limit is the more urgent.
+    recent, level = history.outcomes[max(row - 4 * count, 0) : row + 1], goal.at(history.now)
+    outcomes = recent[~np.isnan(recent)][: -count - 1 : -1].tolist()
     missed = list(takewhile(lambda outcome: not goal.is_met(level, outcome), outcomes))
     if len(missed) < _EVEN:
         return False
@@ -80,7 +81,7 @@ def hides_response(parts: Decomposition, row: int) -> bool:
     if high - low <= min(_STILL * abs(low), abs(low - level) / 20):
         return True
     # Past a cap the outcome still follows the load. On a ceiling it has only noise.
-    if len(missed) == _LEVEL and np.var(missed) < _WHITE * np.mean(np.diff(missed) ** 2):
+    if len(missed) == count and np.var(missed) < _WHITE * np.mean(np.diff(missed) ** 2):
         return True
     return not (low < _FAR * level and level < _FAR * high)
 

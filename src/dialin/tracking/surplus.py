@@ -60,6 +60,11 @@ class Surplus:
             self.tight = origin + max(first + 1, row - _LATE - parts.plant.delay)
         return first + 1 if share < _VAIN and side * (outcome - outcomes.mean()) < cut / 4 else None
 
+    @property
+    def is_first(self) -> bool:
+        """Whether no ladder has yet been descended in vain."""
+        return not self._ladders
+
     def cut(self, step: int) -> float:
         """Return the effect toward the limit that a pulse adds at some step."""
         return self.depth if self.pulse and self.pulse.is_on(step) else 0.0

@@ -220,20 +220,25 @@ class Watch:
     def give_up_surplus(self, row: int) -> None:
         """Note that another outcome shows the knob to act, so a surplus is real."""
         if self.stall and self.stall.surplus:
-            self._end_surplus(self.stall, self._parts.history.measured().item(-1), row)
+            self._end_surplus(self.stall, self._parts.history.measured().item(-1), row, real=True)
         self.surplus.tight = self._parts.history.origin + row
 
-    def _end_surplus(self, stall: Stall, shown: int, row: int) -> None:
-        """Go on from row `shown`, whose outcome followed a pulse or broke the limit."""
+    def _end_surplus(self, stall: Stall, shown: int, row: int, *, real: bool) -> None:
+        """Go on from row `shown`, whose outcome followed a pulse or broke the limit.
+
+        If the surplus was `real`, the knob acted all along, and the stall's outcomes count.
+        """
         parts, rows = self._parts, self._rows(max(row, shown))
         if not parts.is_met(parts.outcomes.item(rows[0])):
             self._relapse = min(self._relapse + _RELAPSE, 3 * _RELAPSE)
         elif self._may_be_floor(rows, stall.spread):
             parts.floor = floor_under(parts, rows)
             parts.revise(0)
-        parts.leave_out(np.array([shown]), stuck=False)
+        parts.leave_out(
+            np.arange(self._first, rows[0] + 1) if real else np.array([shown]), stuck=False
+        )
         error = parts.outcomes[shown] - parts.effects[shown] - parts.trace[FORECAST, shown]
-        if abs(error) > _APART * stall.spread:
+        if not real and abs(error) > _APART * stall.spread:
             parts.mark_break(shown)
         self.restart(row)
         self._alarm, self._calm, self.surplus.tight = 0.0, row, parts.history.origin + row
@@ -255,8 +260,9 @@ class Watch:
         stall.frozen, stall.steps = stall.frozen and repeated, stall.steps + 1
         stall.outcome += (outcome - stall.outcome) / min(stall.steps + 1, WINDOW)
         if stall.surplus:
+            prompt = self.surplus.is_first
             if (shown := self.surplus.follow(row, stall.spread)) is not None:
-                self._end_surplus(stall, shown, row)
+                self._end_surplus(stall, shown, row, real=prompt and shown < row)
             return None
         if repeated:
             return None
@@ -267,6 +273,8 @@ class Watch:
         lull = not thawed and stall.steps >= _LASTING
         if met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
+        if parts.goal.limit and hides_response(parts, row):
+            stall.saturated = True
         back = back or (met and stall.saturated)
         if not (back or thawed):
             # At the edge of a floor or a ceiling only part of a move shows, as a new gain would.
