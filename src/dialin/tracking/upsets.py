@@ -10,7 +10,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SHAPE, SPREAD
 from dialin.ground.arrays import Floats, Ints
 from dialin.tracking.decomposition import Decomposition
-from dialin.tracking.floors import floor_under, hides_response, may_be_ceiling
+from dialin.tracking.floors import floor_under, may_be_ceiling
 from dialin.tracking.moves import Moves
 from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Plant
 from dialin.tracking.regimes import WINDOW, Posterior, Window, stuck_account, usual_account, weigh
@@ -190,11 +190,7 @@ class Watch:
             self._begin_surplus(rows.item(-1), rows.item(0), window.spread)
         elif frozen or not met:
             self._relapse = min(self._relapse + _RELAPSE * (not frozen), 3 * _RELAPSE)
-            # Under a limit, a mere record may as well be due to a quota.
-            full = frozen or not self._parts.goal.limit or hides_response(self._parts, rows.item(0))
-            self._begin_stall(
-                rows, window, side, saturated=bool(passed <= _RARE and full and not met)
-            )
+            self._begin_stall(rows, window, side, saturated=bool(passed <= _RARE and not met))
 
     def _begin_stall(
         self, rows: Ints, window: Window, side: float, *, saturated: bool, surplus: bool = False
@@ -273,8 +269,6 @@ class Watch:
         lull = not thawed and stall.steps >= _LASTING
         if met and parts.goal.limit and lull:
             back, onset = True, len(rows) - 1  # Readings that go on varying are a lull.
-        if parts.goal.limit and hides_response(parts, row):
-            stall.saturated = True
         back = back or (met and stall.saturated)
         if not (back or thawed):
             # At the edge of a floor or a ceiling only part of a move shows, as a new gain would.
