@@ -1,7 +1,8 @@
 """Does a tracker recover from upsets, and settle on plants that are curved or saturate?
 
 Demand has a cycle of 24 steps. An upset begins at step 200, and the next 100 steps are scored. On
-a curved plant the tracker starts far from the goal, and steps 250 to 350 are scored. Misses are
+a curved plant the tracker starts far from the goal, and steps 250 to 350 are scored (soft_cap: 50 to
+150). Misses are
 counted in those 100 steps, as the median and the worst over the runs, and setting is the worst
 run's mean. Wrong and sure is the share of steps that missed although their forecast gave them 0.95
 or more, the first ten of an upset apart. The bars are those of a good run, with some room.
@@ -15,7 +16,7 @@ from unittest import mock
 import numpy as np
 
 import dialin
-from dialin.tracking import decomposition, opening, saturation, steering, upsets
+from dialin.tracking import decomposition, opening, reach, saturation, steering, upsets
 from quality.bars import WRONG, at_most
 
 ONSET, SCORED = 200, 100
@@ -61,6 +62,7 @@ ROWS = {
     "nightly_cap": curved(BID, 1, lambda t, d, _, u: 100 * d * min(u[-1], 1.05), 38, 1.3),
     "supply": curved(BID, 1, lambda t, d, n, u: n * min(100 * u[-1], 110 * d), 33, 1.6),
     "quota": curved(POOL, 20, lambda t, d, _, u: 1600 * d / min(u[-2], 24), 40, 40),
+    "soft_cap": Family(BID, lambda t, d, n, u: 120 * d * n * u[-1] / (u[-1] + 0.3), 50, 4, 50),
 }
 OWN_ROWS = {}
 RUNS = 10
@@ -71,6 +73,7 @@ PARTS = {
     ),
     "ends": lambda: mock.patch.object(saturation.Saturation, "find", return_value=None),
     "warm-ups": lambda: mock.patch.object(decomposition, "WARM_UPS", 0),
+    "reach": lambda: mock.patch.object(reach.Reach, "allow", lambda _, wanted, row: wanted),
     "approach": lambda: mock.patch.object(opening.Opening, "_approach"),
 }
 

@@ -179,21 +179,22 @@ def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(day, salt):
 
 
 @pytest.mark.parametrize("warm_up", [1, 4])
-def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, day, salt):
-    sizes = [20] * warm_up
+def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, salt):
+    surpluses = []
+    for seed, day, _ in runs(3, salt):
+        sizes = [20] * warm_up
 
-    def plant(step, size):
-        sizes.append(size)
-        return min(1200 * day[step] / min(sizes[-1 - warm_up :]), 100)
+        def plant(step, size, day=day, sizes=sizes):
+            sizes.append(size)
+            return min(1200 * day[step] / min(sizes[-1 - warm_up :]), 100)
 
-    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
-    settings, outcomes, _ = run(tracker, plant, range(300))
-    assert (tracker.summary()["delay"], tracker.summary()["warms_up"]) == (warm_up, True)
-    needed = np.max(
-        [np.ceil(15 * day[200 + ahead :][:100]) for ahead in range(warm_up + 1)], axis=0
-    )
-    assert settings[200:].mean() < 1.2 * needed.mean()
-    assert np.mean(outcomes[200:] > 80) < 0.1
+        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+        settings, outcomes, _ = run(tracker, plant, range(300))
+        assert (tracker.summary()["delay"], tracker.summary()["warms_up"]) == (warm_up, True)
+        assert np.mean(outcomes[200:] > 80) < 0.1
+        needs = [np.ceil(15 * day[200 + ahead :][:100]) for ahead in range(warm_up + 1)]
+        surpluses.append(settings[200:].mean() / np.max(needs, axis=0).mean())
+    assert np.median(surpluses) < 1.2
 
 
 def test_scales_down_when_nearly_all_the_load_goes_away(day, salt):
@@ -286,6 +287,15 @@ def test_a_quota_that_binds_from_the_start_draws_no_asks_near_the_top(salt):
         settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 16), range(190))[0]
         assert settings.max() <= 100
         assert settings.mean() < 40
+
+
+def test_an_overload_that_levels_off_is_not_taken_for_a_quota(salt):
+    for seed, day, noise in runs(3, salt):
+        tracker = Tracker(**POOL | {"start": 5}, limits="<= 80", seed=seed)
+        shed = run(
+            tracker, lambda t, u, d=day, n=noise: n[t] * min(4000 * d[t] / u, 130), range(130)
+        )
+        assert np.mean(shed[1][80:] > 80) < 0.3
 
 
 def test_a_soft_cap_draws_no_bids_near_the_top(salt):

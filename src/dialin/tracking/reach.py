@@ -63,8 +63,8 @@ class Reach:
             return
         top = self._past(self.bound, self._stride())
         hidden = parts.goal.side * parts.plant.gain < 0 and hides_response(parts, row)
-        # To hold back would prolong an outage. Small steps are a bound themselves.
-        if hidden or self._moves.smaller < (top - self.bound) / 2:
+        # To hold back would prolong an outage, or undo an override. Small steps are a bound too.
+        if hidden or setting > top or self._moves.smaller < (top - self.bound) / 2:
             self._move(self._past(setting, _MARGIN))
         elif not self._pulse and step >= self._next and self.bound < parts.ends[1]:
             longer = min(self._vain // 2, _LONGER) if parts.goal.limit else 0

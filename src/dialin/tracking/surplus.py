@@ -19,7 +19,7 @@ _TIGHT, _APART = 2.5, 3.0  # In spreads: from the limit with no surplus, and fro
 _LEAST_RUNG, _LARGEST_RUNG = math.log(1.5), math.log(2)  # Where the knob acts by ratios.
 _VISIBLE = 6.0  # In spreads.
 _VAIN, _FOLLOWED = 0.3, 0.7  # Shares of their expected effect that cuts have had.
-_ROWS, _LATE = 96, 12
+_ROWS, _LATE = 96, 12  # The most steps that a surplus is traced back, and its last few.
 _HINT, _CLEAR, _SHOWN = 1.0, 4.0, 4.5  # An echo counts from, and up to; and the sum that is proof.
 _PAUSES = (8, 16, 32)  # After each ladder of pulses, in multiples of its length.
 
@@ -78,7 +78,7 @@ class Surplus:
         """Take in an outcome of the stall. Return a row at which the knob has been seen to act."""
         parts, side = self._parts, self._parts.goal.side
         step, outcome = parts.history.origin + row, parts.outcomes.item(row)
-        again = doubted = False
+        again = added = False
         if self.pulse:
             if step < self.pulse.over:
                 return None
@@ -88,7 +88,7 @@ class Surplus:
             if self._evidence > _SHOWN or broken:
                 self._ladders = self._next = 0
                 return echo.row
-            again, doubted = echo.seen > 2 * _HINT, self.depth < 0
+            again, added = echo.seen > 2 * _HINT, self.depth < 0
             if not again and self._lowest:
                 pause = _PAUSES[min(self._ladders, len(_PAUSES) - 1)] * self._spent
                 self._next, self._ladders = step + pause, self._ladders + 1
@@ -99,7 +99,7 @@ class Surplus:
         least = self._ratio(_LEAST_RUNG, row)
         if again:
             self._send(self.depth)
-        elif side * error > -_APART * spread and not (doubted or parts.trace[BOUND, row]):
+        elif side * error > -_APART * spread and not (added or parts.trace[BOUND, row]):
             self._send(-least)  # The knob may be back, and then a cut would break the limit.
         elif step >= self._next:
             room = side * (parts.level() - outcome)
@@ -108,11 +108,10 @@ class Surplus:
         return None
 
     def _send(self, depth: float) -> None:
+        """Plan a pulse. One of negative depth adds to the surplus."""
         parts, scale = self._parts, self._parts.plant.form.setting
-        here, lean = (
-            parts.history.settings.item(parts.history.size - 1),
-            parts.goal.side / parts.plant.gain,
-        )
+        here = parts.history.settings.item(parts.history.size - 1)
+        lean = parts.goal.side / parts.plant.gain
         there = parts.knob.nearest(scale.back(scale.forward(here) + lean * depth))
         self.pulse, self.depth = Pulse.between(parts, self._moves, here, there), depth
         self._lowest = depth > 0 and there == parts.range[lean > 0]
