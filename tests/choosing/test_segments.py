@@ -97,3 +97,51 @@ def test_segments_that_were_saved_by_sixths_of_the_day_open(rng, dated):
     opened, at = Chooser.from_state(state), MONDAY + 214 * HOUR if dated else None
     for kind in range(2):
         assert opened.probabilities(at, context={"kind": kind})[kind] > 0.9
+
+
+def split_hourly(rng, chooser, rates, hours):
+    """Split each hour's visits of three devices by `probabilities`. Return the clicks lost."""
+    lost = 0.0
+    for hour in hours:
+        now = MONDAY + hour * HOUR
+        table = chooser.probability_table([now], [{"device": device} for device in range(3)])
+        shown = rng.multinomial([600, 300, 100], table[:, 0] / table.sum(axis=2))
+        for (device, option), visits in np.ndenumerate(shown):
+            clicks = rng.binomial(visits, rates[device, option])
+            chooser.tell(option, (clicks, visits), now, {"device": device})
+        lost += np.sum(shown * (rates.max(axis=1)[:, None] - rates))
+    return lost
+
+
+RATES = np.tile([0.04, 0.03, 0.02], (3, 1))
+
+
+def test_an_option_that_breaks_for_one_segment_loses_its_traffic_there(rng):
+    broken, losses = RATES.copy(), []
+    broken[2, 0] = 0
+    for seed in range(3):
+        chooser = Chooser(range(3), seed=seed)
+        split_hourly(rng, chooser, RATES, range(168))
+        losses.append(split_hourly(rng, chooser, broken, range(168, 216)))
+        for one in chooser, Chooser.from_state(chooser.to_state() | {"fit_version": 0}):
+            assert one.schedule({"device": 2}).chances[:, 0].max() < 0.95
+    assert np.median(losses) < 48 * 100 * 0.03 / 2  # Half of what staying would cost.
+
+
+def test_segments_with_different_base_rates_get_no_hours_of_their_own(rng):
+    misled = 0
+    for seed in range(4):
+        chooser = Chooser(range(3), seed=seed)
+        split_hourly(rng, chooser, RATES * [[0.2], [1], [4]], range(168))
+        chances = [chooser.schedule({"device": device}).chances for device in range(3)]
+        misled += max(some[:, 1:].max() for some in chances) > 0.95
+    assert misled <= 1
+
+
+def test_a_saved_chooser_goes_on_splitting_as_it_would_have(rng):
+    chooser = Chooser(range(3), seed=0)
+    split_hourly(rng, chooser, RATES * [[0.5], [1], [2]], range(30))
+    twins = chooser, Chooser.from_json(chooser.to_json())
+    for twin in twins:
+        split_hourly(np.random.default_rng(1), twin, RATES, range(30, 60))
+    assert twins[0].to_state() == twins[1].to_state()

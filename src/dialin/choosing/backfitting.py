@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dialin.choosing.contexts import MAX_FIELDS
 from dialin.choosing.effects import (
     CELLS,
     CENTRE,
@@ -12,13 +13,17 @@ from dialin.choosing.effects import (
     COUNT,
     DEPARTURES,
     GRAINS,
+    NOISINESS,
     OFFSETS,
-    SEEN,
+    PER_FIELD,
+    SCALING,
     SHARES,
     SIZE,
     WIDTH,
+    moments,
     posterior,
 )
+from dialin.choosing.noise import fit_noise, worth
 from dialin.cycles import SeasonalModel
 from dialin.cycles.record import Entries
 from dialin.ground.arrays import Floats, Ints
@@ -29,14 +34,20 @@ _SWEEPS = 6
 
 
 def backfit(
-    table: Entries, rows: Ints, fit: Floats, priors: Floats, pooled: SeasonalModel
-) -> float:
-    """Renew `fit` and `priors`, and return the traffic. `rows` place each segment's effects."""
-    counts, left = worth(table, pooled), table["mean"].copy()
-    parts = GRAINS[table["time"].astype(np.int64) % CELLS, 2] + 1
-    common = table["series"] * CELLS + parts
-    blocks, gap = list(_blocks(table, rows, fit.shape[1], priors, counts)), _squared_gap(pooled)
-    fit[..., :SEEN] = 0
+    table: Entries, rows: Ints, visits: Floats, fit: Floats, priors: Floats, pooled: SeasonalModel
+) -> Floats:
+    """Renew `fit` and `priors`. `rows` place each segment's effects, and it had so many `visits`.
+
+    Return what each field, and then the combination, adds to the average visit: a mean and a
+    variance, by cell and option.
+    """
+    segments, cells = np.divmod(table["time"].astype(np.int64), CELLS)
+    factors = fit_noise(table, segments, rows, fit[:, -1, NOISINESS], pooled)
+    counts, left = worth(table, pooled) / factors[segments], table["mean"].copy()
+    common = table["series"] * CELLS + GRAINS[cells, 2] + 1
+    blocks = list(_blocks(table, rows, fit, priors, counts, pooled.noise))
+    gap = _squared_gap(pooled)
+    fit[..., :NOISINESS] = 0
     scale = pooled.posteriors[0].conditions.scale
     widest = (scale.success - scale.failure) ** 2 / 12  # Of a rate; NaN for other rewards.
     for _ in range(_SWEEPS):
@@ -45,52 +56,62 @@ def backfit(
         # What all segments have in common belongs to the seasonal model.
         left -= _averages(left, counts, common)
         # A departure must be able to turn round the differences that are known.
-        apart = gap + sum(np.mean(block.own.mean**2) for block in blocks)
+        apart = gap + sum(np.mean(block.own.mean**2 / block.own.scale) for block in blocks)
         sizes = priors[..., SIZE]
         width = pooled.effect + _WIDER * (apart + sizes * pooled.noise)
         priors[..., WIDTH] = sizes + np.fmin(width, widest) / pooled.noise
+    traffic = table["count"] * visits[segments] / np.bincount(segments, table["count"])[segments]
+    average = np.zeros((MAX_FIELDS + 1, CELLS, fit.shape[1] - 1, 2))
     for block in blocks:
         block.store(fit)
-    return float(counts.sum())
-
-
-def worth(entries: Entries, pooled: SeasonalModel) -> Floats:
-    """Return how many rewards of the usual noise each entry is worth."""
-    return np.asarray(
-        entries["count"] / pooled.posteriors[0].conditions.noise.series[entries["series"]]
-    )
+        if block.own.covering:
+            kind, by_time = block.own.kind, block.average(traffic, fit.shape[1] - 1)
+            applies = OFFSETS[:, kind] >= 0
+            average[kind // PER_FIELD, applies] += by_time[OFFSETS[applies, kind]]
+    return average * [1, pooled.noise]
 
 
 class _Effects:
     """The own or the shared effects of one kind, while they are fitted."""
 
-    def __init__(self, prior: Floats, kind: int, traffic: Any, peers: Ints, covering: bool) -> None:
+    def __init__(
+        self, prior: Floats, scale: Any, kind: int, heard: Any, peers: Ints, covering: bool
+    ) -> None:
         """`peers` have one option and time. If they are `covering` the table, what they have in
-        common belongs to the seasonal model, and they average to zero over their `traffic`."""
-        self.prior, self.kind, self.traffic = prior, kind, traffic
+        common belongs to the seasonal model, which has learnt from what they left. So over the
+        rewards that it `heard`, they must average to what they did `before`.
+        """
+        self.prior, self.scale, self.kind, self.heard = prior, scale, kind, heard
         self.peers, self.covering = peers, covering
         self.mean, self.common, self.pull, self.departed = np.zeros((4, len(peers)))
+        self.before: Any = 0.0
+
+    def recall(self, old: Floats, noise: float) -> None:
+        """Note the `old` fit. If it is lost, the residuals are the only trace of it."""
+        known = old[:, COUNT].any()
+        self.before = moments(self.prior, self.scale, old.T, noise)[0] if known else None
 
     def variances(self) -> Any:
-        return self.prior[SIZE] + self.departed * self.prior[WIDTH]
+        return self.scale * (self.prior[SIZE] + self.departed * self.prior[WIDTH])
 
     def centre(self) -> Floats:
-        return -_averages(self.mean, self.traffic, self.peers) * self.covering
+        moved = self.common if self.before is None else self.before - self.mean
+        return _averages(moved, self.heard, self.peers) * self.covering
 
     def fit(self, seen: Any, count: Any, telling: Any, pooled: SeasonalModel) -> None:
         """Fit them and their prior to means of `count` rewards, of which so many are `telling`."""
-        prior, peers, noise = self.prior, self.peers, pooled.noise
+        prior, scale, peers, noise = self.prior, self.scale, self.peers, pooled.noise
         # Choices heap rewards on the good segments, so these must not speak for their peers.
         say = self.covering / (1 / count + self.variances())
         all_say = np.bincount(peers, say)[peers] + noise / pooled.effect
         self.common = np.bincount(peers, say * seen)[peers] / all_say
         self.pull = count * (seen - self.common)
-        self.departed, usual, wide = posterior(prior, self.pull, count, noise)
+        self.departed, usual, wide = posterior(prior, scale, self.pull, count, noise)
         self.mean = self.pull * (usual + self.departed * (wide - usual))
         # MacKay's fixed point, with two effects of the expected size as a prior.
         free, stayed = 1 - say / all_say, 1 - self.departed
-        known = stayed @ (free * telling / (telling + 1 / prior[SIZE]))
-        squares = stayed @ (self.pull * usual) ** 2 + 2 * SHARES[self.kind] * pooled.effect
+        known = stayed @ (free * telling / (telling + 1 / scale / prior[SIZE]))
+        squares = stayed / scale @ (self.pull * usual) ** 2 + 2 * SHARES[self.kind] * pooled.effect
         prior[SIZE] = squares / (known + 2) / noise
         found = self.departed @ free + _PRIOR_EFFECTS * DEPARTURES[self.kind]
         prior[CHANCE] = max(found / (free.sum() + _PRIOR_EFFECTS), DEPARTURES[self.kind])
@@ -133,15 +154,27 @@ class _Block(NamedTuple):
     def store(self, fit: Floats) -> None:
         own, shared = self.own, self.shared
         state = np.column_stack([own.centre(), own.pull, self.count])
-        fit[self.places[self.owners], self.options, :SEEN] = state
+        fit[self.places[self.owners], self.options, :NOISINESS] = state
         fit[self.places, -1, CENTRE] = shared.centre() + shared.mean
-        fit[self.places, -1, COUNT] = shared.traffic
+        fit[self.places, -1, COUNT] = shared.heard
+
+    def average(self, traffic: Floats, options: int) -> Floats:
+        """Return the mean and the variance of the effects over the traffic, by time and option."""
+        own, shared, used, groups, count, option, owners, _ = self
+        times, size = shared.peers, GRAINS.max() + 1
+        shares = np.bincount(owners[groups], traffic[used])
+        shares /= np.bincount(times, shares)[times]
+        average, places = np.zeros((size, options, 2)), (times[owners], option)
+        np.add.at(average[..., 0], times, (shares * (shared.mean + shared.centre()))[:, None])
+        np.add.at(average[..., 0], places, shares[owners] * (own.mean + own.centre()))
+        np.add.at(average[..., 1], places, shares[owners] ** 2 / (count + 1 / own.variances()))
+        return average
 
 
 def _blocks(
-    table: Entries, firsts: Ints, width: int, all_priors: Floats, counts: Floats
+    table: Entries, firsts: Ints, fit: Floats, all_priors: Floats, counts: Floats, noise: float
 ) -> Iterator[_Block]:
-    segments, cells = np.divmod(table["time"].astype(np.int64), CELLS)
+    (segments, cells), width = np.divmod(table["time"].astype(np.int64), CELLS), fit.shape[1]
     for kind in np.flatnonzero(firsts.max(axis=0) >= 0).tolist():
         rows, offsets = firsts[segments, kind], OFFSETS[cells, kind]
         if len(used := np.flatnonzero((rows >= 0) & (offsets >= 0))):
@@ -149,10 +182,14 @@ def _blocks(
             codes, first, groups = np.unique(codes, True, True)
             places, heads, owners = np.unique(codes // width, True, True)
             count, options = np.bincount(groups, counts[used]), codes % width
-            traffic, times = np.bincount(owners, count), offsets[used[first]]
+            heard, times = np.bincount(owners, count), offsets[used[first]]
             priors, covering = all_priors[kind], len(used) == len(rows)
-            own = _Effects(priors[0], kind, traffic[owners], times * width + options, covering)
-            shared = _Effects(priors[1], kind, traffic, times[heads], covering)
+            scales = np.exp(SCALING * fit[rows[used[first]], -1, NOISINESS])
+            own = _Effects(priors[0], scales, kind, count, times * width + options, covering)
+            shared = _Effects(priors[1], 1.0, kind, heard, times[heads], covering)
+            if not kind % PER_FIELD:  # Effects of time start afresh, to hand a shared cycle over.
+                own.recall(fit[codes // width, options], noise)
+                shared.recall(fit[places, -1], noise)
             yield _Block(own, shared, used, groups, count, options, owners, places)
 
 

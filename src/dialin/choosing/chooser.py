@@ -43,7 +43,7 @@ class Chooser(Learner[Option]):
     """
 
     kind = "chooser"
-    version, fit_version = 2, 6
+    version, fit_version = 2, 7
     timed = True
     changes: ClassVar[tuple[str, ...]] = ("add", "retire")
     clock: Clock

@@ -45,7 +45,7 @@ class RewardModel:
 
     def effects(self, key: Key, time: float) -> Floats:
         """Return what a context adds to each option, as a mixture: beliefs by option and slot."""
-        if not key:
+        if not (key or self.segments.contexts.fields):
             return self._no_effects
         return self.segments.effects(key, int(self._cell(time)), self.seasonal.noise)
 
@@ -85,7 +85,7 @@ class RewardModel:
     def refit(self) -> None:
         self.seasonal.recall(self._seasons)
         if self.segments.contexts.fields:
-            self.segments.refit(self.seasonal)
+            self.segments.recall(self.seasonal)
 
     def dump(self) -> Plain:
         return {
@@ -144,7 +144,10 @@ class RewardModel:
                 entries["time"], entries["series"]
             )
             cells = self._cell(entries["time"])
-            entries["mean"] -= self.segments.learn(residuals, segments, cells, self.seasonal)
+            explained, factors = self.segments.learn(residuals, segments, cells, self.seasonal)
+            entries["mean"] -= explained
+            entries["count"] /= factors
+            entries["squares"] /= factors
         self.seasonal.learn_many(
             self.seasonal.record.pooled(entries) if len(entries) > 1 else entries
         )

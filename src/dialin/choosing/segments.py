@@ -5,28 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from dialin.choosing.backfitting import backfit, worth
-from dialin.choosing.contexts import Contexts, Key
+from dialin.choosing.backfitting import backfit
+from dialin.choosing.contexts import MAX_FIELDS, Contexts, Key
 from dialin.choosing.effects import (
     CELLS,
     COUNT,
     DEPARTURES,
+    FIT_COLUMNS,
     GRAINS,
     KINDS,
+    NOISINESS,
+    PER_FIELD,
     SHARES,
+    SHIFT,
     UNDATED,
     add_up,
     follow,
 )
+from dialin.choosing.noise import noisiness, worth
+from dialin.choosing.shifts import SEEN
 from dialin.contract import Plain, pack, unpack_into
 from dialin.cycles import SeasonalModel
-from dialin.cycles.bank import COLUMNS
+from dialin.cycles.bank import COLUMNS, MEAN, VARIANCE
 from dialin.cycles.record import ENTRY, Entries, pool
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.validate import finite, whole
 
 _GROWTH, _MOST_ROWS = 0.2, 200_000
+_UNSEEN = 5.0  # After a recall, as if the age had grown so much since each option was tried.
 _CHANGED = 4.5  # Deviations between a row's old and new means, past which the old is dropped.
 
 
@@ -40,8 +47,12 @@ class Segments:
         self._waiting = self._settled = 0
         self._values: dict[tuple[str, str], int] = {}
         self._effects, self._traffic = 0, 0.0
+        # A jolt moves all the rewards of an entry together, so the table counts them for less.
+        self._jolt = np.zeros(2)  # Its variance, and how well that is known.
+        self._visits = np.zeros(1)  # By segment, in full.
+        self._average = np.zeros((MAX_FIELDS + 1, CELLS, options, 2))
         self._rows = np.full((1, KINDS), -1)  # By segment and kind, the place of its effects.
-        self._fit = np.zeros((0, options + 1, 4))  # By effect, and by option or shared.
+        self._fit = np.zeros((0, options + 1, FIT_COLUMNS))  # By effect, and by option or shared.
         # By kind, and own or shared. Variances are multiples of the noise.
         priors = np.column_stack([SHARES / 5, SHARES / 5 + 0.2, DEPARTURES])
         self._priors = np.stack([priors, priors], axis=1)
@@ -60,6 +71,7 @@ class Segments:
                 self._values[pair] = self._effects
                 self._effects += 1 + int(GRAINS.max())
         self._rows = _with_room(self._rows, segment + 1)
+        self._visits = _with_room(self._visits, segment + 1)
         self._rows[segment] = self._rows_of(key)
         if len(key) > 1:
             self._rows[segment, -1] = self._effects
@@ -69,49 +81,50 @@ class Segments:
 
     def add_option(self) -> None:
         self._fit = np.insert(self._fit, -1, 0, axis=1)
+        self._average = np.insert(self._average, self._average.shape[2], 0, axis=2)
 
     def busiest(self) -> list[Key]:
-        entries, keys = np.concatenate([self.table, *self._fresh]), list(self.contexts.segments)
-        counts = np.bincount(entries["time"].astype(np.int64) // CELLS, entries["count"], len(keys))
-        return [keys[place] for place in np.argsort(-counts, kind="stable") if place]
+        keys = list(self.contexts.segments)
+        order = np.argsort(-self._visits[: len(keys)], kind="stable")
+        return [keys[place] for place in order if place]
 
     def effects(self, key: Key, cell: int, noise: float) -> Floats:
-        """Return what a context adds to each option, as a mixture: beliefs by option and slot."""
+        """Return what a context adds to each option, as a mixture: beliefs by option and slot.
+
+        A field that is left out, or has a new value, adds what it does to the average visit.
+        """
         segment = self.contexts.segments.get(key)
         rows = self._rows_of(key) if segment is None else self._rows[segment]
-        effects = np.zeros((self._fit.shape[1] - 1, 3 + (GRAINS.shape[1] + 1) * len(key), COLUMNS))
+        effects = np.zeros((self._fit.shape[1] - 1, 3 + (PER_FIELD + 1) * len(key), COLUMNS))
         add_up(self._fit, self._priors, rows, cell, noise, self._traffic, self._age, effects)
+        if not segment:
+            average = self._average[rows[::PER_FIELD] < 0, cell].sum(axis=0)
+            effects[..., [MEAN, VARIANCE]] += average[:, None]
         return effects
 
     def learn(
         self, residuals: Entries, segments: Ints, cells: Any, pooled: SeasonalModel
-    ) -> Floats:
-        """Learn from entries, and return the part of each that is due to its segment."""
+    ) -> tuple[Floats, Floats]:
+        """Learn from entries. Return what each owes to its segment, and its factor on the noise."""
+        np.add.at(self._visits, segments, residuals["count"])
         residuals["time"] = segments * CELLS + cells
+        residuals["count"] /= 1 + residuals["count"] * self._jolt[0]
         self._fresh.append(residuals)
         self._waiting += len(residuals)
-        explained, counts = np.zeros(len(residuals)), worth(residuals, pooled)
-        self._traffic += float(counts.sum())
         due = self._waiting > min(_GROWTH * self._settled, max(len(self.table), 2000))
         if due:
-            self.refit(pooled)
-        follow(
-            self._fit,
-            self._priors,
-            self._rows,
-            residuals,
-            counts,
-            pooled.noise,
-            self._age,
-            not due,
-            explained,
-        )
-        return explained
+            self._refit(pooled)
+        factors = noisiness(self._fit[:, -1, NOISINESS], self._rows[segments])
+        explained, counts = np.zeros(len(residuals)), worth(residuals, pooled) / factors
+        self._traffic += float(counts.sum()) * (not due)
+        model = self._fit, self._priors, self._rows, self._jolt
+        follow(*model, residuals, counts, pooled.noise, self._age, not due, explained)
+        return explained, factors
 
-    def refit(self, pooled: SeasonalModel) -> None:
-        self._settle(pooled)
-        rows = self._rows[: len(self.contexts.segments)]
-        self._traffic = backfit(self.table, rows, self._fit[: self._effects], self._priors, pooled)
+    def recall(self, pooled: SeasonalModel) -> None:
+        """Fit to saved evidence. It does not say what has shifted lately, so anything may have."""
+        self._refit(pooled)
+        self._fit[..., SHIFT + SEEN] = (self._fit[..., COUNT] > 0) * self._age / _UNSEEN
 
     def dump(self) -> Plain:
         contexts = [dict(key) for key in self.contexts.segments]
@@ -119,6 +132,7 @@ class Segments:
         return {
             "contexts": contexts[1:],
             "entries": entries,
+            "visits": pack(self._visits[: len(contexts)]),
             "hourly": True,
             "fresh": self._waiting,
             "settled": self._settled,
@@ -139,36 +153,52 @@ class Segments:
         known &= np.isin(entries["series"], range(self._fit.shape[1] - 1)).all()
         if not known or not math.isfinite(entries["mean"] @ entries["count"]):
             raise refusal("the saved segments", len(entries), "those of this chooser")
+        if "visits" in saved:
+            unpack_into(self._visits[: len(self.contexts.segments)], saved["visits"])
+            finite("the visits", self._visits.sum())
+        else:
+            np.add.at(self._visits, entries["time"].astype(np.int64) // CELLS, entries["count"])
         self._fresh, self._waiting = [fresh], len(fresh)
         self._settled = whole("settled", saved["settled"])
 
     def dump_fit(self) -> Plain:
-        seen = self._fit[: self._effects, -1, COUNT] > 0
-        arrays = {"seen": seen, "effects": self._fit[: self._effects][seen], "priors": self._priors}
-        return {name: pack(array) for name, array in arrays.items()} | {"traffic": self._traffic}
+        fits = {name: _pack_rows(array) for name, array in self._fitted().items()}
+        return fits | {"traffic": self._traffic}
 
     def load_fit(self, saved: Plain) -> None:
-        seen = np.zeros(self._effects, np.bool_)
-        unpack_into(seen, saved["seen"])
-        effects = self._fit[: self._effects][seen]
-        unpack_into(effects, saved["effects"])
-        self._fit[: self._effects][seen] = effects
-        unpack_into(self._priors, saved["priors"])
-        finite("the sizes", self._priors.sum())
+        for name, array in self._fitted().items():
+            _unpack_rows(array, saved[name])
+            finite(f"the {name}", array.sum())
         self._traffic = finite("the traffic", saved["traffic"])
+
+    def _fitted(self) -> dict[str, Floats]:
+        return {
+            "effects": self._fit[: self._effects],
+            "priors": self._priors,
+            "averages": self._average,
+            "jolts": self._jolt,
+        }
 
     def _rows_of(self, key: Key) -> Ints:
         rows = np.full(KINDS, -1)
         for pair in key:
             if pair in self._values:
-                first = self.contexts.fields.index(pair[0]) * GRAINS.shape[1]
-                rows[first : first + GRAINS.shape[1]] = self._values[pair]
+                first = self.contexts.fields.index(pair[0]) * PER_FIELD
+                rows[first : first + PER_FIELD] = self._values[pair]
         return rows
+
+    def _refit(self, pooled: SeasonalModel) -> None:
+        self._settle(pooled)
+        rows, fit = self._rows[: len(self.contexts.segments)], self._fit[: self._effects]
+        self._average = backfit(self.table, rows, self._visits, fit, self._priors, pooled)
+        self._traffic = float(worth(self.table, pooled).sum())
 
     def _settle(self, pooled: SeasonalModel) -> None:
         """Move the fresh entries into the table, in which older ones count for less."""
         old, fresh = self.table, np.concatenate([self.table[:0], *self._fresh])
-        old["count"] *= math.sqrt(self._settled / max(self._age, 1))
+        kept = math.sqrt(self._settled / max(self._age, 1))
+        old["count"] *= kept
+        self._visits *= kept or 1
         fresh = pool(fresh, np.zeros(len(fresh), np.int64))
         cells = [some["time"] * self._fit.shape[1] + some["series"] for some in (old, fresh)]
         _, before, after = np.intersect1d(
@@ -194,6 +224,20 @@ def _by_hour(entries: Entries, dated: bool) -> Entries:
     spread["time"] = (segments[:, None] * CELLS + cells).ravel()
     spread["count"] /= cells.shape[1]
     return spread
+
+
+def _pack_rows(array: Floats) -> Plain:
+    """Leave out the rows of zeros, which are most."""
+    used = array.any(axis=tuple(range(1, array.ndim)))
+    return {"used": pack(np.asarray(used)), "rows": pack(array[used])}
+
+
+def _unpack_rows(array: Floats, saved: Plain) -> None:
+    used = np.zeros(len(array), np.bool_)
+    unpack_into(used, saved["used"])
+    rows = array[used]
+    unpack_into(rows, saved["rows"])
+    array[used] = rows
 
 
 def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
