@@ -298,3 +298,33 @@ def test_a_sure_stretch_holds_no_unsure_phase(rng):
     for stretch in sure:
         phases = [stretch.start <= time < stretch.end for time in schedule.times]
         assert schedule.chances[phases, stretch.option].min() >= 0.9
+
+
+def test_totals_beside_counts_are_not_taken_for_means():
+    chooser = Chooser(["control", "variant"])
+    with pytest.raises(InputError, match="look like totals"):
+        chooser.tell_many(chooser.options, [180, 40], counts=[9000, 1000])
+    chooser.tell_many(chooser.options, [180.0, 40.0], counts=[9000, 1000])
+    chooser.tell("control", {"mean": None, "count": 0})
+    assert chooser.tries == {"control": 9000, "variant": 1000}
+
+
+@pytest.mark.parametrize("spread", [{}, {"sd": 14.0}])
+@pytest.mark.parametrize(("count", "wild"), [(1, 0), (1000, 1)])
+def test_one_sale_is_not_wild_among_means_of_many_visits(rng, spread, count, wild):
+    chooser = Chooser(range(2))
+    for mean in rng.normal(2.4, 0.44, 30):
+        chooser.tell(0, {"mean": mean, "count": 1000} | spread)
+    chooser.tell(1, {"mean": 80.0, "count": count})
+    assert chooser.wild_rewards == wild
+
+
+def test_a_bare_tell_belongs_to_the_context_of_the_last_ask():
+    bare, full = Chooser(range(2), seed=0), Chooser(range(2), seed=0)
+    for visit in range(40):
+        context = {"kind": visit % 2}
+        option = bare.ask(context=context)
+        bare = Chooser.from_json(bare.to_json())
+        bare.tell(option, option == visit % 2)
+        full.tell(full.ask(context=context), option == visit % 2, context=context)
+    assert bare.to_state() == full.to_state()

@@ -162,8 +162,8 @@ class _Block(NamedTuple):
         """Return the mean and the variance of the effects over the traffic, by time and option."""
         own, shared, used, groups, count, option, owners, _ = self
         times, size = shared.peers, GRAINS.max() + 1
-        shares = np.bincount(owners[groups], traffic[used])
-        shares /= np.bincount(times, shares)[times]
+        visits = np.bincount(owners[groups], traffic[used])
+        shares = visits / np.bincount(times, visits)[times]
         average, places = np.zeros((size, options, 2)), (times[owners], option)
         np.add.at(average[..., 0], times, (shares * (shared.mean + shared.centre()))[:, None])
         np.add.at(average[..., 0], places, shares[owners] * (own.mean + own.centre()))

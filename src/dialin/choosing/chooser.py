@@ -73,6 +73,7 @@ class Chooser(Learner[Option]):
         self._contexts = self._model.segments.contexts
         self._draws = Draws(self.seed)
         self._waiting = self._model.waiting
+        self._asked_for: Key = ()
         self._remembered: dict[tuple[float, Key], Chances] = {}
         # In dense traffic most calls are like the last, and take these short cuts.
         self._asking: tuple[Window, Chances] | None = None
@@ -124,7 +125,8 @@ class Chooser(Learner[Option]):
         seasonal = self._model.seasonal
         time, slot = seasonal.slot_of(self.clock.read(at)), seasonal.slot
         offered = None if available is None else self._options.offered(available)
-        odds = self._chances(time, () if context is None else self._contexts.read(context), offered)
+        self._asked_for = () if context is None else self._contexts.read(context)
+        odds = self._chances(time, self._asked_for, offered)
         self.clock.asked(time, at)
         window = slot and plain and self.clock.window(at, time, slot)
         self._asking = (window, odds) if window else None
@@ -139,7 +141,8 @@ class Chooser(Learner[Option]):
     ) -> None:
         """Learn from a number, from `(k, n)`, or from `{"mean": m, "count": n}`.
 
-        `at` and `context` are those of the choice, however late the reward is.
+        `at` and `context` are those of the choice, however late the reward is. Without either,
+        both are those of the last `ask`.
         """
         number: Any = reward
         single = type(reward) in _PLAIN
@@ -159,7 +162,10 @@ class Chooser(Learner[Option]):
                     return
         place, seasonal = self._options.place(option), self._model.seasonal
         time, slot = seasonal.slot_of(self.clock.read_outcome(at)), seasonal.slot
-        key = () if context is None else self._contexts.read(context)
+        if context is None:
+            key = self._asked_for if at is None else ()
+        else:
+            key = self._contexts.read(context)
         if not (single and -MAX_REWARD <= number <= MAX_REWARD):
             tally = read_reward(reward)
             self.clock.told(time, at)
@@ -299,6 +305,7 @@ class Chooser(Learner[Option]):
             "active": pack(self._options.active),
             "told": self.told,
             "drawn": self._draws.drawn,
+            "asked_for": dict(self._asked_for),
             "clock": self.clock.dump(),
             "model": self._model.dump(),
         }
@@ -313,6 +320,7 @@ class Chooser(Learner[Option]):
         self._draws = Draws(self.seed, whole("drawn", learnt["drawn"]))
         self.clock.load(learnt["clock"])
         self._model.load(learnt["model"])
+        self._asked_for = self._contexts.read(learnt.get("asked_for"))
 
     def _dump_fit(self) -> Plain:
         return self._model.dump_fit()

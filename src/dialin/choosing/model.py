@@ -53,7 +53,7 @@ class RewardModel:
         """Take one reward, and return whether beliefs have changed."""
         extremes, waiting = self.seasonal.record.extremes, self.waiting
         if not extremes.low <= value <= extremes.high:
-            self.seasonal.note_range([value])
+            self._note([value], 1)
         elif self.seasonal.slot:
             if due := not waiting.room or time > waiting.newest:
                 self._learn_waiting(time)
@@ -66,7 +66,7 @@ class RewardModel:
         self, time: float, option: int, key: Key, tally: Tally, extremes: list[float]
     ) -> None:
         """Learn at once from some rewards, among which are the `extremes`."""
-        self.seasonal.note_range(extremes)
+        self._note(extremes, tally.size)
         self._learn_entry((time, option, *tally[:4]), key)
 
     def learn_many(self, entries: Entries, segments: Ints, extremes: list[float]) -> None:
@@ -118,6 +118,11 @@ class RewardModel:
         self.seasonal.load_fit(saved["seasonal"])
         self.segments.load_fit(saved["segments"])
         self.waiting.load(saved)
+
+    def _note(self, extremes: list[float], count: float) -> None:
+        # A value that is heard of twice is not wild.
+        borne_out = self.seasonal.record.is_noise(extremes[0], count)
+        self.seasonal.note_range(extremes * (1 + borne_out))
 
     def _learn_entry(self, entry: Row, key: Key) -> None:
         if key:

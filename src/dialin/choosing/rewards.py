@@ -51,8 +51,9 @@ def read_reward(reward: Any) -> Tally:
         return Tally(between("reward", reward, -MAX_REWARD, MAX_REWARD))
     if set(reward) - {"sd"} != {"mean", "count"}:
         raise refusal("reward", reward, "a number, (k, n), or {'mean': ..., 'count': ...}")
+    if not (count := whole("the count", reward["count"], 0, MAX_COUNT)):
+        return Tally(0.0, 0.0)
     mean = between("the mean", reward["mean"], -MAX_REWARD, MAX_REWARD)
-    count = whole("the count", reward["count"], 1, MAX_COUNT)
     if reward.get("sd") is None or count == 1:  # The sd of one value is NULL or NaN in a report.
         return Tally(mean, count)
     return Tally(
@@ -108,6 +109,10 @@ def read_columns(rewards: Any, counts: Any, row_shape: tuple[int, ...]) -> Talli
     means[sizes == 0] = 0
     if counts is None:
         return Tallies(means, sizes, False)
+    integers = np.asarray(rewards).dtype.kind in "iu" and means.max(initial=0) > 1
+    if integers and ((means >= 0) & (means <= sizes)).all():
+        allowed = "means, as floats (these look like totals, so divide them by the counts)"
+        raise refusal("rewards beside counts", rewards, allowed)
     successes = means * sizes
     binary = (
         np.allclose(successes, successes.round(), 1e-12, 1e-6)

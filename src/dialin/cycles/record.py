@@ -81,6 +81,17 @@ class Record:
         low, high = self.believable()
         return np.asarray((entries["mean"] < low) | (entries["mean"] > high))
 
+    def is_noise(self, mean: float, count: float) -> bool:
+        """Whether a mean seems wild only because the others are means of more values."""
+        low, high = self.believable()
+        if low <= mean <= high:
+            return False
+        entries, (_, low, high, _) = self.entries, self.extremes
+        freedom = entries["freedom"].sum()
+        between = (high - low) ** 2 * entries["count"].sum() / (freedom + len(entries))
+        margin = _WILD * math.sqrt(max(between, entries["squares"].sum() / max(freedom, 1)) / count)
+        return low - margin <= mean <= high + margin
+
     def pooled(self, entries: Entries) -> Entries:
         """Pool entries, but for wild ones: they count in full if a second like them comes."""
         return pool(entries, self.wild(entries) * np.arange(1, len(entries) + 1))
