@@ -1,11 +1,11 @@
 """Does a tracker recover from upsets, and settle on plants that are curved or saturate?
 
 Demand has a cycle of 24 steps. An upset begins at step 200, and the next 100 steps are scored. On
-a curved plant the tracker starts far from the goal, and steps 250 to 350 are scored (soft_cap: 50 to
-150). Misses are
-counted in those 100 steps, as the median and the worst over the runs, and setting is the worst
-run's mean. Wrong and sure is the share of steps that missed although their forecast gave them 0.95
-or more, the first ten of an upset apart. The bars are those of a good run, with some room.
+a curved plant the tracker starts far from the goal, and steps 250 to 350 are scored, or 50 to 150
+for soft_cap. Misses are counted in those 100 steps, as the median and the worst over the runs, and
+setting is the worst run's mean. Wrong and sure is the share of steps that missed although their
+forecast gave them 0.95 or more, the first ten of an upset apart. The bars are those of a good run,
+with some room.
 """
 
 import math
