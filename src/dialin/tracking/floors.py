@@ -37,6 +37,11 @@ def revised_floor(parts: Decomposition) -> float | None:
     return floor_under(parts, rows) if len(rows) >= _FEWEST else parts.floor
 
 
+def is_on_floor(parts: Decomposition) -> bool:
+    """Whether the last outcome was a mere bound, so that the surplus is larger than it shows."""
+    return parts.floor is not None and bool(parts.trace[BOUND, parts.history.measured()[-1:]].any())
+
+
 def still_responds(parts: Decomposition, floor: float) -> bool:
     """Whether the outcomes near a supposed floor follow the first probes closely."""
     history, rows = parts.history, parts.measured()[-_RECENT:]

@@ -10,6 +10,7 @@ from dialin.ground.scales import Scale
 from dialin.tracking.belief import Belief
 from dialin.tracking.caution import held, near_tried, tested, within_ends
 from dialin.tracking.chances import headroom, past_errors
+from dialin.tracking.floors import is_on_floor
 from dialin.tracking.goals import Goal
 from dialin.tracking.lookahead import Aims, best_move, horizon
 from dialin.tracking.moves import Moves
@@ -45,9 +46,6 @@ class Steering:
         if self.goal.limit and self.belief.ready:
             errors = past_errors(self.belief, self.belief.plant.delay, 1)[0]
             self.headroom = headroom(self.goal.side * errors, self.confidence)
-            if self.belief.parts.floor is not None:
-                # Errors on a floor are only bounds, and would crowd out those near the limit.
-                self.headroom = max(self.headroom, float(ndtri(self.confidence)))
 
     def aims(self, row: int, steps: int) -> Aims:
         """Return what should be acting after the settings of some rows."""
@@ -81,6 +79,8 @@ class Steering:
         if not goal.limit:
             return middle(scale, *goal.edges(level))
         room, floor = self.headroom * spread, self.belief.parts.floor
+        if floor is not None and not is_on_floor(self.belief.parts):
+            room = max(room, float(ndtri(self.confidence)) * spread)
         if floor is not None and room > (gap := abs(scale.forward(level) - scale.forward(floor))):
             # Past the floor nothing is learnt, so errors that call for more room would stay.
             record = self.record(round(2 / (1 - self.confidence)))
