@@ -7,6 +7,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND
 from dialin.randomness import Streams
+from dialin.tracking import silence
 from dialin.tracking.floors import hides_response, may_be_ceiling
 from dialin.tracking.goals import LARGEST
 from dialin.tracking.history import MEMORY
@@ -21,6 +22,7 @@ _PATIENCE = 20  # After twice so many probes in vain, and every so many after th
 _STAY, _RUN, _LONGEST_HOLD = 10, 3, 16  # In steps.
 _STRIDE = 11  # Over flat ground it moves as far as a probe does after so many in vain.
 _STANDS = 7  # For so many steps a coin stands, after as many have been tossed singly.
+_VISIT = 5  # Steps at each far place, while no outcome has shown at all.
 _USUAL_STEPS = 100
 _LIKELY_EFFECT = 0.8
 _NARROW = 3  # A narrow breach, in distances that matter.
@@ -49,6 +51,7 @@ class Opening:
         self._unmended = -LARGEST  # The worst outcome at the safe end, if that broke the limit.
         self._far: float | None = None  # That end, while probes compare it with the usual setting.
         self._searched = False  # Whether the knob has ever acted, or been tried to its lean end.
+        self._wary = 0  # For how many more outcomes a silence has only just ended.
 
     @property
     def is_fruitless(self) -> bool:
@@ -60,7 +63,7 @@ class Opening:
 
     def draw(self, previous: float | None, streams: Streams) -> tuple[float, float]:
         moves, history = self._moves, self._first.belief.history
-        pair = self._safe_probe() or self._probe(self.vain)
+        pair = self._safe_probe() or self._resting_probe() or self._probe(self.vain)
         if previous is not None and not pair.low - moves.up <= previous <= pair.high + moves.down:
             self._stay = 0  # It is still on its way there.
         heads, tails = history.draws[:, max(history.size - 2, 0)].tolist()
@@ -93,6 +96,7 @@ class Opening:
                 for loop in unknown:
                     loop.belief.restart()
         if len(self._loops) == 1:
+            self._wake(row)
             self._approach(seen=seen)
             self._make_leaner()
 
@@ -104,14 +108,41 @@ class Opening:
             ends, safe = belief.parts.ends, self._first.side
             ends[safe > 0] = safe * min(safe * ends[safe > 0], safe * self.beside(safe, _PATIENCE))
         self.centre, self.vain, self._unmended = setting, 0, -LARGEST
-        self._searched, self._cleared, self._far = True, setting, None
+        self._searched, self._cleared, self._far, self._wary = True, setting, None, 0
         self._usual += (setting - self._usual) / _USUAL_STEPS
 
     def beside(self, way: float, vain: int = 0) -> float:
         """Return where a probe goes on one side of the centre, after some were in `vain`."""
         return self._moves.nearest(self._probe(min(vain, 2 * _PATIENCE - 1))[way > 0])
 
-    def _probe(self, vain: int) -> Probe:
+    def _resting_probe(self) -> Probe | None:
+        """Keep near the start between brief visits elsewhere, while any outcome would be news."""
+        belief = self._first.belief
+        visiting = belief.history.size % _PATIENCE < _VISIT + (belief.delay or 0)
+        if visiting or not self._moves.are_free or not silence.is_total(belief.parts):
+            return None
+        return self._probe(min(self.vain, 2 * _PATIENCE - 1), self._usual)
+
+    def _wake(self, row: int) -> None:
+        """Learn afresh from where a silence ends, and come back at once from too far out."""
+        belief = self._first.belief
+        parts, delay = belief.parts, belief.delay or 0
+        if len(rows := silence.ended(parts, row)):
+            self.vain, self._hold, self._wary = 0, 0, _PATIENCE
+            self._move(belief.history.settings.item(max(row - delay, 0)))
+            self._cleared = self.centre
+            parts.leave_out(rows, stuck=True)
+            belief.restart(floor=False)
+            parts.rescale()
+        if not self._wary:
+            return
+        self._wary -= 1
+        centre = silence.retreat(parts, row, self._usual, delay)
+        if centre is not None and abs(centre - self._usual) < abs(self.centre - self._usual):
+            self._move(self._moves.nearest(centre))
+            self._hold, self._cleared = 0, self.centre
+
+    def _probe(self, vain: int, around: float | None = None) -> Probe:
         """Probe wider as more are in `vain`, and then ever further out, as past a floor price."""
         knob, scale = self._moves.knob, self._first.belief.forms[0].setting
         growth = _GROWTH ** min(max(vain - 6, 0), _PATIENCE)
@@ -120,7 +151,7 @@ class Opening:
         share, ratio = min(_FIRST * growth, _LARGEST), min(_FIRST_RATIO * growth, _LARGEST_RATIO)
         decades = math.log(knob.high / knob.low) if scale.log and knob.low > 0 else 0.0
         share = min(share, ratio / decades) if knob.log else share
-        position = knob.position(self.centre)
+        position = knob.position(self.centre if around is None else around)
         sided = self._first.goal.side * self._first.belief.direction
         if (turn := 0 if sided else vain // _PATIENCE - 1) > 0:
             reach = range(1, math.ceil(1 / share))
@@ -157,6 +188,11 @@ class Opening:
         loop, history = self._first, self._first.belief.history
         outcomes = loop.goal.side * history.outcomes[history.measured()]
         known = outcomes[-_RUN:].min() <= self._unmended + loop.goal.resolution
+        # Below a cap the response soon shows, unless a ceiling hides it.
+        even = np.ptp(outcomes[-2 * _RUN :]) < loop.goal.resolution / 2
+        if (even or self._stay >= 2 * _PATIENCE) and self._is_worse_off(safe):
+            self._end_search(safe)
+            return
         if self._suspects_cap() or (known and self._stay < _RETRY):
             return
         centre = self.beside(safe, 0 if any(loop.record(3 * _RUN)) else self.vain)
@@ -180,7 +216,10 @@ class Opening:
         """Whether settings twice as safe as usual still break the limit, and on no ceiling."""
         goal, parts = self._first.goal, self._first.belief.parts
         rows, scale = parts.measured(), self._first.belief.forms[0].setting
-        further = safe * (scale.forward(parts.history.settings[rows]) - scale.forward(self._usual))
+        # A setting that has only just been made may not have acted yet.
+        lags = np.arange((self._first.belief.delay or 0) + _RUN)[:, None]
+        held = scale.forward(parts.history.settings.take(rows - lags, mode="clip"))
+        further = (safe * (held - scale.forward(self._usual))).min(0)
         excess = goal.side * (parts.history.outcomes[rows] - parts.history.targets[rows])
         narrow = (further > math.log(2)) & (excess > 0) & (excess < _NARROW * goal.resolution)
         return scale.log and int(narrow.sum()) > _RUN
@@ -201,15 +240,39 @@ class Opening:
         if not (floored or waited or ((holds or capped) and self._is_flat())):
             return
         self._far, pinned = None, self._is_pinned()
-        if not holds and (self._searched or (pinned and self._stay < _RETRY)):
+        # To wait on a ceiling is harmless only where the search began.
+        waits = pinned and self._stay < _RETRY and not self._is_leaner(-lean)
+        if not holds and (self._searched or waits):
             return
         centre = self.beside(lean, _STRIDE if holds else _PATIENCE)
-        if centre != self.centre and not pinned:
+        if centre != self.centre and not pinned and (holds or not self._is_worse_off(-lean)):
             self._move(centre)
             loop.belief.restart()
         elif not holds:
-            self._searched = True
-            self._move(self._moves.nearest(self._usual))
+            self._end_search(-lean)
+
+    def _end_search(self, safe: int) -> None:
+        """Go back to the last setting that did better, or to the usual one if none did."""
+        if self._is_worse_off(safe):
+            self._usual = safe * min(safe * self._usual, safe * self.beside(safe, _PATIENCE))
+        self._searched = True
+        self._move(self._moves.nearest(self._usual))
+
+    def _is_leaner(self, safe: int) -> bool:
+        return safe * (self.centre - self._moves.nearest(self._usual)) < 0
+
+    def _is_worse_off(self, safe: int) -> bool:
+        """Whether the search for a cap has gone leaner than settings that did clearly better."""
+        goal, history = self._first.goal, self._first.belief.history
+        if not self._suspects_cap() or not self._is_leaner(safe):
+            return False
+        rows = history.measured()
+        excess = goal.side * (history.outcomes[rows] - history.targets[rows])
+        if not _RUN <= (stay := self._stay) <= len(rows) // 2:
+            return False
+        # Against the worst spell as long, so that a daily peak is not blamed on the setting.
+        spells = np.convolve(excess[:-stay][-stay - 2 * _PATIENCE :], np.ones(stay) / stay, "valid")
+        return bool(excess[-stay:].mean() > spells.max() + goal.resolution)
 
     def _move(self, centre: float) -> None:
         self.centre, self._stay = centre, 0
@@ -263,6 +326,7 @@ class Opening:
             "unmended": self._unmended,
             "searched": self._searched,
             "counts": [self.vain, self._hold, self._stay],
+            "wary": self._wary,
         }
 
     def load(self, state: Plain) -> None:
@@ -271,6 +335,7 @@ class Opening:
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
         self._far = None if state["far"] is None else finite("far", state["far"])
         self._searched, self._cleared = bool(state["searched"]), finite("cleared", state["cleared"])
+        self._wary = whole("wary", state.get("wary", 0))
 
 
 def _is_idle(loop: Steering, elasticity: float = _SLIGHT) -> bool:
