@@ -30,6 +30,7 @@ from dialin.validate import between, flag, whole
 Chances = list[list[float]]
 """The probability of each place, and their running sum."""
 _PLAIN = frozenset((float, int, bool))
+_STAKE_RATE = 0.2
 _MOST_REMEMBERED, _SUMMARY_SEGMENTS = 4096, 100
 
 
@@ -74,6 +75,7 @@ class Chooser(Learner[Option]):
         self._draws = Draws(self.seed)
         self._waiting = self._model.waiting
         self._asked_for: Key = ()
+        self._stake = 1.0  # How many rewards have lately ridden on one ask.
         self._remembered: dict[tuple[float, Key], Chances] = {}
         # In dense traffic most calls are like the last, and take these short cuts.
         self._asking: tuple[Window, Chances] | None = None
@@ -167,14 +169,15 @@ class Chooser(Learner[Option]):
         else:
             key = self._contexts.read(context)
         if not (single and -MAX_REWARD <= number <= MAX_REWARD):
-            tally = read_reward(reward)
+            tally, asks = read_reward(reward), self.clock.untold
             self.clock.told(time, at)
             if tally.size:
-                self._learn(time, place, key, tally)
+                self._learn(time, place, key, tally, asks)
             return
         self.clock.told(time, at)
         self.told += 1
-        if self._model.learn_single(time, place, key, self._sign * number):
+        staked, self._stake = self._stake > 1, 1.0
+        if self._model.learn_single(time, place, key, self._sign * number) or staked:
             self._forget()
         if slot and not key and slot == seasonal.slot:
             self._expect_more(at, time)
@@ -306,6 +309,7 @@ class Chooser(Learner[Option]):
             "told": self.told,
             "drawn": self._draws.drawn,
             "asked_for": dict(self._asked_for),
+            "stake": self._stake,
             "clock": self.clock.dump(),
             "model": self._model.dump(),
         }
@@ -321,6 +325,7 @@ class Chooser(Learner[Option]):
         self.clock.load(learnt["clock"])
         self._model.load(learnt["model"])
         self._asked_for = self._contexts.read(learnt.get("asked_for"))
+        self._stake = between("stake", learnt.get("stake", 1.0), 1)
 
     def _dump_fit(self) -> Plain:
         return self._model.dump_fit()
@@ -349,7 +354,7 @@ class Chooser(Learner[Option]):
             model.effects(key, time),
             model.counts,
             self._options.active if offered is None else offered,
-            policy.POLICY,
+            policy.POLICY if self._stake == 1 else policy.POLICY._replace(stake=self._stake),
             self.min_share,
             seasonal.awaited(time) + lag,
             result,
@@ -375,10 +380,12 @@ class Chooser(Learner[Option]):
         self._remembered.clear()
         self._asking = self._telling = None
 
-    def _learn(self, time: float, place: int, key: Key, tally: Tally) -> None:
+    def _learn(self, time: float, place: int, key: Key, tally: Tally, asks: int = 1) -> None:
+        """Learn from what so many `asks` led to. With none, the traffic was split."""
         self.told += 1
         time, mean = self._model.seasonal.slot_of(time), self._sign * tally.mean
         if tally.size > 1:
+            self._stake += _STAKE_RATE * ((max(tally.size / asks, 1) if asks else 1) - self._stake)
             extremes = [0.0, self._sign] if tally.binary else [mean]
             self._model.learn(time, place, key, tally._replace(mean=mean), extremes)
         elif not self._model.learn_single(time, place, key, mean):

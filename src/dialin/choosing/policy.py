@@ -34,6 +34,8 @@ class Policy(NamedTuple):
 
     tilt: float = 3.0
     """How far a skew toward outages narrows the doubt above an option's mean."""
+    stake: float = 1.0
+    """The rewards that ride on one decision. No look costs fewer."""
 
 
 POLICY = Policy()
@@ -56,8 +58,8 @@ def weigh(
     `counts` are how many rewards each option has had;
     `awaited` is how many choices have been made, presumably, since the last known reward.
     """
-    (future, _, sharpness, patience, _), chances, bounds = policy, result[0], result[1]
-    leader, horizon = _mix(beliefs, effects, counts, offered, chances), future + awaited
+    (future, _, sharpness, patience, _, stake), chances, bounds = policy, result[0], result[1]
+    leader, horizon = _mix(beliefs, effects, counts, offered, chances), future * stake + awaited
     for count in counts:
         horizon += count
     # The leader's index: the sure reward at which a look at it would just pay. By Newton's method.
@@ -146,7 +148,7 @@ def _prospect(
                 reach = belief[REACH] * belief[LASTING] + effect[REACH] * effect[VARIANCE]
                 weight *= reach / variance
                 blur = noise + max(belief[VARIANCE] - belief[LASTING], 0.0)
-                looks = 1 + policy.effort * blur / (variance + (own - mean) * (own - mean))
+                looks = policy.stake + policy.effort * blur / (variance + (own - mean) ** 2)
                 gain, slope = gain + weight * excess / looks, slope + weight * above / looks
                 whole += weight * excess
     return gain, slope, whole / gain
