@@ -39,6 +39,7 @@ _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
 _FAINT = 0.25  # An elasticity that may be a stronger one, averaged over flat ground.
+_IDLING = 0.05, 0.9  # Shares of idle outcomes: more than outages, and less than a mere surplus.
 _ON_TRIAL = 200  # Steps.
 
 
@@ -120,6 +121,7 @@ class Belief:
             self._judge_floor()
         # A floor selects the outcomes that count, so refits of the same probes would drift.
         news = self._probes or parts.floor is None or not self.ready
+        form = self.plant.form
         for _ in range(rounds):
             parts.update(size)
             parts.disturbance.fit(size)
@@ -132,7 +134,9 @@ class Belief:
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
-        if not self.ready and age >= fewest and _is_clear(estimate, surprising=contrary):
+        # Evidence for another form is converted, and a few outcomes near zero can dominate that.
+        clear = estimate.plant.form == form and _is_clear(estimate, surprising=contrary)
+        if not self.ready and age >= fewest and clear:
             self.ready = True
             self.watch.restart(size - 1)
             self.watch.surplus.tight = self.history.now
@@ -142,6 +146,8 @@ class Belief:
                 self._saturate(self.saturation.find(self.plant))
         elif self.ready and estimate.doubt > _REFUTED and estimate.effect < _LIKELY:
             self._reopen()
+        if self.ready and not parts.idles:
+            self._judge_idling()
         calm = self.watch.settled() == size
         if self.ready and calm and distance(self.plant, self._cycles_plant) > _MOVED:
             self._relearn()
@@ -184,7 +190,7 @@ class Belief:
         self.ready, self._earlier = False, Moments.none(len(self.forms), parts.terms)
         self.restart(floor=False)
         self.watch.restart(parts.since)
-        parts.ends = list(parts.range)
+        parts.ends, parts.idles = list(parts.range), False
         parts.use(Plant(self.plant.form, delay=self.delay or 0), parts.since)
 
     def _watch(self, row: int) -> None:
@@ -288,6 +294,13 @@ class Belief:
         if not self.ready and self._rests_on_zero() and self.plant.form.outcome.log:
             parts.use(Plant(next(form for form in self.forms if not form.outcome.log)))
             self._reform()
+
+    def _judge_idling(self) -> None:
+        parts = self.parts
+        if _IDLING[0] < parts.is_idle(self.history.measured()).mean() < _IDLING[1]:
+            parts.idles = True
+            parts.revise(0)
+            self._relearn()
 
     def _rests_on_zero(self) -> bool:
         """Whether the outcome has a floor of nothing, as a backlog has. That is no ratio."""

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from dialin.compiled import bind, inner_rule, rule
 from dialin.contract import Plain, pack, unpack_into
-from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, SPREAD, VALUE
+from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, SHAPE, SPREAD, VALUE
 from dialin.ground.arrays import Floats, Ints
 from dialin.ground.knob import Knob
 from dialin.ground.scales import Scale
@@ -20,7 +21,9 @@ from dialin.tracking.timeline import Timeline
 from dialin.validate import between, finite, positive, whole
 
 _SETTING, _PROBE, _ACTING, _UNPROBED, _OUTCOME, _EFFECT, _LEFT_OUT = range(7)
+USUAL = 200  # Steps. A new level is the usual one once it has held for half of these.
 _WORSE = 1.5
+_IDLE, _SPARE = 0.05, math.log(2)  # A share of a limit, and the log of a ratio to it.
 _ACTIVE = 128  # Steps over which the size of the usual move is taken.
 
 
@@ -34,6 +37,8 @@ class Decomposition:
         self.history, self.knob, self.goal = History(), knob, goal
         self.floor: float | None = None
         """Under a limit, an outcome past which the setting does little. Those are mere bounds."""
+        self.idles = False
+        """Whether the load often goes. Ratios then mean nothing, so it counts as `slight`."""
         self.terms = LAGS + WARM_UPS * knob.integer
         """The number of weights in a response."""
         self.range = knob.low, knob.high
@@ -115,8 +120,27 @@ class Decomposition:
         numbers = (*plant.form.setting, *plant.form.outcome, *plant[1:], self.since)
         edges = (*self.ends, *((0.0, 0) if self.floor is None else (self.floor, self.goal.side)))
         _bound_split()(history.table, self._table, self.trace, numbers, edges, first, stop)
+        if self.idles:
+            rows = first + np.flatnonzero(self.is_idle(slice(first, stop)))
+            self.trace[VALUE, rows] = np.maximum(self.trace[VALUE, rows], self.slight())
         self.disturbance.run(first, stop)
         self._done = stop
+
+    def is_idle(self, rows: Any) -> Any:
+        """Whether some outcomes are next to nothing, beside a limit on their ratio."""
+        by_ratios = self.goal.side > 0 and self.plant.form.outcome.log
+        return by_ratios & (self.history.outcomes[rows] < _IDLE * self.goal.given.level)
+
+    def slight(self) -> float:
+        """Return a disturbance at which any setting meets the limit, with half to spare."""
+        plant = self.plant
+        effect = max(plant.gain * plant.form.setting.forward(end) for end in self.range)
+        return float(self.level() - effect - _SPARE)
+
+    def expects_idle(self, row: int) -> bool:
+        """Whether an idle outcome came where any setting was to do. How idle is then no news."""
+        foreseen = self.idles and self.trace.item(FORECAST, row) < self.slight() + 2 * _SPARE
+        return bool(foreseen and self.is_idle(row))
 
     def probe_sizes(self, scale: Scale, stop: int) -> Floats:
         """Return the coin's share of each setting since the plant changed, on any scale."""
@@ -166,6 +190,15 @@ class Decomposition:
         errors, changes = self.trace[ERROR, rows[1:]], np.diff(self.outcomes[rows])
         return bool(np.nansum(np.abs(errors)) > _WORSE * np.abs(changes).sum())
 
+    def departure(self, level: float) -> float:
+        """Return how far a level of the disturbance, without its cycle, is from the usual one."""
+        self.update(size := self.history.size)
+        rows = np.arange(max(size - USUAL, 0), size)
+        effects = self.plant.gain * self.plant.behind(self.actings, rows)
+        levels = self.outcomes[rows] - effects - self.trace[SHAPE, rows] + self.left_out[rows]
+        levels = np.sort(levels[~np.isnan(levels)])
+        return level - levels.item(len(levels) // 2) if len(levels) else 0.0
+
     def spread(self) -> float:
         """Return the scale of the next error."""
         return self.trace.item(SPREAD, max(self._done - 1, 0))
@@ -194,6 +227,7 @@ class Decomposition:
             "effects": pack(self.effects[: self.since]),
             "distance": self._distance,
             "floor": self.floor,
+            "idles": self.idles,
             "ends": list(self.ends),
             "left_out": np.flatnonzero(self.left_out).tolist(),
         }
@@ -205,6 +239,7 @@ class Decomposition:
         self.since = whole("effects", state["effects"]["shape"][0], 0, self.history.size)
         unpack_into(self.effects[: self.since], state["effects"])
         self.floor = None if state["floor"] is None else finite("floor", state["floor"])
+        self.idles = bool(state["idles"])
         self.ends = [between("an end", state["ends"][side], *self.range) for side in (0, 1)]
         self.left_out[state["left_out"]] = math.nan
         self.update(self.history.size)

@@ -1,8 +1,10 @@
 """A total for each window, turned into targets that follow the learnt cycle."""
 
+import math
+
 import numpy as np
 
-from dialin.cycles.short_term import PERIODIC, SHAPE
+from dialin.cycles.short_term import FORECAST, PERIODIC, SHAPE
 from dialin.errors import LimitError, refusal
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.clock import DAY, WEEK, Period, check_period, plain_period
@@ -12,6 +14,8 @@ from dialin.tracking.timeline import Timeline
 
 MONTH = "month"
 _CATCH_UP = 2.0  # After a shortfall, the pace is at most this many times the usual.
+_AT_RISK = 0.25  # The share of the total that one step may stake, however little is left.
+_LULL = 6.0  # In spreads.
 _WINDOWS_SEEN = 7
 _FIRST_MONDAY = np.datetime64("1970-01-05", "s")
 
@@ -54,14 +58,19 @@ class Pacing:
             np.isnan(history.outcomes[past]), history.targets[past], history.outcomes[past]
         )
         told = np.nan_to_num(told) * (rows[:length] == past)
-        targets = np.zeros(len(rows))
+        targets, lull = np.zeros(len(rows)), _lull(belief, row)
+        scale = belief.plant.form.outcome
         for window in np.unique(windows[length : length + steps]).tolist():
             inside = windows == window
             usual = self._spread(cycle[inside], active[inside], belief)
             coming = rows[inside] >= row
             left = max(self.total - told[inside[:length]].sum(), 0.0)
             planned = usual[coming & active[inside]].sum()
-            targets[inside] = usual * min(left / max(planned, 1e-300), _CATCH_UP)
+            # Should a lull end, the settings already under way must not overspend by much.
+            stake = max(left, _AT_RISK * self.total) / (belief.plant.delay + 1)
+            most = max(scale.back(scale.forward(stake) + lull), 0.0) if lull else math.inf
+            pace = min(left / max(planned, 1e-300), _CATCH_UP)
+            targets[inside] = np.minimum(usual * pace, most)
         return list(targets[length : length + steps].tolist())
 
     def _spread(self, cycle: Floats, active: Bools, belief: Belief) -> Floats:
@@ -91,3 +100,12 @@ class Pacing:
             moments = _FIRST_MONDAY + walls.astype("timedelta64[s]")
             return np.asarray(moments.astype("datetime64[M]").astype(np.int64))
         return np.asarray(walls // (self.steps * self._timeline.length)).astype(np.int64)
+
+
+def _lull(belief: Belief, row: int) -> float:
+    """Return how far the disturbance is below its usual level, if by more than a step's noise."""
+    trace = belief.parts.trace
+    if not belief.ready:
+        return 0.0
+    departure = belief.parts.departure(trace.item(FORECAST, row) - trace.item(SHAPE, row))
+    return departure if departure < -_LULL * belief.parts.spread() else 0.0

@@ -70,7 +70,12 @@ class Steering:
             ideals = [max(ideals[step : step + span]) for step in range(steps)]
         if (surplus := belief.watch.surplus).pulse:
             cuts = map(surplus.cut, range(first, first + steps))
-            ideals = [each + goal.side * cut / gain for each, cut in zip(ideals, cuts, strict=True)]
+            # A cut from an ideal far past the range would never reach the knob.
+            low, high = map(plant.form.setting.forward, belief.parts.range)
+            ideals = [
+                min(max(each, low), high) + goal.side * cut / gain if cut else each
+                for each, cut in zip(ideals, cuts, strict=True)
+            ]
         return Aims(ideals, rooms, spread / abs(gain))
 
     def _aim(self, level: float, spread: float) -> tuple[float, float]:

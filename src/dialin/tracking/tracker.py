@@ -64,7 +64,7 @@ class Tracker(Learner[float]):
 
     kind = "tracker"
     version = 2
-    fit_version = 10
+    fit_version = 11
     timed = True
     clock: Clock
     _asked: int | None

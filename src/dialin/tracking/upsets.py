@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dialin.contract import Plain
-from dialin.cycles.short_term import BOUND, BREAK, FORECAST, SHAPE, SPREAD
+from dialin.cycles.short_term import BOUND, BREAK, ERROR, FORECAST, SHAPE, SPREAD, VALUE
 from dialin.ground.arrays import Floats, Ints
-from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.decomposition import USUAL, Decomposition
 from dialin.tracking.floors import floor_under, may_be_ceiling
 from dialin.tracking.moves import Moves
 from dialin.tracking.plant import LAGS, PRIOR, WARM_UPS, Plant
@@ -25,6 +25,7 @@ _STUCK_ANEW = -2.0  # In a stall, the log odds of sticking at another level are 
 _RELAPSE, _FADING = 2.5, 0.99  # A live outcome may pass its usual course with the knob still dead.
 _EDGE = 4  # The age that a gain counts for in a stall.
 _TELLING = 4.0  # Log odds from repeats alone that suggest a frozen reading.
+_RETURN = 0.6  # The share of the way back to the usual level that counts as a return.
 _PLUNGE = 4.0  # In spreads.
 _COLLAPSE = 0.05  # An outcome below this share of its forecast is taken for an outage.
 _RARE, _RAREST = 0.05, 0.005  # Shares of the record.
@@ -123,6 +124,10 @@ class Watch:
         error, self.weaker = outcome - effect - trace.item(FORECAST, row), 0.0
         if self.stall:
             return self._follow(self.stall, row, error)
+        if parts.expects_idle(row):
+            self._alarm, self._calm, self.surplus.tight = 0.0, row, parts.history.origin + row
+            self.restart(row)
+            return None
         if parts.goal.limit and (onset := self.surplus.onset(row)) is not None:
             self._begin_surplus(onset, row, trace.item(SPREAD, onset - 1))
             return None
@@ -132,6 +137,11 @@ class Watch:
             self._alarm, self._calm = 0.0, row  # On a known floor, it says little of the plant.
             self.restart(row)
             return None
+        if abs(error) > _LOUDEST * spread and self._has_returned(row, error):
+            parts.mark_break(row)
+            self._alarm, self._calm = 0.0, row
+            self.restart(row)
+            return None
         if (alarm := self._alarm + abs(error) / spread - _SURPRISE) > 0:
             self._alarm = min(alarm, _LOUDEST)
         else:
@@ -139,6 +149,14 @@ class Watch:
         last_outcome, last_effect = parts.reading(max(row - 1, 0))
         repeated = outcome == last_outcome and effect != last_effect
         return self._diagnose(row) if alarm > _LOUD or self.suspicion or repeated else None
+
+    def _has_returned(self, row: int, error: float) -> bool:
+        """Whether an error undoes a new level that was taken up lately, as when an outage ends."""
+        trace, rows = self._parts.trace, slice(max(row - USUAL // 2, 1), row)
+        if not (trace[BREAK, rows] * trace[ERROR, rows] / error < -_RETURN).any():
+            return False
+        left = self._parts.departure(trace.item(VALUE, row) - trace.item(SHAPE, row))
+        return abs(left) < (1 - _RETURN) * abs(error)
 
     def _diagnose(self, row: int) -> Change | None:
         parts, rows = self._parts, self._rows(row)
