@@ -39,6 +39,7 @@ _MOVED = 0.2  # A change of the plant by this share distorts the cycles.
 _HALF_LIFE, _FADED_DOUBT = 4000, 0.3
 _CHANGED_DOUBT = 0.2
 _FAINT = 0.25  # An elasticity that may be a stronger one, averaged over flat ground.
+_WEAK = 0.5  # One that needs clearer evidence under a limit.
 _IDLING = 0.05, 0.9  # Shares of idle outcomes: more than outages, and less than a mere surplus.
 _ON_TRIAL = 200  # Steps.
 
@@ -77,7 +78,10 @@ class Belief:
 
     @property
     def is_faint(self) -> bool:
-        return self.plant.form.name == "multiplicative" and abs(self.plant.gain) < _FAINT
+        return self._is_weaker_than(_FAINT)
+
+    def _is_weaker_than(self, elasticity: float) -> bool:
+        return self.plant.form.name == "multiplicative" and abs(self.plant.gain) < elasticity
 
     def advance(self, step: int, setting: float) -> None:
         """Make `step` the latest. `setting` has been in use since the last."""
@@ -134,8 +138,10 @@ class Belief:
         estimate, age = self.estimate, len(parts.measured())
         contrary = estimate.plant.gain * self.direction < 0
         fewest = _FEWEST_OUTCOMES * (3 if contrary else 1) + estimate.plant.delay
+        # A weak response may be the first step of a slow one, and a limit allows few later probes.
+        weak = bool(parts.goal.limit) and self._is_weaker_than(_WEAK)
         # Evidence for another form is converted, and a few outcomes near zero can dominate that.
-        clear = estimate.plant.form == form and _is_clear(estimate, surprising=contrary)
+        clear = estimate.plant.form == form and _is_clear(estimate, surprising=contrary or weak)
         if not self.ready and age >= fewest and clear:
             self.ready = True
             self.watch.restart(size - 1)
