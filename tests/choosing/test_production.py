@@ -344,3 +344,17 @@ def test_finds_each_segments_best_where_one_ask_stakes_many_trials(salt):
         tables = [each.probability_table(later, contexts) for each in (chooser, loaded)]
         np.testing.assert_allclose(*tables)
     assert wrong / 800 < 0.13
+
+
+def test_the_first_weekend_does_not_wipe_out_the_working_week(salt):
+    remembered = 0
+    for seed in range(6 * salt, 6 * salt + 6):
+        chooser, rng = Chooser([0, 1], seed=seed), np.random.default_rng(seed)
+        for hour in range(164):
+            at, working = MONDAY + timedelta(hours=hour), hour < 120 and 9 <= hour % 24 < 18
+            for option, share in chooser.probabilities(at).items():
+                rate, trials = (0.04, 0.12 if working else 0.02)[option], round(300 * share)
+                chooser.tell(option, (rng.binomial(trials, rate), trials), at=at)
+        chooser._model.seasonal.review()
+        remembered += any(cycle.period == timedelta(days=1) for cycle in chooser.cycles())
+    assert remembered >= 5

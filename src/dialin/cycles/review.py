@@ -14,11 +14,13 @@ from dialin.cycles.record import Entries, Record
 from dialin.cycles.resolution import Resolution
 from dialin.cycles.scale import Noise, estimate_noise, measure
 from dialin.cycles.search import Search
+from dialin.ground.clock import DAY, WEEK
 
 MOST_STRUCTURES, _LEAST_ODDS = 3, math.log(0.03)
 FIRST_SEARCH = 8
 _FIRST_PART = 100
 _BATCH = 30  # Values an entry
+_WEEKEND = 3.5 * DAY  # From the last working hour to well into the next.
 _CONCLUSIVE = 3.5
 _PROVEN = 25.0  # Log odds from which a season is tested only now and then.
 
@@ -60,7 +62,10 @@ class Review:
         best, whole = fits[0], Findings(fits, odds)
         changed = changed if changed > entries["time"][0] else best.changed
         recent = np.count_nonzero(entries["time"] >= changed)
-        if best.structure.seasons and 2 * FIRST_SEARCH <= recent <= 0.7 * len(entries):
+        # Past a break nobody looks back, so a weekend must have had the time to end.
+        passing = WEEK in self.resolution.calendar and entries["time"][-1] - changed < _WEEKEND
+        enough = 2 * FIRST_SEARCH <= recent <= 0.7 * len(entries)
+        if best.structure.seasons and enough and not (passing and best.conditions.chosen):
             fresh = self._renew(entries[-recent:], whole, Structure(best.noise))
             if _explains_better(fresh[0][0], best):
                 return Findings(*fresh, Break(changed, best.structure))
