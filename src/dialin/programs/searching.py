@@ -82,7 +82,10 @@ def measurements(
                     flying[future] = waiting.pop(0), time.monotonic()
             if not flying:
                 break
-            finished = wait(flying, return_when=FIRST_COMPLETED).done.pop()
+            # Ctrl-C may reach another thread, and is then acted on only when this one wakes.
+            while not (done := wait(flying, 0.2, FIRST_COMPLETED).done):
+                pass
+            finished = done.pop()
             ticket, started = flying.pop(finished)
             setting, effort = _parts(ticket)
             outcome = finished.result()
