@@ -102,6 +102,8 @@ class Search:
                 season.shape == "smooth" or not divides(resolution.tick, season.period)
             ):
                 frequency, error = fit.frequency(old)
+                if frequency <= 0:  # A period far longer than the record can be stepped past zero.
+                    continue
                 period, charge = settle(frequency, error, resolution)
                 if 2 * resolution.tick <= period <= 1.02 * resolution.longest:
                     gain += ((1 / period - 1 / season.period) / error) ** 2 / 2 + max(
