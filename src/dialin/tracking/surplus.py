@@ -65,6 +65,10 @@ class Surplus:
         """Whether no ladder has yet been descended in vain."""
         return not self._ladders
 
+    @property
+    def is_cutting(self) -> bool:
+        return self._rung > 0 and self.depth > 0
+
     def cut(self, step: int) -> float:
         """Return the effect toward the limit that a pulse adds at some step."""
         return self.depth if self.pulse and self.pulse.is_on(step) else 0.0

@@ -243,10 +243,13 @@ class Watch:
         If the surplus was `real`, the knob acted all along, and the stall's outcomes count.
         """
         parts, rows = self._parts, self._rows(max(row, shown))
-        if not parts.is_met(parts.outcomes.item(rows[0])):
+        met = rows[[parts.is_met(outcome) for outcome in parts.outcomes[rows].tolist()]]
+        # A cut that breaks the limit has found the edge of a floor, as one that only shows has.
+        cut = self.surplus.is_cutting
+        if rows[0] not in met and not (cut and len(met)):
             self._relapse = min(self._relapse + _RELAPSE, 3 * _RELAPSE)
-        elif self._may_be_floor(rows, stall.spread):
-            parts.floor = floor_under(parts, rows)
+        elif self._may_be_floor(met, stall.spread):
+            parts.floor = floor_under(parts, met)
             parts.revise(0)
         parts.leave_out(
             np.arange(self._first, rows[0] + 1) if real else np.array([shown]), stuck=False
