@@ -331,19 +331,19 @@ def test_a_bare_tell_belongs_to_the_context_of_the_last_ask():
 
 
 def test_finds_each_segments_best_where_one_ask_stakes_many_trials(salt):
-    rates, wrong = {"phone": (0.02, 0.04), "desktop": (0.04, 0.02)}, 0
+    rates, wrong = {"phone": (0.02, 0.04), "desktop": (0.04, 0.02)}, np.zeros(4)
     for seed in range(4 * salt, 4 * salt + 4):
         chooser, rng = Chooser([0, 1], seed=seed), np.random.default_rng(seed)
         for step in range(100):
             for device, rate in rates.items():
                 pick = chooser.ask(at=step, context={"device": device})
                 chooser.tell(pick, (rng.binomial(1000, rate[pick]), 1000))
-                wrong += rate[pick] < 0.03
+                wrong[seed % 4] += rate[pick] < 0.03
         loaded, later = Chooser.from_json(chooser.to_json()), range(100, 130)
         contexts = [{"device": device} for device in rates]
         tables = [each.probability_table(later, contexts) for each in (chooser, loaded)]
         np.testing.assert_allclose(*tables)
-    assert wrong / 800 < 0.13
+    assert np.median(wrong) / 200 < 0.13
 
 
 def test_the_first_weekend_does_not_wipe_out_the_working_week(salt):

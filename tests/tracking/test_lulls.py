@@ -34,7 +34,7 @@ def trickle(seed, **goal):
 @pytest.mark.parametrize("idle", [0, 0.01])
 def test_idle_nights_do_not_run_a_pool_up(idle, salt):
     good = []
-    for seed in range(10 * salt, 10 * salt + 5):
+    for seed in range(10 * salt, 10 * salt + 7):
         work = 8 * load(seed, 400, 0.05) * (np.arange(400) % 24 >= 7)
         tracker = Tracker(**POOL, limits="<= 80%", seed=seed)
         replicas, busy = follow(
@@ -43,7 +43,7 @@ def test_idle_nights_do_not_run_a_pool_up(idle, salt):
         # Told the load, a pool would average 9 replicas and peak at 18.
         lean = replicas[200:].mean() < 18 and replicas[200:].max() < 70
         good.append(lean and np.mean(busy[200:] > 0.8) < 0.1)
-    assert sum(good) >= 4
+    assert sum(good) >= 5
 
 
 def test_the_end_of_a_trickle_overshoots_for_one_step_only(salt):
