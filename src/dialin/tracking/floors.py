@@ -39,7 +39,7 @@ def revised_floor(parts: Decomposition) -> float | None:
 
 def is_on_floor(parts: Decomposition) -> bool:
     """Whether the last outcome was a mere bound, so that the surplus is larger than it shows."""
-    return parts.floor is not None and bool(parts.trace[BOUND, parts.history.measured()[-1:]].any())
+    return bool(parts.trace[BOUND, parts.history.measured()[-1:]].any())
 
 
 def still_responds(parts: Decomposition, floor: float) -> bool:

@@ -335,7 +335,7 @@ class Opening:
         self.vain, self._hold, self._stay = (whole("a count", count) for count in state["counts"])
         self._far = None if state["far"] is None else finite("far", state["far"])
         self._searched, self._cleared = bool(state["searched"]), finite("cleared", state["cleared"])
-        self._wary = whole("wary", state.get("wary", 0))
+        self._wary = whole("wary", state["wary"])
 
 
 def _is_idle(loop: Steering, elasticity: float = _SLIGHT) -> bool:

@@ -55,8 +55,9 @@ class Steering:
         gain, sooner = plant.gain, plant.delay * plant.warms_up
         expected = belief.parts.expected(row + plant.delay - sooner, steps + sooner).tolist()
         spread, effects, rooms = belief.parts.spread(), [], []
+        usual_room = self._room(spread)
         for step, disturbance in enumerate(expected, first + plant.delay - sooner):
-            aim, room = self._aim(goal.at(step), spread)
+            aim, room = self._aim(goal.at(step), usual_room)
             effects.append(aim - disturbance)
             rooms.append(room / abs(gain))
         early, effects, rooms = effects[:sooner], effects[sooner:], rooms[sooner:]
@@ -78,14 +79,19 @@ class Steering:
             ]
         return Aims(ideals, rooms, spread / abs(gain))
 
-    def _aim(self, level: float, spread: float) -> tuple[float, float]:
+    def _room(self, spread: float) -> float:
+        """Return the room to leave under a limit. Errors on a floor make the headroom too small."""
+        parts = self.belief.parts
+        if parts.floor is None or is_on_floor(parts):
+            return self.headroom * spread
+        return max(self.headroom, float(ndtri(self.confidence))) * spread
+
+    def _aim(self, level: float, room: float) -> tuple[float, float]:
         """Return the outcome to aim for and the room around it, on the outcome's scale."""
         goal, scale = self.goal, self.belief.plant.form.outcome
         if not goal.limit:
             return middle(scale, *goal.edges(level))
-        room, floor = self.headroom * spread, self.belief.parts.floor
-        if floor is not None and not is_on_floor(self.belief.parts):
-            room = max(room, float(ndtri(self.confidence)) * spread)
+        floor = self.belief.parts.floor
         if floor is not None and room > (gap := abs(scale.forward(level) - scale.forward(floor))):
             # Past the floor nothing is learnt, so errors that call for more room would stay.
             record = self.record(round(2 / (1 - self.confidence)))

@@ -100,6 +100,11 @@ class Watch:
         self._first, self.stall, self.suspicion = row, None, None
         self.surplus.restart()
 
+    def _stand_down(self, row: int) -> None:
+        """Drop the alarm: the outcomes up to a row are explained."""
+        self._alarm, self._calm = 0.0, row
+        self.restart(row)
+
     def expect_stall(self, row: int) -> None:
         self.restart(row)
         self._relapse = 3 * _RELAPSE
@@ -125,8 +130,8 @@ class Watch:
         if self.stall:
             return self._follow(self.stall, row, error)
         if parts.expects_idle(row):
-            self._alarm, self._calm, self.surplus.tight = 0.0, row, parts.history.origin + row
-            self.restart(row)
+            self.surplus.tight = parts.history.origin + row
+            self._stand_down(row)
             return None
         if parts.goal.limit and (onset := self.surplus.onset(row)) is not None:
             self._begin_surplus(onset, row, trace.item(SPREAD, onset - 1))
@@ -134,13 +139,11 @@ class Watch:
         self._relapse *= _FADING
         spread = max(trace.item(SPREAD, max(self._calm, row - WINDOW)), parts.resolution / 4)
         if (bound := trace.item(BOUND, row)) and bound * error > -_PLUNGE * spread:
-            self._alarm, self._calm = 0.0, row  # On a known floor, it says little of the plant.
-            self.restart(row)
+            self._stand_down(row)  # On a known floor, it says little of the plant.
             return None
         if abs(error) > _LOUDEST * spread and self._has_returned(row, error):
             parts.mark_break(row)
-            self._alarm, self._calm = 0.0, row
-            self.restart(row)
+            self._stand_down(row)
             return None
         if (alarm := self._alarm + abs(error) / spread - _SURPRISE) > 0:
             self._alarm = min(alarm, _LOUDEST)
@@ -257,8 +260,8 @@ class Watch:
         error = parts.outcomes[shown] - parts.effects[shown] - parts.trace[FORECAST, shown]
         if not real and abs(error) > _APART * stall.spread:
             parts.mark_break(shown)
-        self.restart(row)
-        self._alarm, self._calm, self.surplus.tight = 0.0, row, parts.history.origin + row
+        self._stand_down(row)
+        self.surplus.tight = parts.history.origin + row
         parts.update(parts.history.size)
 
     def _may_be_floor(self, rows: Ints, spread: float) -> bool:
