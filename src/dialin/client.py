@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 from dialin.errors import DialinError, refusal
+from dialin.ground.categories import category
 from dialin.validate import between, k_of_n, positive, whole
 
 Option = str | int
@@ -358,7 +359,9 @@ def _chances(
 
 
 def _segment(context: Context) -> frozenset[tuple[str, str]]:
-    return frozenset([(str(key), str(one)) for key, one in context.items() if one is not None])
+    return frozenset(
+        [(str(key), text) for key, one in context.items() if (text := category(one)) is not None]
+    )
 
 
 def _seconds(at: float | datetime) -> float:

@@ -63,6 +63,20 @@ def test_a_site_learns_each_segments_best_from_counts(server, store):
     assert totals(store) == (13 * 800, 13 * 4000)
 
 
+@pytest.mark.parametrize(("given", "same"), [(True, True), (3.0, 3), (float("nan"), None)])
+def test_a_client_and_a_chooser_mean_the_same_segment(server, store, given, same):
+    study, context = Study(store, "banner"), {"device": "phone", "member": given}
+    for _ in range(10):
+        for segment, best in ((context | {"member": same}, "bold"), (DESK, "plain")):
+            for option in ("plain", "bold"):
+                study.record(option, (300 if option == best else 100, 1000), context=segment)
+    with Client(str(server.base_url), "banner", **NEVER) as client:
+        assert client.probabilities(context=context)["bold"] > 0.9
+        assert client.probabilities(context=context) != client.probabilities()
+        client.tell("bold", 1, context=context)
+    assert len(study.learner.segments) == 2
+
+
 def test_draws_follow_the_period_and_then_the_mean(monkeypatch):
     rows = [[0.8, 0.2, 0], [0, 0.4, 0.6]]
     table = {"options": [*"abc"], "start": 100, "step": 10, "probabilities": rows, "segments": []}

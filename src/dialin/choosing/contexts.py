@@ -8,6 +8,7 @@ import numpy as np
 
 from dialin.errors import LimitError, refusal
 from dialin.ground.arrays import Ints
+from dialin.ground.categories import category
 
 Context = Mapping[str, str | int | bool | None]
 Key = tuple[tuple[str, str], ...]
@@ -33,8 +34,8 @@ class Contexts:
             return ()
         if not isinstance(context, Mapping) or not all(isinstance(name, str) for name in context):
             raise refusal("context", context, "a dict of fields, such as {'device': 'phone'}")
-        given = ((name, value) for name, value in context.items() if not _is_blank(value))
-        key = tuple(sorted((name, _text(name, value)) for name, value in given))
+        texts = ((name, _text(name, value)) for name, value in context.items())
+        key = tuple(sorted((name, text) for name, text in texts if text is not None))
         self.check_room([key])
         if key in self.segments and len(self._keys) < 2 * MAX_SEGMENTS:
             self._keys[_spelling(context)] = key
@@ -57,7 +58,7 @@ class Contexts:
             if not isinstance(values, list) or len(values) != rows:
                 raise refusal(f"context[{name!r}]", column, f"a column of {rows} values")
             if float in set(map(type, values)):  # No NaN equals another, so each would be a kind.
-                values = [None if _is_blank(value) else value for value in values]
+                values = [None if category(value) is None else value for value in values]
             lists.append(values)
         seen: dict[tuple[Any, ...], int] = {}
         try:
@@ -85,15 +86,10 @@ def _spelling(context: Any) -> tuple[Any, ...]:
     return *context.items(), *map(type, context.values())
 
 
-def _is_blank(value: Any) -> bool:
-    """Whether it is None, or a data frame's mark of an empty cell."""
-    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
-
-
-def _text(name: str, value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # One empty cell turns a column of whole numbers into floats.
-    if not isinstance(value, str | Integral | np.bool_) or len(str(value)) > _MAX_LENGTH:
+def _text(name: str, value: Any) -> str | None:
+    text, is_whole = category(value), isinstance(value, float) and value.is_integer()
+    fits = is_whole or isinstance(value, str | Integral | np.bool_)
+    if text is not None and (not fits or len(text) > _MAX_LENGTH):
         allowed = f"a category: text of up to {_MAX_LENGTH} characters, or a whole number"
         raise refusal(f"context[{name!r}]", value, allowed)
-    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+    return text
