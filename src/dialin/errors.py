@@ -1,6 +1,8 @@
 """What dialin raises. A call that raises one of these has changed nothing."""
 
 import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -19,6 +21,15 @@ class LimitError(InputError):
 def refusal(name: str, value: object, allowed: str) -> InputError:
     """Name the argument, what is allowed and what came."""
     return InputError(f"{name} must be {allowed}; got {reprlib.repr(value)}")
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place in front of any refusal."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dialin.automata.automaton import Automaton, setting
-from dialin.errors import InputError, LimitError, refusal
+from dialin.errors import LimitError, located, refusal
 from dialin.validate import one_of, whole
 
 MAX_PERIOD = 100_000
@@ -46,8 +46,5 @@ def _scheme(name: str, value: Any) -> Automaton:
     schemes = {kind: cls for kind, cls in Automaton.kinds.items() if not issubclass(cls, System)}
     settings = {**value, "options": 2, "seed": 0}
     kind = one_of(f"{name}.kind", settings.pop("kind", None), sorted(schemes))
-    try:
-        scheme: Automaton = schemes[kind].from_settings(settings)
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from error
-    return scheme
+    with located(name):
+        return schemes[kind].from_settings(settings)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from dialin.errors import located
 from dialin.experiments.simulation import REPLICATIONS, Experiment
-from dialin.experiments.variants import located
 from dialin.ground.documents import Section, read_document
 from dialin.ground.files import FilePath
 

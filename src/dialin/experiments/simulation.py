@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from dialin.automata.seeds import replication_seeds
+from dialin.errors import located
 from dialin.experiments.batches import Batch, Tally, batch_size, split
 from dialin.experiments.checkpoint import open_checkpoint
 from dialin.experiments.comparison import Cell, Comparison
 from dialin.experiments.recipes import environment_variants, learner_variants
 from dialin.experiments.running import Where, open_executor, run_in_order
-from dialin.experiments.variants import MAX_VARIANTS, located
+from dialin.experiments.variants import MAX_VARIANTS
 from dialin.ground.files import FilePath
 from dialin.validate import whole
 

@@ -4,12 +4,11 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from dialin.contract import Plain
-from dialin.errors import InputError, refusal
+from dialin.errors import InputError, located, refusal
 from dialin.validate import whole
 
 MAX_VARIANTS = 10_000
@@ -29,15 +28,6 @@ class Variant(Generic[T]):
     @property
     def label(self) -> str:
         return self.name + _spell(self.point)
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Put a place in front of any refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{place}: {error}") from error
 
 
 def spread(

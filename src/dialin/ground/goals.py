@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dialin.errors import InputError, refusal
+from dialin.errors import located, refusal
 from dialin.ground.quantities import Quantity, check_quantity
 from dialin.validate import positive, whole
 
@@ -85,10 +85,8 @@ def parse_tolerance(tolerance: object, unit: str = "") -> Tolerance:
     """Read a number in `unit`, a quantity that converts to it, or a percentage."""
     given = check_quantity("tolerance", tolerance)
     relative = given.unit == "%"
-    try:
+    with located("tolerance must be in the target's unit"):
         size = given.to("%" if relative else unit)
-    except InputError as error:
-        raise InputError(f"tolerance must be in the target's unit: {error}") from None
     return Tolerance(positive("tolerance", size), relative)
 
 
