@@ -15,7 +15,7 @@ from dialin.reports.readings import (
     tries_table,
     try_names,
 )
-from dialin.seeking import Result, Seeker, Verdict
+from dialin.seeking import Seeker, Verdict
 from dialin.seeking.result import Change
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def change_blocks(
                 brief=5,
             )
         )
-    if numbers_read(result.history, result.settings.get("metric", "")):
+    if numbers_read(result.history, seeker.metric):
         blocks.append(_chart(seeker, wording, try_names(result, tickets), titles))
     return blocks + ([tries_table(result, wording)] if tickets is None else [])
 
@@ -73,11 +73,10 @@ def bisection_report(
 
 
 def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answer:
-    result = seeker.result()
-    name = wording.name(result.settings.get("metric", ""))
+    result, metric = seeker.result(), seeker.metric
+    name = wording.name(metric)
     after = f"after {count(result.tries_used, 'try', 'tries')}"
     if result.verdict is Verdict.NO_CHANGE:
-        metric = result.settings.get("metric", "")
         level = wording.amount(fmean(numbers_read(result.history, metric).values()), metric)
         same = f"The {name} looks the same at every {wording.setting}: about {level}, {after}."
         advice = f"Check that the measurement depends on the {wording.setting}, or widen the range."
@@ -87,7 +86,7 @@ def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answ
         return Answer(result.message, next="Find out why they cannot be measured.", tone="warn")
     if not result.changes:
         return Answer(f"No change in the {name} shows yet, {after}.", next=more)
-    steps = listing(_step(change, result, wording, titles) for change in result.changes)
+    steps = listing(_step(change, seeker, wording, titles) for change in result.changes)
     sure = f"The chance that it is this very one is {chance(result.confidence)}, {after}."
     if result.verdict is Verdict.SEVERAL_CHANGES:
         sure = (
@@ -104,8 +103,8 @@ def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answ
     return Answer(f"So far, the {name} seems to go {steps}.", sure, more)
 
 
-def _step(change: Change, result: Result, wording: Wording, titles: Mapping[Any, str]) -> str:
-    metric = result.settings.get("metric", "")
+def _step(change: Change, seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> str:
+    result, metric = seeker.result(), seeker.metric
     before, after = (
         wording.amount(level, metric, abs(change.size)) for level in (change.before, change.after)
     )
@@ -127,8 +126,7 @@ def _titled(value: Any, wording: Wording, titles: Mapping[Any, str]) -> str:
 
 
 def _chart(seeker: Seeker, wording: Wording, names: list[str], titles: Mapping[Any, str]) -> Chart:
-    result, values = seeker.result(), seeker.axis.values
-    metric = result.settings.get("metric", "")
+    result, values, metric = seeker.result(), seeker.axis.values, seeker.metric
     ranks = {value: rank for rank, value in enumerate(values or ())}
 
     def place(setting: Any) -> float:

@@ -76,8 +76,7 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
 
 
 def _goal(seeker: Seeker, wording: Wording) -> str:
-    settings = seeker.settings()
-    metric = settings.get("metric", "")
+    settings, metric = seeker.settings(), seeker.metric
     name, unit, parts = metric or f"the {wording.outcome}", wording.units.get(metric, ""), []
     if seeker.band:
         parts.append(f"{name} at {band(seeker.band.level, seeker.band.tolerance, unit)}")
@@ -97,11 +96,10 @@ def _facts(seeker: Seeker, wording: Wording) -> list[list[str]]:
     if settings["target"] in _EXTREMES:
         where = "Levels off" if settings["find"] else f"Best {wording.setting}"
     level = "" if result.exact else f" ({settings['confidence']:.0%} interval)"
-    metric = settings.get("metric", "")
     facts = {
         where: _spell_interval(seeker, wording) + level * any(result.interval),
-        f"Expected {wording.name(metric)}": result.response is not None
-        and wording.amount(result.response, metric),
+        f"Expected {wording.name(seeker.metric)}": result.response is not None
+        and wording.amount(result.response, seeker.metric),
         "Set by": len(seeker.limits) > 1 and result.binding,
         "Tries": f"{seeker.tries_used:,} of {seeker.tries:,}",
         "Effort": result.effort_used and wording.spell(result.effort_used),
@@ -163,19 +161,13 @@ def _chart(
     heights += levels if levels or not near else [*curve.low, *curve.high]
     bottom, top = min(heights or curve.middle), max(heights or curve.middle)
     pad = 0.1 * ((top - bottom) or abs(top) or 1)
+    label = "answer" if result.verdict is Verdict.LANDED else "best so far"
     marks: list[Mark] = [
         *goals,
         Band(along, curve.low, curve.high, "fit, 90% band"),
         Line(along, curve.middle),
+        Rule("x", place(result.setting), label, "answer"),
     ]
-    marks.append(
-        Rule(
-            "x",
-            place(result.setting),
-            "answer" if result.verdict is Verdict.LANDED else "best so far",
-            "answer",
-        )
-    )
     marks += measured_points(result, metric, names, place, top + pad / 2)
     caption = f"Measured and fitted {wording.name(metric)}{', near the answer' if near else ''}."
     return Chart(
@@ -205,7 +197,7 @@ def _goal_marks(seeker: Seeker, metric: str) -> tuple[list[Mark], list[float]]:
     """Return the marks of a metric's limits and target, and the heights that they reach."""
     levels = [limit.level for limit in seeker.limits if limit.metric == metric]
     marks: list[Mark] = [Rule("y", level, "limit", "goal") for level in levels]
-    if (aim := seeker.band) and metric == seeker.settings().get("metric", ""):
+    if (aim := seeker.band) and metric == seeker.metric:
         low, high = aim.level - aim.tolerance, aim.level + aim.tolerance
         return [*marks, Span("y", low, high, "target")], [*levels, low, high]
     return marks, levels

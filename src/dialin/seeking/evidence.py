@@ -8,7 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
-from dialin.seeking.outcomes import SKIP, TOO_FAR, Outcome, Reading, reading_of
+from dialin.ground.goals import Limit
+from dialin.seeking.outcomes import SKIP, TOO_FAR, Outcome, Reading, as_number, reading_of
 
 T = TypeVar("T")
 
@@ -108,11 +109,23 @@ class Evidence:
         single = any((column[:, 1] == 1).any() for column in self._columns.values())
         return self._stated is None and not self._varies and not single
 
+    @property
+    def skipped_places(self) -> Floats:
+        return np.asarray(self.places[self.skipped])
+
+    def passed(self, limits: Sequence[Limit]) -> Bools:
+        """Return whether each try met every limit."""
+        met = ~(self.too_far | self.skipped)
+        for limit in limits:
+            readings = self.readings(limit.metric)
+            met[readings.tries] &= limit.holds(readings.values)  # type: ignore[arg-type]
+        return met
+
     def unskipped(self, places: Floats) -> Floats:
         """Return those of `places` that can be measured, or all if none can."""
         if not self.skipped.any():
             return places
-        measurable = ~np.isin(places, self.places[self.skipped])
+        measurable = ~np.isin(places, self.skipped_places)
         return places[measurable] if measurable.any() else places
 
     def runs_within(self, place: float, reach: float) -> float:
@@ -148,9 +161,8 @@ class PerTry(Generic[T]):
 
 
 def _cell(reading: Reading) -> tuple[float, float]:
-    if isinstance(reading, dict):
-        return reading["successes"] / reading["trials"], reading["trials"]
-    return float(reading), isinstance(reading, bool)
+    trials = reading["trials"] if isinstance(reading, dict) else isinstance(reading, bool)
+    return as_number(reading), trials
 
 
 def _tie_chances(readings: Readings) -> Floats:

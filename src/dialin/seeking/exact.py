@@ -98,7 +98,7 @@ class _ExactGoal(Goal):
             guess = self._middle(*max(itertools.pairwise(marks), key=lambda gap: self._width(*gap)))
         elif not self.axis.discrete:
             guess = self._step_across(guess, low, high)
-        taken = {*self.evidence.places[self.evidence.skipped], *busy}
+        taken = {*self.evidence.skipped_places, *busy}
         return self.axis.nearest_open(guess, taken, low, high)
 
     def _step_across(self, guess: float, low: float, high: float) -> float:

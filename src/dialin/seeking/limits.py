@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,18 +10,14 @@ import numpy as np
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Limit
 from dialin.seeking import policy, wording
+from dialin.seeking.constraints import Constraints
 from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
-from dialin.seeking.outcomes import TOO_FAR
 from dialin.seeking.policy import quantiles
-from dialin.seeking.response import CRASHES, DRAWS, Aim, Response
+from dialin.seeking.response import DRAWS, chance_of
 from dialin.seeking.result import Result, Verdict
-from dialin.seeking.stretches import APART, Stretches, passed
+from dialin.seeking.stretches import APART, Stretches
 
-_WORSENS = 0.95
-"""The prior chance that a limit gets harder to meet toward the end that is sought."""
-_RARE_CRASH = 0.05
-"""The share of tries that go too far at the boundary."""
 _CLEAN_RUNS = 10
 """How many runs confirm a limit that allows no failure."""
 _MARKS = np.linspace(0, 1, 13) ** 2
@@ -38,48 +33,6 @@ _BOLD = 0.75
 """A full try that is to confirm short ones is at least this likely to be safe."""
 _HARM = 2.0
 """What an answer that breaks a limit loses, where one at the edge gains 1."""
-
-
-class Constraints:
-    """Where some limits hold and tries do not go too far. Metrics are independent."""
-
-    def __init__(
-        self,
-        brief: Brief,
-        evidence: Evidence,
-        limits: Sequence[Limit],
-        crashes: float = _RARE_CRASH,
-        within: tuple[float, float] = Aim.within,
-    ) -> None:
-        self._evidence, self.limits, self.within = evidence, list(limits), within
-        aims = [_aim(limit, brief) for limit in limits]
-        aims.append(Aim(CRASHES, crashes, float(brief.far > 0), 1))
-        self._responses = [
-            Response(replace(aim, within=within), brief, evidence, stream)
-            for stream, aim in enumerate(aims, start=1)
-        ]
-
-    @property
-    def responses(self) -> list[Response]:
-        """One for each limit, and one for crashes once there has been any."""
-        active = self._responses if self._evidence.too_far.any() else self._responses[:-1]
-        return [response.refresh() for response in active]
-
-    def spans(self) -> tuple[Floats, Floats]:
-        """Return the places from which and up to which each response (down) holds."""
-        everywhere = np.full(DRAWS, -np.inf), np.full(DRAWS, np.inf)
-        spans = np.array([response.span() for response in self.responses] or [everywhere])
-        return spans[:, 0], spans[:, 1]
-
-    def hold(self, places: Floats) -> Bools:
-        """Return whether all hold, at each place (down) in each world (across)."""
-        starts, ends = self.spans()
-        return np.asarray(
-            (starts.max(axis=0) <= places[:, None]) & (places[:, None] <= ends.min(axis=0))
-        )
-
-    def passed(self) -> Bools:
-        return passed(self._evidence, self.limits)
 
 
 class _Belief(NamedTuple):
@@ -167,7 +120,7 @@ class LimitsGoal(Goal):
         return wording.barring_outliers(result, responses, self.brief, self.evidence)
 
     def responses(self, metric: str, places: Floats) -> Floats:
-        return next(r for r in self._constraints.responses if r.aim.metric == metric).means(places)
+        return self._constraints.means(metric, places)
 
     @property
     def _constraints(self) -> Constraints:
@@ -268,7 +221,7 @@ class LimitsGoal(Goal):
         # An answer keeps most of its worth for two margins of precision, and then loses it slowly.
         worth = 0.9 / (1 + shortfalls * np.square(shortfalls / 4)) + 2 / (20 + shortfalls)
         worth = safe * (worth + _HARM) - _HARM
-        chances = (safe.sum(axis=1) + 0.5) / (DRAWS + 1)
+        chances = chance_of(safe)
         near = (shortfalls <= 1).sum(axis=1) >= DRAWS * _PROBABLY
         near &= (shortfalls <= 2).sum(axis=1) >= DRAWS * level
         if quantiles(likely, [0.5])[0] == self._deepest:
@@ -339,11 +292,4 @@ class LimitsGoal(Goal):
         return policy.ask_for_more(width / margin, useful, remedy, least=clean)
 
     def _name(self, votes: Ints) -> str | None:
-        return [*map(str, self._constraints.limits), TOO_FAR][votes.argmax()]
-
-
-def _aim(limit: Limit, brief: Brief) -> Aim:
-    rising = _WORSENS if limit.at_most == (brief.find >= 0) else 1 - _WORSENS
-    if brief.increasing is not None:
-        rising = float(brief.increasing)
-    return Aim(limit.metric, limit.level, rising, 1 if limit.at_most else -1)
+        return self._constraints.names[votes.argmax()]

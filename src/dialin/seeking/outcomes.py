@@ -57,16 +57,11 @@ def reading_of(outcome: Any, metric: str) -> Reading:
     return reading
 
 
-def as_counts(reading: Reading) -> tuple[float, float]:
-    """Return (successes, trials); a number is its own value over one trial."""
-    if isinstance(reading, dict):
-        return reading["successes"], reading["trials"]
-    return float(reading), 1.0
-
-
 def as_number(reading: Reading) -> float:
-    successes, trials = as_counts(reading)
-    return successes / trials
+    """Return a number, or the share of trials that passed."""
+    if isinstance(reading, dict):
+        return reading["successes"] / reading["trials"]
+    return float(reading)
 
 
 def _check_reading(name: str, reading: Any) -> Reading:

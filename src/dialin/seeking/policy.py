@@ -96,10 +96,8 @@ def choose_try(
     confirms: Callable[[Floats], Floats] | None = None,
 ) -> Proposal:
     """Choose one of `places`, and an effort. `confirms` is the chance that a try there does."""
-    places, levels = (
-        np.array(list(dict.fromkeys(brief.axis.snap(places)))),
-        _efforts(brief, situation),
-    )
+    places = np.array(list(dict.fromkeys(brief.axis.snap(places))))
+    levels = _efforts(brief, situation)
     places, efforts = np.tile(places, len(levels)), np.repeat(levels, len(places))
     if len(places) == 1:
         return Proposal(float(places[0]), float(efforts[0]))

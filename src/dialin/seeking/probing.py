@@ -33,8 +33,7 @@ class Prober:
             wanted = float(axis.snap(self.start))
         elif not low <= wanted <= high:
             wanted = float(axis.snap(high, -1) if wanted > high else axis.snap(low, 1))
-        skipped = set(evidence.places[evidence.skipped])
-        open_place = axis.nearest_open(wanted, skipped)
+        open_place = axis.nearest_open(wanted, set(evidence.skipped_places))
         self.previous = wanted if open_place is None else open_place
         self.in_flight.append(Proposal(self.previous, proposal.effort))
         return self.in_flight[-1]

@@ -22,9 +22,12 @@ _RIVAL_ODDS = 1 / 3
 """The prior odds that a sceptic gives to a jump right at the answer."""
 _BORNE_OUT = 2.0
 """The Bayes factor by which a setting's own readings must show that it is within a limit."""
-CRASHES = TOO_FAR
-"""The name of the metric that is 1 for a try that went too far."""
 TOLERANCES_IN_A_UNIT = 10
+
+
+def chance_of(holds: Bools) -> Floats:
+    """Return the share of worlds (across) in which each row holds. So few never show 0 or 1."""
+    return np.asarray((holds.sum(axis=1) + 0.5) / (DRAWS + 1))
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Aim:
     """The level that a metric should cross, and what is known of the metric beforehand."""
 
     metric: str
+    """`TOO_FAR` names the one that is 1 for a try that went too far."""
     level: float
     rising: float
     """The prior chance that the metric rises with the setting."""
@@ -148,7 +152,7 @@ class Response:
 
     def _read(self) -> Readings:
         evidence = self._evidence
-        if self.aim.metric != CRASHES:
+        if self.aim.metric != TOO_FAR:
             readings = evidence.readings(self.aim.metric)
         else:
             tries = np.flatnonzero(~evidence.skipped)
@@ -174,7 +178,7 @@ class Response:
             unit, rest, clipped, gain = _scale(aim, readings)
             return NumberModel(brief.axis, law, *shared, aim.level, unit, rest, clipped, gain)
         law = prior.RATE_LIMIT if aim.breaks else prior.RATE_TARGET
-        if aim.metric == CRASHES:
+        if aim.metric == TOO_FAR:
             return RateModel(brief.axis, prior.CRASH, *shared, aim.level, False)
         if self.unprovable:
             return RateModel(brief.axis, law, *shared, 0.0, aim.breaks < 0)
@@ -186,7 +190,7 @@ class Response:
     def _counts_trials(self, readings: Readings) -> bool:
         """Whether readings are so few trials that they cannot be taken as numbers."""
         aim, brief, trials = self.aim, self._brief, readings.trials
-        if self.unprovable or aim.metric == CRASHES:
+        if self.unprovable or aim.metric == TOO_FAR:
             return True
         if not (len(trials) and brief.guess < aim.level < 1 - brief.lapse):
             return False

@@ -8,13 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from dialin.contract import Learner, Plain
-from dialin.errors import InputError, LimitError, refusal
+from dialin.errors import InputError, LimitError, located, refusal
 from dialin.ground.seeds import resolve_seed
 from dialin.seeking.axis import Axis, Setting
 from dialin.seeking.earlier import OutcomeColumns, read_earlier
+from dialin.seeking.effort import check_effort
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import PRECISION, Brief, Goal, Proposal, Situation
-from dialin.seeking.options import SIDES, check_effort, check_rates, parse_wish
+from dialin.seeking.options import SIDES, check_rates, parse_wish
 from dialin.seeking.outcomes import Told, Try, TryWithEffort, check_outcome
 from dialin.seeking.probing import Prober
 from dialin.seeking.result import Curve, Result, Verdict
@@ -84,6 +85,7 @@ class Seeker(Learner[Any]):
         self._effort, self._with_effort = check_effort(effort, budget), effort is not None
         self._exact = None if exact is None else flag("exact", exact)
         self.band, self.limits, self.units = wish.band, wish.limits, wish.units
+        self.metric = wish.metric
         self.metrics, self.options = tuple(filter(None, wish.units)), axis.values
         usual_tries = 300 if wish.feature == "change" else 30
         self.tries = whole(
@@ -230,10 +232,8 @@ class Seeker(Learner[Any]):
         """
         checked = []
         for place, at, measured in read_earlier(earlier, self.axis, self.metrics, setting, outcome):
-            try:
+            with located(place):
                 checked.append(self._check(at, measured, earlier=True))
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
         self._check_room(len(checked))
         self._history[self._earlier : self._earlier] = checked
         self._earlier += len(checked)
@@ -310,7 +310,7 @@ class Seeker(Learner[Any]):
     @classmethod
     def _upgrade(cls, state: Plain) -> Plain:
         """Version 2 only added settings, and efforts."""
-        return state | {"version": 2}
+        return state
 
     def _refit(self) -> None:
         # A short try that repeats itself does not show that a full one would.

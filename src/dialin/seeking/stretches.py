@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dialin.ground.arrays import Bools, Floats
+from dialin.ground.arrays import Floats
 from dialin.ground.goals import Limit
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Proposal
@@ -30,15 +30,6 @@ _RECOVERY = 0.7
 """A miss counts as less if it is under this share of a shallower one."""
 
 
-def passed(evidence: Evidence, limits: Sequence[Limit]) -> Bools:
-    """Return whether each try met every limit."""
-    met = ~(evidence.too_far | evidence.skipped)
-    for limit in limits:
-        readings = evidence.readings(limit.metric)
-        met[readings.tries] &= limit.holds(readings.values)  # type: ignore[arg-type]
-    return met
-
-
 class Stretches:
     """What the tries so far show, with no curve."""
 
@@ -46,7 +37,7 @@ class Stretches:
         self._brief, self._evidence, self._limits = brief, evidence, limits
         self._side = brief.find or 1
         self._depths = self._side * brief.axis.snap(evidence.places, -self._side)
-        self.passed = passed(evidence, limits)
+        self.passed = evidence.passed(limits)
         self.witnesses = np.sort(self._depths[self.passed & (evidence.efforts == 1)])
         """The depths of the tries that met every limit at full effort."""
         self._failures = np.sort(self._depths[~self.passed & ~evidence.skipped])

@@ -10,12 +10,12 @@ from dialin.errors import InputError
 from dialin.ground.arrays import Bools, Floats
 from dialin.ground.goals import Band
 from dialin.seeking import policy, wording
+from dialin.seeking.constraints import Constraints
 from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
-from dialin.seeking.limits import Constraints
 from dialin.seeking.outcomes import Outcome, reading_of
 from dialin.seeking.policy import quantiles
-from dialin.seeking.response import DRAWS, TOLERANCES_IN_A_UNIT, Aim, Response
+from dialin.seeking.response import TOLERANCES_IN_A_UNIT, Aim, Response, chance_of
 from dialin.seeking.result import Result, Verdict
 
 _FEWEST_TRIES = 3
@@ -47,7 +47,7 @@ class _Belief(NamedTuple):
 
     @property
     def chances(self) -> Floats:
-        return np.asarray((self.in_band.sum(axis=1) + 0.5) / (DRAWS + 1))
+        return chance_of(self.in_band)
 
 
 class TargetGoal(Goal):

@@ -15,7 +15,7 @@ from dialin.seeking.axis import Setting
 from dialin.seeking.changes import model, policy
 from dialin.seeking.changes.inference import Posterior
 from dialin.seeking.changes.wording import Wording
-from dialin.seeking.evidence import Evidence
+from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
 from dialin.seeking.result import Change, Result, Verdict
 
@@ -57,7 +57,7 @@ class ChangeGoal(Goal):
             raise InputError("target='change' needs values, or low and high with integer or step")
         self._metric, self._unit, self._tolerance = metric, unit, tolerance
         self._last = int(self.axis.ranks(self.axis.high))
-        self._fitted: tuple[int, _Fit] | None = None
+        self._fit = PerTry(evidence, self._fit_anew)
 
     def propose(self, situation: Situation) -> Proposal:
         fit, flying = self._fit(), self.axis.ranks(situation.in_flight)
@@ -138,11 +138,6 @@ class ChangeGoal(Goal):
         below = fit.posterior.states(self.axis.ranks(places)).sum(axis=(1, 2)).cumsum(axis=1)
         levels = fit.posterior.steps.levels[(below[:, :-1, None] < _WORLDS).sum(axis=1)]
         return np.where(len(fit.readings), levels, np.nan)
-
-    def _fit(self) -> _Fit:
-        if self._fitted is None or self._fitted[0] != len(self.evidence):
-            self._fitted = len(self.evidence), self._fit_anew()
-        return self._fitted[1]
 
     def _fit_anew(self) -> _Fit:
         evidence, read = self.evidence, self.evidence.readings(self._metric)

@@ -7,15 +7,15 @@ import numpy as np
 
 from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.ground.goals import Tolerance
-from dialin.seeking.evidence import Evidence, Readings
+from dialin.seeking.constraints import Constraints
+from dialin.seeking.evidence import Evidence, PerTry, Readings
 from dialin.seeking.goal import Brief
 from dialin.seeking.inference import Posterior
-from dialin.seeking.limits import Constraints
 from dialin.seeking.peaks import likelihood
 from dialin.seeking.peaks.model import Family, Worlds
 from dialin.seeking.peaks.sites import Sites, gather
 from dialin.seeking.policy import quantiles
-from dialin.seeking.response import DRAWS
+from dialin.seeking.response import DRAWS, chance_of
 
 _COARSE, _FINE = np.linspace(0, 1, 25), np.linspace(0.005, 0.995, 20)
 _KNEE_PRECISION = 0.5
@@ -46,8 +46,7 @@ class Belief(NamedTuple):
 
     @property
     def chances(self) -> Floats:
-        """Of being good, within what so many worlds can show."""
-        return np.asarray((self.good.sum(axis=1) + 0.5) / (DRAWS + 1))
+        return chance_of(self.good)
 
 
 class Landscape:
@@ -67,11 +66,16 @@ class Landscape:
         self._model = likelihood.PeakModel(self.family, self._gather)
         self._posterior = Posterior(self._model, brief.seed, DRAWS)
         self._departures = np.random.default_rng(brief.seed).standard_normal((64, DRAWS))
-        self._believed: tuple[int, Belief] | None = None
+        self.belief = PerTry(evidence, self._believe)
 
     @property
     def readings(self) -> Readings:
         return self._evidence.readings(self._objective.metric)
+
+    @property
+    def passed(self) -> Floats:
+        """The places of the tries that met every limit."""
+        return np.asarray(self._evidence.places[self._evidence.passed(self._limits.limits)])
 
     @property
     def horizon(self) -> float:
@@ -82,17 +86,11 @@ class Landscape:
         axis, sites, tried = self._brief.axis, self.sites, self._evidence.places
         if axis.bounded:
             return axis.high
-        passed = tried[self._limits.passed()].max(initial=axis.low)
+        passed = self.passed.max(initial=axis.low)
         heights = sites.heights[: sites.places.searchsorted(passed) + 1]
         good = sites.places[np.argmax(heights >= heights.max() - sites.unit)]
         beyond = axis.snap(axis.origin + _OVERSHOOT * (good - axis.origin), 1)
         return float(max(beyond, tried.max()))
-
-    def belief(self) -> Belief:
-        if self._believed is None or self._believed[0] != len(self._evidence):
-            self._learn()
-            self._believed = len(self._evidence), self._judge(self._candidates())
-        return self._believed[1]
 
     def draw(self, places: Floats) -> tuple[Floats, Floats]:
         """Return each world's heights, with settings' own departures, and a reading's variance."""
@@ -116,7 +114,7 @@ class Landscape:
         first = Readings._make(column[:count] for column in self.readings)
         return gather(first, self._objective.sign, self._objective.tolerance, self._exact)
 
-    def _learn(self) -> None:
+    def _believe(self) -> Belief:
         tries = self.readings.tries
         warm = max(int(tries.searchsorted(self._evidence.earlier)), 1)
         self._posterior.update(np.arange(warm, len(tries) + 1.0))
@@ -124,6 +122,7 @@ class Landscape:
         self._worlds = Worlds._make(field[draws] for field in self._posterior.worlds)
         curves = self.family.curves(self._worlds, self.sites.places)
         self._tops, self._fit = curves.max(axis=0), likelihood.fit(self._worlds, self.sites, curves)
+        return self._judge(self._candidates())
 
     def _candidates(self) -> Floats:
         """Cover the range coarsely, and finely near the likely answers and the best sites."""
@@ -146,7 +145,7 @@ class Landscape:
         evidence, allowed = self._evidence, self._limits.hold(places)
         if self._exact:
             allowed[np.isin(places, evidence.places)] = False
-            allowed[np.isin(places, evidence.places[self._limits.passed()])] = True
+            allowed[np.isin(places, self.passed)] = True
         allowed[np.isin(places, evidence.places[evidence.skipped | evidence.too_far])] = False
         usable = np.where(allowed, heights, -np.inf)
         best, answers = scale.outcomes(usable.max(axis=0)), usable.argmax(axis=0)

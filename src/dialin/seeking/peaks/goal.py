@@ -9,14 +9,14 @@ from scipy.special import ndtri
 from dialin.ground.arrays import Bools, Floats
 from dialin.ground.goals import Limit
 from dialin.ground.spelling import quantity
+from dialin.seeking.constraints import Constraints
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
-from dialin.seeking.limits import Constraints, LimitsGoal
-from dialin.seeking.outcomes import TOO_FAR
+from dialin.seeking.limits import LimitsGoal
 from dialin.seeking.peaks import policy
 from dialin.seeking.peaks.belief import Belief, Landscape, Objective
 from dialin.seeking.peaks.sites import MOST_SITES
-from dialin.seeking.policy import ask_for_more, quantiles
+from dialin.seeking.policy import ask_for_more, central
 from dialin.seeking.result import Result, Verdict
 from dialin.seeking.wording import spell
 
@@ -89,11 +89,8 @@ class PeakGoal(Goal):
         return Proposal(float(places[np.where(self._measurable(places), gains, -2).argmax()]))
 
     def conclude(self) -> Result:
-        axis, sure, readings = (
-            self.axis,
-            self.brief.confidence,
-            len(self._landscape.readings.places),
-        )
+        axis, sure = self.axis, self.brief.confidence
+        readings = len(self._landscape.readings.places)
         if self._seems_infeasible():
             result = self._feasibility.conclude()
             if result.verdict is Verdict.OUT_OF_REACH:
@@ -104,11 +101,8 @@ class PeakGoal(Goal):
             )
         belief = self._landscape.belief()
         best = self._recommend(belief)
-        place, confidence, response = (
-            belief.places[best],
-            float(belief.chances[best]),
-            self._response(belief, best),
-        )
+        place, confidence = belief.places[best], float(belief.chances[best])
+        response = self._response(belief, best)
         enough = self._exact or readings >= _FEWEST_READINGS
         if confidence >= sure and enough and self._unchecked(place) is None:
             verdict, more, message = Verdict.LANDED, None, self._landed(place, response)
@@ -119,7 +113,7 @@ class PeakGoal(Goal):
             )
             verdict = Verdict.NEEDS_MORE
             message = f"The best so far is {spell(axis.setting(place))}. {message}"
-        low, high = quantiles(belief.places[belief.answers], [(1 - sure) / 2, (1 + sure) / 2])
+        low, high = central(belief.places[belief.answers], sure)
         interval = axis.setting(low), axis.setting(high)
         return Result(
             axis.setting(place), interval, confidence, verdict, message, more, response=response
@@ -149,7 +143,7 @@ class PeakGoal(Goal):
 
     def responses(self, metric: str, places: Floats) -> Floats:
         if metric != self._objective.metric:
-            return next(r for r in self._limits.responses if r.aim.metric == metric).means(places)
+            return self._limits.means(metric, places)
         if not len(self._landscape.readings.places):
             return np.full((len(places), 1), np.nan)
         self._landscape.belief()
@@ -162,11 +156,11 @@ class PeakGoal(Goal):
         return bool(nothing_read or empty.mean() > 0.7)
 
     def _measurable(self, places: Floats) -> Bools:
-        skipped = self.evidence.places[self.evidence.skipped]
+        skipped = self.evidence.skipped_places
         return np.asarray((places <= self._landscape.horizon) & ~np.isin(places, skipped))
 
     def _passed(self, places: Floats) -> Bools:
-        return np.isin(places, self.evidence.places[self._limits.passed()])
+        return np.isin(places, self._landscape.passed)
 
     def _recommend(self, belief: Belief) -> int:
         """Prefer a sure setting that was tried; then, of the likeliest, the best placed."""
@@ -264,8 +258,7 @@ class PeakGoal(Goal):
         starts, ends = self._limits.spans()
         peaks = belief.places[belief.heights.argmax(axis=0)]
         broken = ((peaks < starts) | (peaks > ends)).mean(axis=1)
-        names = [*map(str, self._limits.limits), TOO_FAR]
-        return names[broken.argmax()] if broken.max() > 0.5 else None
+        return self._limits.names[broken.argmax()] if broken.max() > 0.5 else None
 
     def _spell(self, outcome: float) -> str:
         objective = self._objective
