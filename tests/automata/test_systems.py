@@ -134,7 +134,7 @@ def test_expected_penalty_of_play_with_any_period(length):
         (lambda: Periodic([[0.2, 1.2]]), "row 1, column 2 must be from 0 to 1; got 1.2"),
         (lambda: Periodic([[0.2, np.nan]]), "column 2"),
         (lambda: Periodic([[0.2, 0.3], [0.1]]), "all of one length"),
-        (lambda: Periodic([["0.2", "0.3"]]), "rows of numbers"),
+        (lambda: Periodic([["0.2", "0.3"]]), "real numbers"),
         (lambda: Periodic([0.2]), "number of options"),
         (lambda: automata.Switching(np.eye(2), [[0.5, 0.4], [0, 1]]), "switch in row 1 must sum"),
         (lambda: automata.ManyValued([[1], [np.inf]], [[1], [1]]), "finite"),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dialin.errors import refusal
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Floats, real_array
 from dialin.ground.chances import as_chances
 from dialin.validate import whole
 
@@ -16,13 +16,10 @@ def count(name: str, value: Any) -> int:
 
 def number_table(name: str, value: Any) -> Floats:
     """Accept rows of equal length; a flat list is one row."""
-    try:
-        table = np.array(value, ndmin=2)
-    except ValueError:
-        table = np.array(None)
-    if table.ndim != 2 or table.dtype.kind not in "biuf" or not table.shape[1]:
+    table = np.array(real_array(name, value), ndmin=2)
+    if table.ndim != 2 or not table.shape[1]:
         raise refusal(name, value, "rows of numbers, all of one length")
-    return np.ascontiguousarray(table, np.float64)
+    return table
 
 
 def probability_table(name: str, value: Any, *, missing: bool = False) -> Floats:

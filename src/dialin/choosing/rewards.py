@@ -9,9 +9,9 @@ import numpy as np
 
 from dialin.errors import refusal
 from dialin.ground.arrays import Floats
-from dialin.validate import between, k_of_n, whole
+from dialin.validate import MAX_TRIALS, between, k_of_n, whole
 
-MAX_REWARD, MAX_COUNT = 1e100, 10**15
+MAX_REWARD = 1e100
 Reward = float | Sequence[int] | Mapping[str, float]
 
 
@@ -51,7 +51,7 @@ def read_reward(reward: Any) -> Tally:
         return Tally(between("reward", reward, -MAX_REWARD, MAX_REWARD))
     if set(reward) - {"sd"} != {"mean", "count"}:
         raise refusal("reward", reward, "a number, (k, n), or {'mean': ..., 'count': ...}")
-    if not (count := whole("the count", reward["count"], 0, MAX_COUNT)):
+    if not (count := whole("the count", reward["count"], 0, MAX_TRIALS)):
         return Tally(0.0, 0.0)
     mean = between("the mean", reward["mean"], -MAX_REWARD, MAX_REWARD)
     if reward.get("sd") is None or count == 1:  # The sd of one value is NULL or NaN in a report.
@@ -61,7 +61,7 @@ def read_reward(reward: Any) -> Tally:
     )
 
 
-def read_table(
+def _read_numbers(
     name: str, table: Any, row_shape: tuple[int, ...], least: float, most: float
 ) -> Floats:
     """Check a column, or a table with rows of this shape. NaN passes."""
@@ -86,15 +86,15 @@ def read_columns(rewards: Any, counts: Any, row_shape: tuple[int, ...]) -> Talli
     Means that are all a whole number of successes over their counts are k of n too.
     """
     if counts is None and not row_shape and _has_rows(rewards):
-        successes, counts = read_table("rewards", rewards, (2,), 0, MAX_COUNT).T
+        successes, counts = _read_numbers("rewards", rewards, (2,), 0, MAX_TRIALS).T
         if not (successes <= counts).all() or (successes % 1).any():
             raise refusal("rewards", rewards, "pairs (k, n) of whole numbers, with k at most n")
         rewards = successes / np.maximum(counts, 1)
-    means = read_table("rewards", rewards, row_shape, -MAX_REWARD, MAX_REWARD)
+    means = _read_numbers("rewards", rewards, row_shape, -MAX_REWARD, MAX_REWARD)
     sizes = (
         np.ones(means.shape)
         if counts is None
-        else read_table("counts", counts, row_shape, 0, MAX_COUNT)
+        else _read_numbers("counts", counts, row_shape, 0, MAX_TRIALS)
     )
     if sizes.shape != means.shape:
         raise refusal("the number of counts", len(sizes), f"that of rewards, {len(means)}")

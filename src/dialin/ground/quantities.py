@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from dialin.errors import InputError, refusal
+from dialin.errors import InputError, located, refusal
 from dialin.validate import finite
 
 _MULTIPLES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
@@ -97,10 +97,8 @@ def check_quantity(name: str, value: object) -> Quantity:
 def parse_quantity(name: str, text: str) -> Quantity:
     """Read text that is one number, with or without a unit."""
     if match := QUANTITY.fullmatch(" ".join(text.split())):
-        try:
+        with located(f"{name} must be one number"):
             return from_match(match)
-        except InputError as error:
-            raise InputError(f"{name} must be one number: {error}") from None
     raise refusal(name, text, "a number, such as 200, 1.5k, 50ms or 1%")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dialin.errors import refusal
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Floats, real_array
 
 
 def from_toolbox(transitions: Any, rewards: Any) -> tuple[Any, Any]:
@@ -39,17 +39,6 @@ def standard_form(transitions: Any, rewards: Any) -> tuple[Any, Floats]:
 
 def is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
-
-
-def real_array(name: str, value: Any) -> Floats:
-    listed = isinstance(value, np.ndarray) and value.dtype == object
-    try:
-        array = np.asarray(value.tolist() if listed else value)
-    except ValueError as error:
-        raise refusal(name, value, "an array whose rows are equally long") from error
-    if array.dtype.kind not in "biuf":
-        raise refusal(name, value, "an array of real numbers")
-    return array.astype(np.float64, "C", copy=not array.flags.behaved)
 
 
 def _dense(name: str, value: Any) -> Floats:

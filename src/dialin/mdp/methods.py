@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike
 
 from dialin.compiled import rule
 from dialin.errors import refusal
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Floats, Ints, real_array
 from dialin.mdp.bellman import back_up, start_greedy
-from dialin.mdp.forms import real_array
 from dialin.mdp.improvement import PolicyEvaluation
 from dialin.mdp.memory import require_memory
 from dialin.mdp.process import MAX_REWARD, Process

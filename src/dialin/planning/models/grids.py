@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dialin.errors import InputError, refusal
-from dialin.ground.arrays import Floats, Ints
+from dialin.ground.arrays import Floats, Ints, real_array
 from dialin.ground.keywords import call_with
 from dialin.ground.knob import Knob
 from dialin.planning.models.limits import MAX_POINTS
@@ -56,13 +56,9 @@ def as_json(name: str, content: object) -> str:
 
 
 def as_numbers(name: str, values: Any) -> Floats:
-    try:
-        numbers = np.asarray(values)
-    except ValueError:
-        raise refusal(name, values, "numbers in rows of equal length") from None
-    if numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
+    if not np.isfinite(numbers := real_array(name, values)).all():
         raise refusal(name, values, "finite numbers")
-    return numbers.astype(float)
+    return numbers.copy()
 
 
 def as_grid(name: str, values: Grid) -> Floats:
