@@ -199,7 +199,7 @@ class ExactLimitsGoal(_ExactGoal):
     """Answers with the deepest setting that passed, once the next one has failed."""
 
     def conclude(self) -> Result:
-        tries, axis, side = self._tries(), self.axis, self.brief.find or 1
+        tries, axis, side = self._tries(), self.axis, self.brief.side
         over = self._next(tries, ()) is None
         if (edge := self._edge(tries)) is None:
             worst = tries.misses.max(axis=0)[::side]
@@ -225,10 +225,10 @@ class ExactLimitsGoal(_ExactGoal):
         if place is not None or (edge := self._edge(tries)) is None:
             return place
         stretches = Stretches(self.brief, self.evidence, self._bounds)
-        return stretches.untried((self.brief.find or 1) * tries.places[edge])
+        return stretches.untried(self.brief.side * tries.places[edge])
 
     def _toward_edge(self, tries: _Tries, in_flight: Sequence[float]) -> float | None:
-        side, count = self.brief.find or 1, len(tries.places)
+        side, count = self.brief.side, len(tries.places)
         if (edge := self._edge(tries)) is None:
             misses = tries.misses.max(axis=0)[::side]
             if not count or misses[0] == misses.min() or self.brief.increasing is not None:
@@ -265,7 +265,7 @@ class ExactLimitsGoal(_ExactGoal):
 class ExactTargetGoal(_ExactGoal):
     """Answers with the setting that came nearest to the target."""
 
-    def __init__(self, brief: Brief, evidence: Evidence, band: Band, metric: str = "") -> None:
+    def __init__(self, brief: Brief, evidence: Evidence, band: Band, metric: str) -> None:
         super().__init__(brief, evidence, [Limit(metric, True, band.level)])
         self._band = band
 

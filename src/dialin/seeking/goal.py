@@ -37,6 +37,11 @@ class Brief:
     roams: bool = True
     """Whether tries far from the likeliest answer are allowed, to check that none will do."""
 
+    @property
+    def side(self) -> int:
+        """The end that limits push toward: the high one, unless the user named the other."""
+        return self.find or 1
+
     def margin(self, place: float, exact: bool = False) -> float:
         """Return how far from an edge near `place` an answer may be."""
         axis, precision = self.axis, min(self.precision or PRECISION, _VERY_EDGE if exact else 1)

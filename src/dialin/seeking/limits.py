@@ -55,7 +55,7 @@ class LimitsGoal(Goal):
         super().__init__(brief, evidence)
         self._stretches = PerTry(evidence, partial(Stretches, brief, evidence, limits))
         self._fitted = Constraints(brief, evidence, limits)
-        self._side = brief.find or 1
+        self._side = brief.side
         self._shallowest, self._deepest = sorted(self._side * end for end in self.axis.ends)
         self._belief = PerTry(evidence, self._weigh_answers)
 

@@ -38,7 +38,7 @@ class TryWithEffort(NamedTuple):
 Told = Try | TryWithEffort
 
 
-def check_outcome(outcome: Any, metrics: Sequence[str] = ()) -> Outcome:
+def check_outcome(outcome: Any, metrics: Sequence[str]) -> Outcome:
     """Return an outcome's plain form, keeping only the `metrics` that are needed."""
     if isinstance(outcome, str) and outcome in (TOO_FAR, SKIP):
         return outcome

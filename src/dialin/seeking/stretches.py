@@ -35,7 +35,7 @@ class Stretches:
 
     def __init__(self, brief: Brief, evidence: Evidence, limits: Sequence[Limit]) -> None:
         self._brief, self._evidence, self._limits = brief, evidence, limits
-        self._side = brief.find or 1
+        self._side = brief.side
         self._depths = self._side * brief.axis.snap(evidence.places, -self._side)
         self.passed = evidence.passed(limits)
         self.witnesses = np.sort(self._depths[self.passed & (evidence.efforts == 1)])

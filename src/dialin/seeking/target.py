@@ -53,7 +53,7 @@ class _Belief(NamedTuple):
 class TargetGoal(Goal):
     """Answers with the setting that most worlds put in the band."""
 
-    def __init__(self, brief: Brief, evidence: Evidence, band: Band, metric: str = "") -> None:
+    def __init__(self, brief: Brief, evidence: Evidence, band: Band, metric: str) -> None:
         super().__init__(brief, evidence)
         self._band, self._metric = band, metric
         rising = 0.5 if brief.increasing is None else float(brief.increasing)

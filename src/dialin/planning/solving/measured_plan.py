@@ -156,10 +156,10 @@ class MeasuredPlan(Plan[MeasuredModel]):
             "chance": self.chances[1:].ravel(),
         }
 
-    def closed_loop(self, tries_left: int | None = None) -> tuple["csr_array", Ints]:
+    def closed_loop(self) -> tuple["csr_array", Ints]:
         """Return the chances of passing between states outside the band, and their flat indices.
 
-        Every step takes the move for `tries_left`, so the rows fall short of 1 by the chance of a
+        Every step takes the first try's move, so the rows fall short of 1 by the chance of a
         hit or of leaving the grid. This is the one answer that builds a matrix between states.
         """
         from scipy.sparse import csr_array
@@ -172,7 +172,7 @@ class MeasuredPlan(Plan[MeasuredModel]):
         states = np.flatnonzero(missed)
         entries = states.size * model.outcomes * len(model.conditions)
         require_room(f"the closed loop over {states.size:,} states", 8 * entries)
-        actions = self.policy[self._tries_left(tries_left)].ravel()[states]
+        actions = self.policy[-1].ravel()[states]
         successors, chances, hits = model.successors(states, actions)
         chances = np.where(hits, 0, chances)
         rows = np.repeat(np.arange(states.size), chances.shape[1])
