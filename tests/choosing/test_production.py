@@ -229,6 +229,24 @@ def test_a_context_reads_the_same_whatever_was_told_before():
     assert chooser.segments == [{"member": "1"}, {"member": "true"}]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["probabilities", "probability_table", "schedule", "ask"])
+def test_a_misspelt_field_is_warned_of_and_a_further_one_is_not(method):
+    def query(context):
+        if method == "probability_table":
+            return chooser.probability_table([0], [context])
+        return getattr(chooser, method)(context=context)
+
+    chooser = Chooser(["a", "b"], seed=0)
+    query({"device": "phone"})
+    chooser.tell("a", 1, context={"device": "phone"})
+    for sound in (None, {}, {"device": "watch"}, {"device": None, "country": "de"}):
+        query(sound)
+    with pytest.warns(UserWarning, match="'devcie'.*did you mean 'device'") as caught:
+        query({"devcie": "phone"})
+    assert caught[0].filename == __file__
+
+
 def test_the_floor_holds_for_what_is_on_offer():
     chooser = Chooser(list("abc"), min_share=0.1, seed=0)
     chooser.tell_many(list("abc"), [(9000, 10_000), (1000, 10_000), (500, 10_000)], at=[0] * 3)

@@ -127,7 +127,7 @@ class Chooser(Learner[Option]):
         seasonal = self._model.seasonal
         time, slot = seasonal.slot_of(self.clock.read(at)), seasonal.slot
         offered = None if available is None else self._options.offered(available)
-        self._asked_for = () if context is None else self._contexts.read(context)
+        self._asked_for = () if context is None else self._contexts.look_up(context)
         odds = self._chances(time, self._asked_for, offered)
         self.clock.asked(time, at)
         window = slot and plain and self.clock.window(at, time, slot)
@@ -190,14 +190,17 @@ class Chooser(Learner[Option]):
     ) -> dict[Option, float]:
         """Return the probability that `ask` would choose each option. Nothing changes."""
         offered = None if available is None else self._options.offered(available)
-        chances = self._chances(self.clock.read(at), self._contexts.read(context), offered)[0]
+        chances = self._chances(self.clock.read(at), self._contexts.look_up(context), offered)[0]
         return {option: chances[self._options.places[option]] for option in self.options}
 
     def probability_table(
         self, at: ArrayLike, contexts: Iterable[Context | None] = (None,)
     ) -> Floats:
         """Return `probabilities` by context, time and option, for deciding elsewhere."""
-        times, keys = self.clock.read_many(at)[0].tolist(), list(map(self._contexts.read, contexts))
+        times, keys = (
+            self.clock.read_many(at)[0].tolist(),
+            list(map(self._contexts.look_up, contexts)),
+        )
         table = [[self._chances(time, key, None)[0] for time in times] for key in keys]
         active = self._options.active
         return np.reshape(table, (len(keys), len(times), len(active)))[..., active]
@@ -279,7 +282,9 @@ class Chooser(Learner[Option]):
 
     def schedule(self, context: Context | None = None) -> Schedule:
         """Return the best option at each phase of the main cycle's next turn."""
-        return make_schedule(self._model, self._options, self._contexts.read(context), self._sign)
+        return make_schedule(
+            self._model, self._options, self._contexts.look_up(context), self._sign
+        )
 
     def summary(self) -> Plain:
         def plain(moment: float | datetime) -> float | str:

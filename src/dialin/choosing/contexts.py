@@ -1,5 +1,6 @@
 """Contexts as users give them, numbered as segments."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -39,6 +40,21 @@ class Contexts:
         self.check_room([key])
         if key in self.segments and len(self._keys) < 2 * MAX_SEGMENTS:
             self._keys[_spelling(context)] = key
+        return key
+
+    def look_up(self, context: Any) -> Key:
+        """Check a context to decide for, and warn of an untold field in place of a known one.
+
+        That is no error, as a program may bring in a field at any time, and asks before it tells.
+        """
+        if (key := self.read(context)) not in self.segments:
+            untold = [name for name, _ in key if name not in self.fields]
+            if untold and (absent := [name for name in self.fields if name not in context]):
+                warnings.warn(
+                    f"no reward was told with the context field {untold[0]!r}, so it is ignored; "
+                    f"did you mean {' or '.join(map(repr, absent))}?",
+                    stacklevel=3,
+                )
         return key
 
     def read_columns(self, columns: Any, rows: int) -> tuple[list[Key], Ints]:
