@@ -12,6 +12,7 @@ import pytest
 import dialin.client
 from dialin import DialinError, InputError, Study
 from dialin.client import Client
+from dialin.client.servers import Servers
 from dialin.server import create_app, listen, local
 
 BANNER = {"kind": "chooser", "settings": {"options": ["plain", "bold"]}}
@@ -80,7 +81,7 @@ def test_a_client_and_a_chooser_mean_the_same_segment(server, store, given, same
 def test_draws_follow_the_period_and_then_the_mean(monkeypatch):
     rows = [[0.8, 0.2, 0], [0, 0.4, 0.6]]
     table = {"options": [*"abc"], "start": 100, "step": 10, "probabilities": rows, "segments": []}
-    monkeypatch.setattr(dialin.client._Servers, "send", lambda *_: table)
+    monkeypatch.setattr(Servers, "send", lambda *_: table)
     with Client("http://127.0.0.1", "s", **NEVER) as client:
         assert client.expires == 120
         for now, chances in ((109, rows[0]), (110, rows[1]), (120, [0.4, 0.3, 0.3])):
@@ -132,18 +133,18 @@ def test_a_lost_reply_is_not_counted_twice(server, store, monkeypatch):
         send(*arguments)
         raise DialinError("reset")
 
-    send = dialin.client._Servers.send
+    send = Servers.send
     with Client(str(server.base_url), "banner", **NEVER) as client:
         client.tell("bold", 1)
         with monkeypatch.context() as patch:
-            patch.setattr(dialin.client._Servers, "send", lose_reply)
+            patch.setattr(Servers, "send", lose_reply)
             assert not client.flush()
         client.tell("bold", 0)
     assert (totals(store), client.lost, client.last_error) == ((1, 2), 0, None)
 
 
 def test_it_decides_and_keeps_its_counts_while_no_server_answers(serve, store, monkeypatch):
-    monkeypatch.setattr(dialin.client, "_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("dialin.client.servers._TIMEOUT_SECONDS", 0.1)
     with listen("127.0.0.1", 0, protected=False) as silent:
         down = "http://{}:{}".format(*silent.getsockname())
         with pytest.raises(DialinError, match="give options"):

@@ -3,8 +3,6 @@
 It needs only the standard library, and no call waits for the network.
 """
 
-import http.client
-import json
 import logging
 import os
 import random
@@ -13,49 +11,30 @@ import threading
 import time
 import weakref
 from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote, urlsplit
 
+from dialin.client.servers import RefusedError, Servers
+from dialin.client.table import Context, Option, Table, segment_of
 from dialin.errors import DialinError, refusal
-from dialin.ground.categories import category
 from dialin.validate import between, k_of_n, positive, whole
-
-Option = str | int
-Context = Mapping[str, Any]
 
 MAX_PENDING = 100_000
 """The sums that are kept while no server answers: one for each option, segment and period."""
 
 _COUNTS_A_POST = 500
 _RETRY_SECONDS = 20 * 3_600  # The server forgets a key after a day.
-_TIMEOUT_SECONDS = 10
 _MAX_REWARD = 1e40
 
 _log = logging.getLogger(__name__)
-
-
-class _Table(NamedTuple):
-    """For each segment, rows of running sums: one for each period, then one for their mean."""
-
-    options: list[Option]
-    start: float
-    step: float
-    periods: int
-    pooled: list[list[float]]
-    segments: dict[frozenset[tuple[str, str]], list[list[float]]]
 
 
 class _Post(NamedTuple):
     sequence: int
     counts: list[dict[str, Any]]
     made: float
-
-
-class _RefusedError(DialinError):
-    """The server will never take this request."""
 
 
 class Client:
@@ -86,7 +65,7 @@ class Client:
         refresh_every: float = 60,
         step: int = 3_600,
     ) -> None:
-        self._servers = _Servers([url] if isinstance(url, str) else url, study, token)
+        self._servers = Servers([url] if isinstance(url, str) else url, study, token)
         self._post_every = positive("post_every", post_every)
         self._refresh_every = positive("refresh_every", refresh_every)
         self._step = whole("step", step, least=1, limit=86_400)
@@ -100,7 +79,7 @@ class Client:
         if isinstance(options, str):
             raise refusal("options", options, "a list of options")
         if options := list(options):
-            self._table = _Table(options, 0, 1, 0, _running_sums([[1] * len(options)]), {})
+            self._table = Table.even(options)
         elif not self.refresh():
             raise DialinError(f"{self.last_error}; give options to start without a server")
         _CLIENTS.add(self)
@@ -119,16 +98,16 @@ class Client:
             self._ensure_thread()
         table = self._table
         if available is not None:
-            chances = _chances(table, context, available)
+            chances = table.chances(context, available)
             return self._random.choices(list(chances), list(chances.values()))[0]
-        sums = _row(table, context)
+        sums = table.row(context)
         return table.options[bisect(sums, self._random.random() * sums[-1])]
 
     def probabilities(
         self, *, context: Context | None = None, available: Iterable[Option] | None = None
     ) -> dict[Option, float]:
         """Return the probability that `ask` would now choose each option."""
-        return _chances(self._table, context, available)
+        return self._table.chances(context, available)
 
     def tell(
         self,
@@ -153,7 +132,7 @@ class Client:
             trials, total = 1, between("reward", reward, -_MAX_REWARD, _MAX_REWARD)
             squares, binary = total * total, total in (0, 1)
         seconds = time.time() if at is None else _seconds(at)
-        cell = (seconds // self._step * self._step, option, _segment(context or {}))
+        cell = (seconds // self._step * self._step, option, segment_of(context or {}))
         with self._counting:
             if (sums := self._pending.get(cell)) is None:
                 if len(self._pending) >= MAX_PENDING:
@@ -169,7 +148,7 @@ class Client:
         hours = min(24, 24 * self._step / 3_600)
         try:
             reply = self._servers.send("GET", f"probabilities?hours={hours}&step={self._step}")
-            self._table = _table_from(reply)
+            self._table = Table.from_reply(reply)
         except (DialinError, LookupError, TypeError) as error:
             return self._failed(f"cannot fetch probabilities: {error}")
         self._fetched, self.last_error = time.monotonic(), None
@@ -249,11 +228,11 @@ class Client:
         """Return whether the post is settled. If not, the same one must be sent again."""
         try:
             if time.time() > post.made + _RETRY_SECONDS:
-                raise _RefusedError("no server has confirmed them in time")
+                raise RefusedError("no server has confirmed them in time")
             body = {"key": self._key, "sequence": post.sequence, "counts": post.counts}
             reply = self._servers.send("POST", "counts", body)
             refused = [(post.counts[row["index"]], row["detail"]) for row in reply["refused"]]
-        except _RefusedError as error:
+        except RefusedError as error:
             refused = [(count, str(error)) for count in post.counts]
         except (DialinError, LookupError, TypeError) as error:
             return self._failed(f"cannot post counts, and will try again: {error}")
@@ -271,97 +250,10 @@ class Client:
         return False
 
 
-class _Servers:
-    """Follows no redirect and no proxy, so the token goes only where the user said."""
-
-    def __init__(self, urls: Sequence[str], study: str, token: str | None) -> None:
-        try:
-            self._urls = [urlsplit(url) for url in urls]
-            usable = [url.hostname and url.port != 0 and not url.username for url in self._urls]
-        except (AttributeError, ValueError):
-            usable = []
-        if not (usable and all(usable) and {u.scheme for u in self._urls} <= {"http", "https"}):
-            raise refusal("url", "...", "like http://host:8150, with no password in it")
-        if token is not None and not (token.isascii() and token.isprintable()):
-            raise refusal("token", "...", "printable ASCII")
-        self._path = f"/studies/{quote(study, safe='')}/"
-        self._headers = {"Content-Type": "application/json"}
-        if token:
-            self._headers["Authorization"] = f"Bearer {token}"
-        self._first = secrets.randbelow(len(self._urls))
-
-    def send(self, method: str, route: str, body: object = None) -> Any:
-        for _ in self._urls:
-            url = self._urls[self._first]
-            secure = url.scheme == "https"
-            connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-            connection = connect(url.netloc, timeout=_TIMEOUT_SECONDS)
-            try:
-                path = url.path.rstrip("/") + self._path + route
-                connection.request(method, path, json.dumps(body) if body else None, self._headers)
-                response = connection.getresponse()
-                content = response.read()
-                if response.status == 200:
-                    return json.loads(content)
-                why = f"{response.status} {content[:300].decode(errors='replace')}"
-                if response.status in (400, 422):
-                    raise _RefusedError(f"{url.netloc} answered {why}")
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                why = f"{type(error).__name__}: {error}"
-            finally:
-                connection.close()
-            self._first = (self._first + 1) % len(self._urls)
-        raise DialinError(f"{url.netloc}: {why}")
-
-
 def _program_is_running() -> bool:
     """It may outlive its main thread, by as long as any other that is no daemon."""
     others = (thread for thread in threading.enumerate() if thread.name != __name__)
     return any(thread.is_alive() and not thread.daemon for thread in others)
-
-
-def _table_from(reply: Mapping[str, Any]) -> _Table:
-    segments = {
-        _segment(segment["context"]): _running_sums(segment["probabilities"])
-        for segment in reply["segments"]
-    }
-    pooled = _running_sums(reply["probabilities"])
-    return _Table(
-        reply["options"], reply["start"], reply["step"], len(pooled) - 1, pooled, segments
-    )
-
-
-def _running_sums(rows: Sequence[Sequence[float]]) -> list[list[float]]:
-    overall = [sum(column) for column in zip(*rows, strict=True)]
-    return [list(accumulate(row)) for row in (*rows, overall)]
-
-
-def _row(table: _Table, context: Context | None) -> list[float]:
-    rows = table.pooled
-    if context:
-        segments = table.segments
-        rows = segments.get(frozenset(context.items())) or segments.get(_segment(context), rows)
-    period = int((time.time() - table.start) // table.step)
-    return rows[period] if 0 <= period < table.periods else rows[0 if period == -1 else -1]
-
-
-def _chances(
-    table: _Table, context: Context | None, available: Iterable[Option] | None
-) -> dict[Option, float]:
-    sums = _row(table, context)
-    weights = {option: b - a for option, a, b in zip(table.options, [0, *sums], sums, strict=False)}
-    if available is not None:
-        weights = {option: weights.get(option, 0.0) for option in available}
-        if not weights:
-            raise refusal("available", [], "at least one option")
-    total = sum(weights.values())
-    return {key: weight / total if total else 1 / len(weights) for key, weight in weights.items()}
-
-
-def _segment(context: Context) -> frozenset[tuple[str, str]]:
-    return frozenset(
-        [(str(key), text) for key, one in context.items() if (text := category(one)) is not None]
-    )
 
 
 def _seconds(at: float | datetime) -> float:
