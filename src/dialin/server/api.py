@@ -12,26 +12,22 @@ from starlette.concurrency import run_in_threadpool
 
 from dialin.errors import InputError
 from dialin.learners import learner_class
-from dialin.server.messages import (
+from dialin.server.metrics import Metrics
+from dialin.server.open_studies import OpenStudies, require_uid
+from dialin.server.queues import Named, Queues, attempt
+from dialin.server.replies import StudyReply, TellBatchReply, TicketReply, reply, status_of
+from dialin.server.requests import (
     Ask,
     AskBatch,
     Change,
     Name,
     NewStudy,
-    StudyReply,
     Tell,
     TellBatch,
-    TellBatchReply,
     TicketFilter,
-    TicketReply,
     Undo,
     parameters,
-    reply,
-    status_of,
 )
-from dialin.server.metrics import Metrics
-from dialin.server.open_studies import OpenStudies, require_uid
-from dialin.server.queues import Named, Queues, attempt
 from dialin.studies import Listing, Study, Ticket
 from dialin.studies.typed import as_typed
 

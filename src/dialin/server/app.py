@@ -15,10 +15,11 @@ from dialin.server.api import study_routes
 from dialin.server.dashboard import dashboard_routes
 from dialin.server.guard import Guard, check_prefix, check_token
 from dialin.server.local import local_routes
-from dialin.server.messages import TOO_MANY, Problem, refuse, reply, status_of
 from dialin.server.metrics import Metrics, Timing
 from dialin.server.open_studies import OpenStudies
 from dialin.server.queues import Queues
+from dialin.server.replies import Problem, refuse, reply, status_of
+from dialin.server.requests import TOO_MANY
 from dialin.server.routing import DirectRoute
 
 

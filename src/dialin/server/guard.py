@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dialin.errors import InputError, refusal
 from dialin.server.dashboard import refusal_page
-from dialin.server.messages import refuse
+from dialin.server.replies import refuse
 
 MAX_BODY_BYTES = 1_000_000
 SHORTEST_TOKEN = 16
@@ -42,7 +42,7 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         root = scope["root_path"] = scope.get("root_path") or self._prefix
-        path = scope["raw_path"].decode("latin-1")  # See `messages.Name`.
+        path = scope["raw_path"].decode("latin-1")  # See `requests.Name`.
         if path == root:
             return await RedirectResponse(f"{root}/")(scope, receive, send)
         scope["path"] = path if path.startswith(f"{root}/") else root + path

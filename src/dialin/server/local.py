@@ -8,18 +8,11 @@ from fastapi import FastAPI, Query, Request, Response
 
 from dialin.contract import Plain
 from dialin.errors import DialinError, LimitError
-from dialin.server.messages import (
-    CountsPost,
-    CountsReply,
-    Name,
-    ProbabilitiesReply,
-    one_key,
-    parameters,
-    reply,
-)
 from dialin.server.metrics import Metrics
 from dialin.server.open_studies import KEPT_OPEN, OpenStudies
 from dialin.server.queues import Named, Queues
+from dialin.server.replies import CountsReply, ProbabilitiesReply, reply
+from dialin.server.requests import CountsPost, Name, one_key, parameters
 from dialin.studies import ConflictError, Study
 from dialin.studies.counting import Count, Post, Receipt, moment_at
 from dialin.studies.keys import stored_key

@@ -18,8 +18,8 @@ from dialin.reports.studies import Overview, describe, overview
 from dialin.server.dashboard.attention import Attention
 from dialin.server.dashboard.pages import HEADERS, page
 from dialin.server.dashboard.readings import readings
-from dialin.server.messages import status_of
 from dialin.server.open_studies import OpenStudies
+from dialin.server.replies import status_of
 from dialin.studies import NotFoundError, Study, Ticket
 
 TICKETS_A_PAGE = 25
