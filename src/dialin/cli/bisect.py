@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dialin.cli import measuring
-from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
+from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option, say
 
 _AGAIN = (
     "The kept builds show no difference. In case the build also installs outside the checkout, "
@@ -97,7 +97,7 @@ def bisect(
             with saved.unfinished():
                 sound = not build or is_sound(seeker, subject, deadline)
         if not sound:
-            measuring.say(_AGAIN)
+            say(_AGAIN)
             subject.stop_keeping()
             with reopen(fresh=True, extend=False) as saved:
                 for told in subject.first_hand:
@@ -105,7 +105,7 @@ def bisect(
                 seeker = measuring.search(saved, subject, deadline)
     result = seeker.result()
     if result.verdict is Verdict.NO_CHANGE and (left_out := reach.qualify_no_change()):
-        measuring.say(left_out)
+        say(left_out)
         result = replace(result, notes=(*result.notes, left_out))
     found = [commits[str(change.setting)] for change in result.changes]
     branches = {c.short: merged_branches(c, line[line.index(c) - 1]) for c in found}

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from dialin.cli.measuring import TimeoutOption, say, seconds
-from dialin.cli.output import JsonFlag
+from dialin.cli.measuring import TimeoutOption, seconds
+from dialin.cli.output import JsonFlag, say
 
 
 def fields(

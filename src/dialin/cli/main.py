@@ -19,6 +19,7 @@ from dialin.cli import (
     track,
     upkeep,
 )
+from dialin.cli.output import say
 from dialin.errors import DialinError
 
 BAD_INPUT = 2
@@ -87,7 +88,5 @@ def main() -> None:
     try:
         app(prog_name="dialin")
     except (DialinError, OSError) as error:
-        from dialin.reports.terminal import printable
-
-        print(f"dialin: {printable(str(error))}", file=sys.stderr)
+        say(f"dialin: {error}")
         sys.exit(BAD_INPUT)

@@ -1,12 +1,11 @@
 """What `seek` and `bisect` share: the options that say what to read, and the run of a search."""
 
 import dataclasses
-import sys
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from dialin.cli.output import option, progress
+from dialin.cli.output import option, progress, say
 
 if TYPE_CHECKING:
     from dialin.programs.probe import Probe, Recipe
@@ -131,9 +130,3 @@ def wording(probe: "Probe", setting: str) -> "Wording":
     recipe = probe.recipe
     outcome = "run time" if recipe.time else recipe.field
     return Wording(setting, outcome or "outcome", probe.units, is_command=True)
-
-
-def say(text: str) -> None:
-    from dialin.reports.terminal import printable
-
-    print(printable(text), file=sys.stderr, flush=True)

@@ -71,3 +71,10 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def say(text: str) -> None:
+    """Tell the user something on standard error, with any control characters made harmless."""
+    from dialin.reports.terminal import printable
+
+    print(printable(text), file=sys.stderr, flush=True)

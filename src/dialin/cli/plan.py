@@ -5,14 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from dialin.cli import reading
 from dialin.cli.output import JsonFlag, ReportOption, emit, export_option, option, output_file
-from dialin.cli.reading import (
-    DayFirstOption,
-    DecimalOption,
-    SheetOption,
-    TimeFormatOption,
-    TimeOption,
-)
 
 if TYPE_CHECKING:
     from dialin.contract import Plain
@@ -75,11 +69,11 @@ def plan(
     step: Annotated[Number, option("--step", "X", "Log: the gap between settings.")] = None,
     max_step: Annotated[Number, option("--max-step", "X", "Log: the largest move.")] = None,
     move_cost: Annotated[Number, option("--move-cost", "X", "Log: a unit move's cost.")] = None,
-    time: TimeOption = None,
-    day_first: DayFirstOption = None,
-    time_format: TimeFormatOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
+    time: reading.TimeOption = None,
+    day_first: reading.DayFirstOption = None,
+    time_format: reading.TimeFormatOption = None,
+    decimal: reading.DecimalOption = None,
+    sheet: reading.SheetOption = None,
     as_json: JsonFlag = False,
     page: ReportOption = None,
 ) -> None:
@@ -91,20 +85,20 @@ def plan(
     for_model = _given(
         error=error, condition=condition, objective=objective, discount=discount, memory=memory
     )
-    reading = _given(day_first=day_first, time_format=time_format, decimal=decimal, sheet=sheet)
+    how_to_read = _given(day_first=day_first, time_format=time_format, decimal=decimal, sheet=sheet)
     for_log = _given(outcome=outcome, target=target, tolerance=tolerance, time=time, start=start)
     for_log |= _given(group=group, member=member, controls=controls)
     for_log |= _given(low=low, high=high, step=step, max_step=max_step, move_cost=move_cost)
     shared = _given(setting=setting, tries=tries)
     if log is None:
-        _refuse(for_log | reading, "applies only with --from-log")
+        _refuse(for_log | how_to_read, "applies only with --from-log")
         found = _from_file(file, chance, locks, shared | for_model)
     else:
         _refuse(
             for_model | _given(file=file, chance=chance, locks=locks or None),
             "does not apply with --from-log",
         )
-        found = _from_log(log, reading, shared | for_log)
+        found = _from_log(log, how_to_read, shared | for_log)
     if sensitivity:
         found = _with_sensitivity(found)
     if export is not None:
@@ -146,14 +140,14 @@ def _from_file(
     return _Found(solved, start, answers_report(solved, answers), answers)
 
 
-def _from_log(log: Path, reading: dict[str, Any], options: dict[str, Any]) -> _Found:
+def _from_log(log: Path, how_to_read: dict[str, Any], options: dict[str, Any]) -> _Found:
     from dialin.planning.from_log import plan_from_log
     from dialin.reports.fitted import fitted_report
     from dialin.tables import read_table
 
     needed = ("setting", "outcome", "target", "tolerance")
     _refuse({name: None for name in needed if name not in options}, "is needed with --from-log")
-    fitted = plan_from_log(read_table(log, **reading), **options)
+    fitted = plan_from_log(read_table(log, **how_to_read), **options)
     return _Found(fitted.plan, fitted.start, fitted_report(fitted), fitted.summary())
 
 

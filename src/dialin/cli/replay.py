@@ -5,22 +5,13 @@ from typing import Annotated
 
 import typer
 
+from dialin.cli import reading
 from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
-from dialin.cli.reading import (
-    DayFirstOption,
-    DecimalOption,
-    MaxPeriodOption,
-    PeriodOption,
-    SheetOption,
-    TimeFormatOption,
-    TimeOption,
-    TimezoneOption,
-)
 
 
 def replay(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, xlsx or Parquet file.")],
-    time: TimeOption = None,
+    time: reading.TimeOption = None,
     options: Annotated[
         list[str] | None, option("--option", "NAME", "Choose among these alone. Repeatable.")
     ] = None,
@@ -46,13 +37,13 @@ def replay(
         list[str] | None, option("--ignore", "COLUMN", "Leave a column out. Repeatable.")
     ] = None,
     minimize: Annotated[bool, option("--minimize", None, "Rewards are costs.")] = False,
-    max_period: MaxPeriodOption = None,
-    period: PeriodOption = None,
-    timezone: TimezoneOption = None,
-    day_first: DayFirstOption = None,
-    time_format: TimeFormatOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
+    max_period: reading.MaxPeriodOption = None,
+    period: reading.PeriodOption = None,
+    timezone: reading.TimezoneOption = None,
+    day_first: reading.DayFirstOption = None,
+    time_format: reading.TimeFormatOption = None,
+    decimal: reading.DecimalOption = None,
+    sheet: reading.SheetOption = None,
     seed: SeedOption = None,
     as_json: JsonFlag = False,
     report: ReportOption = None,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from dialin.cli import measuring
-from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option
+from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, option, say
 from dialin.cli.reading import DecimalOption, SheetOption
 from dialin.errors import refusal
 
@@ -188,7 +188,7 @@ def seek(
         page=report,
     )
     if as_json and result.verdict == "needs more tries":
-        measuring.say("To keep these measurements and go on, add --continue and raise --tries.")
+        say("To keep these measurements and go on, add --continue and raise --tries.")
     raise typer.Exit(measuring.EXIT_STATUS[result.verdict])
 
 

@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from dialin.cli import reading
 from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, export_option, option
-from dialin.cli.reading import (
-    DayFirstOption,
-    DecimalOption,
-    MaxPeriodOption,
-    PeriodOption,
-    SheetOption,
-    TimeFormatOption,
-    TimezoneOption,
-)
 from dialin.learners import TOOLS, learner_class
 from dialin.validate import one_of
 
@@ -101,9 +93,9 @@ def new(
     delay: Annotated[Any, _number("--delay", "SPAN", "Until a tracker's setting acts.")] = None,
     total: Annotated[Any, _number("--total", "Y", "A tracker's sum for each window.")] = None,
     window: Annotated[Any, _number("--window", "SPAN", "Such as 1d.")] = None,
-    max_period: MaxPeriodOption = None,
-    periods: PeriodOption = None,
-    timezone: TimezoneOption = None,
+    max_period: reading.MaxPeriodOption = None,
+    periods: reading.PeriodOption = None,
+    timezone: reading.TimezoneOption = None,
     problem: Annotated[Path | None, option("--problem", "FILE", "A planner's problem.")] = None,
     more: MoreOption = None,
     expire_after: Annotated[
@@ -221,10 +213,10 @@ def tell(
     ] = False,
     add: Annotated[str | None, option("--add", "OPTION", "Give a chooser an option.")] = None,
     retire: Annotated[str | None, option("--retire", "OPTION", "Stop offering one.")] = None,
-    day_first: DayFirstOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
-    time_format: TimeFormatOption = None,
+    day_first: reading.DayFirstOption = None,
+    decimal: reading.DecimalOption = None,
+    sheet: reading.SheetOption = None,
+    time_format: reading.TimeFormatOption = None,
     more: MoreOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonFlag = False,

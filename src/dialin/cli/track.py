@@ -5,89 +5,82 @@ from typing import Annotated
 
 import typer
 
-from dialin.cli.output import JsonFlag, ReportOption, SeedOption, emit, export_option, progress
-from dialin.cli.reading import (
-    DayFirstOption,
-    DecimalOption,
-    MaxPeriodOption,
-    PeriodOption,
-    SheetOption,
-    TimeFormatOption,
-    TimeOption,
-    TimezoneOption,
+from dialin.cli import reading
+from dialin.cli.output import (
+    JsonFlag,
+    ReportOption,
+    SeedOption,
+    emit,
+    export_option,
+    option,
+    progress,
 )
 
 
 def track(
     file: Annotated[Path, typer.Argument(help="A CSV, xlsx or Parquet file.")],
     column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The series, if the file has several.")
+        str | None, option("--column", "NAME", "The series, if the file has several.")
     ] = None,
     target: Annotated[
         float | None,
-        typer.Option(metavar="Y", help="The outcome wanted [default: the median reading]."),
+        option("--target", "Y", "The outcome wanted [default: the median reading]."),
     ] = None,
     tolerance: Annotated[
         str | None,
-        typer.Option(
-            metavar="Y", help="A number, or as 10% [default: the readings' deviation / 4]."
-        ),
+        option("--tolerance", "Y", "A number, or as 10% [default: the readings' deviation / 4]."),
     ] = None,
     limit: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="In place of a target, as '<= 80'.")
+        str | None, option("--limit", "TEXT", "In place of a target, as '<= 80'.")
     ] = None,
     confidence: Annotated[
         float | None,
-        typer.Option(metavar="P", help="The share of steps within the limit [default: 0.95]."),
+        option("--confidence", "P", "The share of steps within the limit [default: 0.95]."),
     ] = None,
-    gain: Annotated[
-        float, typer.Option(metavar="X", help="The effect of the simulated knob.")
-    ] = 1.0,
+    gain: Annotated[float, option("--gain", "X", "The effect of the simulated knob.")] = 1.0,
     multiplicative: Annotated[
-        bool, typer.Option("--multiplicative", help="The knob scales the readings, as a bid does.")
+        bool, option("--multiplicative", None, "The knob scales the readings, as a bid does.")
     ] = False,
-    delay: Annotated[
-        int, typer.Option(metavar="N", help="The steps before a simulated setting acts.")
-    ] = 0,
+    delay: Annotated[int, option("--delay", "N", "The steps before a simulated setting acts.")] = 0,
     inertia: Annotated[
-        float, typer.Option(metavar="P", help="The share of a move still to come after each step.")
+        float, option("--inertia", "P", "The share of a move still to come after each step.")
     ] = 0.0,
-    integer: Annotated[bool, typer.Option("--integer", help="Whole settings only.")] = False,
+    integer: Annotated[bool, option("--integer", None, "Whole settings only.")] = False,
     low: Annotated[
         float | None,
-        typer.Option(metavar="X", help="The lowest setting [default: as low as needed]."),
+        option("--low", "X", "The lowest setting [default: as low as needed]."),
     ] = None,
     high: Annotated[
         float | None,
-        typer.Option(metavar="X", help="The highest setting [default: as high as needed]."),
+        option("--high", "X", "The highest setting [default: as high as needed]."),
     ] = None,
     max_step: Annotated[
-        float | None, typer.Option(metavar="X", help="The largest move in one step.")
+        float | None, option("--max-step", "X", "The largest move in one step.")
     ] = None,
     max_step_up: Annotated[
-        float | None, typer.Option(metavar="X", help="The largest move up.")
+        float | None, option("--max-step-up", "X", "The largest move up.")
     ] = None,
     max_step_down: Annotated[
-        float | None, typer.Option(metavar="X", help="The largest move down.")
+        float | None, option("--max-step-down", "X", "The largest move down.")
     ] = None,
     move_cost: Annotated[
         float | None,
-        typer.Option(metavar="X", help="The cost of moving by one unit, where a miss costs 1."),
+        option("--move-cost", "X", "The cost of moving by one unit, where a miss costs 1."),
     ] = None,
-    max_period: MaxPeriodOption = None,
-    period: PeriodOption = None,
-    timezone: TimezoneOption = None,
-    time: TimeOption = None,
+    max_period: reading.MaxPeriodOption = None,
+    period: reading.PeriodOption = None,
+    timezone: reading.TimezoneOption = None,
+    time: reading.TimeOption = None,
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In a long table, the series' names.")
+        str | None, option("--label", "COLUMN", "In a long table, the series' names.")
     ] = None,
     value: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In a long table, the readings.")
+        str | None, option("--value", "COLUMN", "In a long table, the readings.")
     ] = None,
-    day_first: DayFirstOption = None,
-    time_format: TimeFormatOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
+    day_first: reading.DayFirstOption = None,
+    time_format: reading.TimeFormatOption = None,
+    decimal: reading.DecimalOption = None,
+    sheet: reading.SheetOption = None,
     seed: SeedOption = None,
     as_json: JsonFlag = False,
     report: ReportOption = None,
