@@ -125,8 +125,9 @@ def replay(
     reward, which is their sum if `totals` is true and their mean if it is false. `context` names
     columns such as device and country, and `ignore` those that play no part.
     """
-    from dialin.experiments.logs import is_log, read_log, replay_log
+    from dialin.experiments.logs import replay_log
     from dialin.recorded.full import read_recording
+    from dialin.recorded.log import is_log, read_log
     from dialin.recorded.rewards import Roles
     from dialin.tables import read_table
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from dialin.choosing import Chooser
 from dialin.experiments.intervals import Estimate
-from dialin.experiments.logs import Log, LogReplay, PolicyValue
+from dialin.experiments.logs import LogReplay, PolicyValue
 from dialin.experiments.replaying import Replay
 from dialin.ground.spelling import count, interval, listing, moment, quantity
+from dialin.recorded.log import Log
 from dialin.recorded.rewards import Metric
 from dialin.recorded.segments import Segments
 from dialin.reports.blocks import Answer, Block, Heading, Report, Table, Text
