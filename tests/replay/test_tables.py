@@ -73,6 +73,10 @@ def test_durations_need_dates():
         dialin.replay(alternating(), max_period="2d")
 
 
+def test_a_longest_period_of_one_row_asks_for_no_cycles():
+    assert dialin.replay(alternating(60), max_period=1, seed=SALT).chooser.cycles() == []
+
+
 def test_real_footfall_has_a_daily_cycle():
     result = dialin.replay(FOOTFALL, seed=SALT)
     assert timedelta(days=1) in [cycle.period for cycle in result.chooser.cycles()]

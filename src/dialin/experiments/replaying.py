@@ -212,7 +212,7 @@ def _two_level_picks(series: "Series", sign: int, settings: Plain) -> Ints:
         longest = longest["seconds"] / spacing
     elif settings["max_period"] and not series.times.dated:
         longest /= spacing
-    bound = int(np.clip(longest, 1, _LONGEST_1972_PERIOD))
+    bound = int(np.clip(longest, 2, _LONGEST_1972_PERIOD))
     learner = TwoLevel(len(series.names), max_period=bound, seed=settings["seed"])
     picks: Ints = learner.play(rewards)[steps]
     return picks
