@@ -30,8 +30,6 @@ def read_text(path: FilePath, max_megabytes: int) -> str:
 
 def decode(content: bytes, path: FilePath) -> str:
     """Read text in the encodings that editors and spreadsheets save."""
-    if content.isascii() and b"\0" not in content:
-        return content.decode()  # On a million rows, ftfy takes as long as all the parsing.
     from ftfy import guess_bytes
 
     with suppress(UnicodeError):
