@@ -82,6 +82,20 @@ def test_a_format_keeps_the_wall_clock_and_names_what_does_not_fit():
         moments(["2024"], time_format="%Q")
 
 
+def test_what_only_resembles_iso():
+    """`datetime.fromisoformat` takes these for 09:00:00.3 and 05:30."""
+    with pytest.raises(InputError, match="--time-format"):
+        moments(["2024-01-15 09.30"])
+    assert clocks(moments(["2024-01-15+05:30"])) == clocks([datetime(2024, 1, 15, tzinfo=INDIA)])
+
+
+@pytest.mark.parametrize("zone", ["Australia/Lord_Howe", "America/St_Johns", "Europe/London"])
+def test_a_zone_is_followed_through_the_minutes_when_its_clocks_change(zone):
+    times = pd.date_range("2010-01-01", "2011-01-01", freq="7min", tz=zone)
+    read = read_times(read_table(pd.DataFrame({"time": times, "a": 1})))[0]
+    np.testing.assert_array_equal(read.column(), times.tz_localize(None).to_numpy())
+
+
 def test_an_infinite_time_is_named():
     with pytest.raises(InputError, match=r"row 1.*'inf' is not a date"):
         moments([np.inf])

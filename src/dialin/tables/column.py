@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from itertools import count
 from typing import Any, TypeVar
@@ -22,10 +23,6 @@ MISSING = re.compile("(?i)n/?a|n[.]a[.]|#n/a|nan|null|none|-+|[\u2013\u2014?.]|\
 TEXT = "T"  # NumPy's StringDType. An instance, if shared, is corrupted by `fromiter`.
 
 Cells = NDArray[Any]
-"""Numbers with NaN for none, or text with "" for none. Times are text."""
-Loaded = tuple[list[tuple[str, Cells]], Ints]
-"""Each column's name and cells, and each row's number in the source."""
-
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -46,30 +43,44 @@ def factorize(values: Iterable[_Key]) -> tuple[list[_Key], Ints]:
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """Cells keep the type that their source gave them. Times with a `zone` are in UTC."""
+
     name: str
     cells: Cells
     rows: Ints
     origin: str
+    zone: tzinfo | None = None
 
     @cached_property
     def sample(self) -> list[str]:
         """The first cells that are not missing, as text."""
         for start in range(0, len(self.cells), 1000):
-            page = self.texts(slice(start, start + 1000))
+            page = map(self._spell, self.cells[start : start + 1000].tolist())
             if filled := [cell for cell in page if not MISSING.fullmatch(cell)]:
                 return filled
         return []
 
-    def texts(self, rows: slice = slice(None)) -> list[str]:
-        cells = self.cells[rows]
-        if cells.dtype.kind == "f":
-            cells = np.where(np.isnan(cells), "", cells.astype(TEXT))
-        return list(cells.astype(TEXT, copy=False).tolist())
+    def mostly(self, fits: Callable[[str], object]) -> bool:
+        """Whether the first cells are meant as one kind, even if a few are spoilt."""
+        return 0 < sum(bool(fits(cell)) for cell in self.sample[:50]) >= len(self.sample[:50]) / 2
+
+    def distinct(self) -> tuple[list[str], Ints]:
+        """Return the distinct cells as text, with "" for none, and each row's index among them."""
+        cells, codes = factorize(self.cells.tolist())
+        return list(map(self._spell, cells)), codes
 
     def refuse(self, faulty: Bools, fault: str) -> None:
         """Raise an error if any cell is faulty, with the first one's place and value."""
         if faulty.any():
-            row = int(faulty.argmax())
-            (cell,) = self.texts(slice(row, row + 1))
-            place = f"{self.origin}, row {self.rows[row]}, column {self.name!r}"
+            cell = self._spell(self.cells.item(row := int(faulty.argmax())))
+            column = f", column {self.name!r}" if self.name else ""
+            place = f"{self.origin}, row {self.rows[row]}{column}"
             raise InputError(f"{place}: {repr(cell[:60]) if cell else 'an empty cell'} {fault}")
+
+    def _spell(self, cell: object) -> str:
+        if isinstance(cell, datetime):
+            time = cell.replace(tzinfo=UTC).astimezone(self.zone) if self.zone else cell
+            return time.isoformat()
+        if cell is None or cell != cell:
+            return ""
+        return str(cell).lower() if isinstance(cell, bool) else str(cell)

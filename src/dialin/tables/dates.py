@@ -9,18 +9,20 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from dialin.ground.arrays import Floats
 from dialin.tables.column import TEXT, Cells, Column, factorize
+from dialin.tables.times import utc_offsets
 
 WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?(?P<zone>Z|[-+]\d\d:\d\d|)")
-_CLOCK_AT_END = re.compile(r"(?i)(T\d\d|\s\d\d?([:h]\d\d|\W?[ap]\.?m)).*")
+_CLOCK_AT_END = re.compile(r"[Tt\s](?:(?<!\s)\d\d|\d\d?(?:[:hH]\d\d|\W?[apAP]\.?[mM])).*")
 _CLOCK = re.compile(
-    r"(?i)(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
+    r"[t\s]?(?:(?P<hour>\d\d?)(?:[:h]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?|h)?)?"
     r"\s?(?:(?P<half>[ap])\.?m\.?)?\s?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
@@ -34,52 +36,48 @@ _ORDERS = {
 }
 _IN_ANY_ORDER = ["m%m %d %y", "m%m %d %Y", "%d m%m %Y", "%Y %m %d", "%Y m%m %d", "%Y%m%d"]
 _IN_ANY_ORDER += ["m%m-%y", "m%m %Y", "%m %Y", "%Y %m", "%Y m%m", "%Y %m %d %H"]
+_ORDER_FLAGS = "--day-first, --month-first or --time-format (day_first=, time_format=)"
 _SPREADSHEET_1970 = 25_569
 
 
 def looks_dated(column: Column) -> bool:
-    cells = column.sample[:50]
-    days = [_CLOCK_AT_END.sub("", c) for c in cells if re.search(r"[^eE][-/:T\s]|\..*\.", c)]
-    if len(days) <= len(cells) / 2:
-        return False
-    return bool(np.isfinite(list(_readings(days).values())).any(axis=0).sum() > len(cells) / 2)
+    cells = [cell for cell in column.sample[:50] if re.search(r"[^eE][-/:T\s]|\..*\.", cell)]
+    readings = _readings([_CLOCK_AT_END.sub("", cell) for cell in cells]).values()
+    return bool(np.isfinite(list(readings)).any(axis=0).sum() > len(column.sample[:50]) / 2)
 
 
-def looks_like_a_clock(column: Column) -> bool:
-    cells = column.sample[:50]
-    clocks = [c for c in cells if re.match(r"(?i)\d\d?(:|h\d|\s?[ap]\.?m)", c)]
-    return sum(bool(_CLOCK.fullmatch(re.sub(_SPAN_END, "", c))) for c in clocks) > len(cells) / 2
+def is_clock(cell: str) -> bool:
+    marked = re.match(r"(?i)\d\d?(:|h\d|\s?[ap]\.?m)", cell)
+    return bool(marked and _CLOCK.fullmatch(re.sub(_SPAN_END, "", cell.lower())))
 
 
 def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floats:
-    if form:
-        return _each(partial(_strptime, form.replace("%-", "%")), column.texts())
+    if column.cells.dtype.kind == "M":
+        seconds = (column.cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        east = utc_offsets(seconds, column.zone) if column.zone else seconds * np.nan
+        return np.array([seconds + np.nan_to_num(east), east])
     cells = column.cells.astype(TEXT, copy=False)
+    if form:
+        return _each(partial(_strptime, form.replace("%-", "%")), cells)
     with suppress(ValueError):
         return _read_iso(cells)
     # Days and times of day are few, even where whole cells are all distinct.
-    days, codes = factorize(_CLOCK_AT_END.sub("", cell) for cell in cells)
+    days, codes = factorize(map(partial(_CLOCK_AT_END.sub, ""), cells))
     fitting = _fitting_orders(_readings(days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
-    hint = "--day-first or --month-first (day_first=)"
-    if "year" in fitting:
-        hint = "--day-first, or a --time-format such as '%y-%m-%d' (day_first=, time_format=)"
     for other in others:
-        doubt = f"may have the {' or the '.join(fitting)} first; say which with {hint}"
+        doubt = f"may have the {' or the '.join(fitting)} first; say which with {_ORDER_FLAGS}"
         column.refuse(abs(first - other) > 0, doubt)
-    clocks = (cell[len(days[code]) + 1 :] for cell, code in zip(cells, codes, strict=True))
-    seconds, east = _each(_read_clock, clocks)
+    seconds, east = _each(_read_clock, map(str.removeprefix, cells, np.array(days, object)[codes]))
     return np.array([first + seconds, east])
 
 
 def read_clocks(column: Column) -> Floats:
     """Read 9, 930, 9:30 PM or 9:00-9:59."""
     digits = 4 * any(re.fullmatch(r"\d{3,4}(\.0)?", text) for text in column.sample)
-
-    def read(text: str) -> tuple[float, float]:
-        return _read_clock(re.sub(rf"{_SPAN_END}|\.0$", "", text or "?").zfill(digits))
-
-    clocks = _each(read, column.texts())
+    cells, codes = column.distinct()
+    starts = (re.sub(rf"{_SPAN_END}|\.0$", "", cell or "?").zfill(digits) for cell in cells)
+    clocks = _each(_read_clock, starts)[:, codes]
     column.refuse(np.isnan(clocks[0]), "is not a time of day")
     return clocks
 
@@ -87,10 +85,10 @@ def read_clocks(column: Column) -> Floats:
 def from_numbers(name: str, values: Floats) -> tuple[Floats, bool]:
     """Return seconds and true if they can only be dates: 2024013122, epochs, spreadsheet days."""
     low, high = np.nanmin(values), np.nanmax(values)
-    if re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", f"{high:.15g}") and low > 0.9 * high:
-        digits = [f"{value:.15g}" for value in values.tolist()]
-        packed = _each(partial(_strptime, "%Y%m%d"), [text[:8] for text in digits])[0]
-        packed += _each(_read_clock, [text[8:] for text in digits])[0]
+    if re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", last := f"{high:.15g}") and low > 0.9 * high:
+        days, clocks = np.divmod(np.nan_to_num(values) * 10.0 ** (14 - len(last)), 1e6)
+        packed = _each(lambda day: _strptime("%Y%m%d", f"{day:.0f}"), days.tolist())[0]
+        packed += _each(lambda clock: _read_clock(f"{clock:06.0f}"), clocks.tolist())[0]
         if np.isfinite(packed).mean() > 0.7:
             return packed, True
     for per_second in (1, 1e3, 1e6, 1e9):
@@ -101,8 +99,8 @@ def from_numbers(name: str, values: Floats) -> tuple[Floats, bool]:
     return values, False
 
 
-def _each(read: Callable[[str], tuple[float, float]], texts: Iterable[str]) -> Floats:
-    distinct, codes = factorize(texts)
+def _each(read: Callable[[Any], tuple[float, float]], cells: Iterable[Any]) -> Floats:
+    distinct, codes = factorize(cells)
     return np.array(list(map(read, distinct)))[codes].T
 
 
@@ -152,8 +150,8 @@ def _readings(days: Sequence[str]) -> dict[str, Floats]:
     """Return the midnights of the days, by which field is taken to come first."""
     respelt = list(map(_respelt, days))
 
-    def read(forms: list[str]) -> list[Floats]:
-        return [_each(partial(_strptime, form), respelt)[0] for form in forms]
+    def read(forms: list[str]) -> list[list[float]]:
+        return [[_strptime(form, day)[0] for day in respelt] for form in forms]
 
     plain = read(_IN_ANY_ORDER)
     return {first: np.fmax.reduce(plain + read(forms)) for first, forms in _ORDERS.items()}

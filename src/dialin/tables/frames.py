@@ -1,29 +1,31 @@
 """Load what has types already: a data frame, or plain columns or rows."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from numbers import Real
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dialin.errors import InputError, refusal
-from dialin.tables.column import TEXT, Cells, Loaded, check_size
+from dialin.tables.column import Cells, Column
 
 _TYPES = {"M": "M8[us]", "f": "f8", "i": "i8", "u": "u8", "b": "?"}
 
 
-def load_frame(source: Any) -> Loaded:
-    columns = as_columns(source)
-    arrays = [_as_cells(as_array(name, cells)) for name, cells in columns.items()]
-    if len(lengths := set(map(len, arrays))) > 1:
-        raise InputError(f"the columns do not make a table: their lengths are {sorted(lengths)}")
-    check_size("the table", rows := max(lengths, default=0), len(arrays))
+def load_frame(source: Any, origin: str) -> list[Column]:
+    return [load_column(name, cells, origin) for name, cells in as_columns(source).items()]
+
+
+def load_column(name: object, cells: Any, origin: str, zone: Any = None) -> Column:
+    """`zone` may be given as "+05:30" or by name."""
+    if isinstance(zone := zone or _zone_of(cells), str):
+        zone = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
+    array = np.asarray(cells, "M8[us]") if zone else as_array(name, cells)
     # A pivoted frame's column has a name of several levels.
-    names = (" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in columns)
-    return list(zip(names, arrays, strict=True)), np.arange(1, rows + 1)
+    heading = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+    return Column(heading, array, np.arange(1, len(array) + 1), origin, zone)
 
 
 def as_columns(source: Any) -> Mapping[Any, Any]:
@@ -44,22 +46,11 @@ def as_columns(source: Any) -> Mapping[Any, Any]:
     return source
 
 
-def in_zone(utc: Any, zone: Any) -> list[str | None]:
-    """Spell instants by the wall clock of a zone, which may be given as "+05:30" or by name."""
-    if isinstance(zone, str):
-        zone = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
-    times = np.asarray(utc, "M8[us]").tolist()
-    return [time and time.replace(tzinfo=UTC).astimezone(zone).isoformat() for time in times]
-
-
-def as_array(name: object, cells: Any) -> NDArray[Any]:
+def as_array(name: object, cells: Any) -> Cells:
     """Return cells of one type, with None for none. Times with a zone become text, with offsets."""
     if isinstance(cells, str | Mapping) or not np.iterable(cells) or getattr(cells, "ndim", 1) != 1:
         raise refusal(f"the column {name!r}", cells, "a list or an array of cells")
-    dtype = getattr(cells, "dtype", None)
-    if zone := getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None):
-        cells = in_zone(cells, zone)
-    elif dtype is not None and not np.ma.is_masked(cells):
+    if hasattr(cells, "dtype") and not _zone_of(cells) and not np.ma.is_masked(cells):
         cells = np.asarray(cells)
         if cells.dtype.kind == "m":
             return np.asarray(cells / np.timedelta64(1, "s"))
@@ -77,13 +68,9 @@ def as_array(name: object, cells: Any) -> NDArray[Any]:
     return np.array(cells, "M8[us]" if types == {datetime} else object)
 
 
-def _as_cells(array: NDArray[Any]) -> Cells:
-    if array.dtype.kind in "fiu":
-        return array
-    if array.dtype.kind == "M":
-        return np.where(np.isnat(array), "", np.strings.replace(array.astype(TEXT), ".000000", ""))
-    spelt = (str(cell).lower() if isinstance(cell, bool) else cell for cell in array.tolist())
-    return np.array(["" if cell is None else str(cell) for cell in spelt], TEXT)
+def _zone_of(cells: Any) -> Any:
+    dtype = getattr(cells, "dtype", None)
+    return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
 
 
 def _plain(cell: Any) -> object:

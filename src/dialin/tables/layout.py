@@ -1,26 +1,28 @@
 """Find the table among rows of text: below titles, above totals, between empty rows."""
 
-import csv
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from statistics import multimode
 
 import numpy as np
 
 from dialin.errors import InputError
-from dialin.tables.column import MAX_CELLS, MAX_ROWS, MISSING, TEXT, Loaded, check_size
+from dialin.tables.column import MAX_CELLS, MAX_ROWS, MISSING, TEXT, Column, check_size
 
 _VALUE = re.compile(r"(?i)[-+\u2212($€£¥\s]*[.,]?\d|[a-z]{3,9}\.?,? (\d|[a-z]{3,9} \d)\d*\b.*\d{4}")
-_UNIT = re.compile(r"\(\D.*\)|\[.*\]|in .+|(?i:units?|m?s|min|h|kg|k?m|%|eur|usd|utc|count|-|)")
-_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\b\D*")
+_UNIT = re.compile(r"\(\D.*\)|\[.*\]|in .+|°.|\W?|(?i:units?|m?s|min|h|kg|k?m|eur|usd|utc|count)")
+_SUMMARY = re.compile(
+    r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean|(source|notes?)(?=:))\b\D*"
+)
+_RULE = " \t\n\xa0-=_:+`"
 _QUOTE = "quote a cell that holds the separator"
 
 
-def find_table(records: Iterable[list[str]], origin: str) -> Loaded:
-    filled = _filled(records, origin)
-    if not (first := list(islice(filled, 200))):
+def find_table(records: Iterator[tuple[int, list[str]]], origin: str) -> list[Column]:
+    """Take numbered rows. Those that are empty or only a rule are left out."""
+    if not (first := list(islice((r for r in records if "".join(r[1]).strip(_RULE)), 200))):
         raise InputError(f"{origin} is empty")
     padded = zip(*zip_longest(*(row for _, row in first), fillvalue=""), strict=True)
     top = [list(map(str.strip, row)) for row in padded]
@@ -29,41 +31,30 @@ def find_table(records: Iterable[list[str]], origin: str) -> Loaded:
     start = index + 1 + any(map(_is_units, top[index + 1 : index + 2]))
 
     def body() -> Iterator[list[str]]:
-        header = first[index][1]
-        for number, row in chain(first[start:], filled):
-            if row == header or (len(row) == 1 and row[0].startswith("# ")):
+        header = (first[index][1] + [""] * width)[:width]
+        for number, row in chain(first[start:], records):
+            if len(row) == 1 and row[0].startswith("# "):
                 continue
             if len(row) != width:
-                if "".join(row[width:]).strip():
+                if "".join(row[width:]).strip(_RULE):
                     raise InputError(f"{origin}, row {number}: more cells than columns; {_QUOTE}")
                 row = (row + [""] * width)[:width]
-            numbers.append(number)
-            yield row
+            if row != header and "".join(row).strip(_RULE):
+                numbers.append(number)
+                yield row
 
     check_size(origin, 0, width)
     rows = islice(body(), min(MAX_ROWS, MAX_CELLS // width) + 1)
     grid = np.fromiter(map(str.strip, chain.from_iterable(rows)), TEXT).reshape(-1, width)
-    check_size(origin, *grid.shape)
     while len(grid) and _is_footer(grid[-1].tolist(), names):
         grid = grid[:-1]
-    used = [(n, cells) for n, cells in zip(names, grid.T, strict=True) if n or (cells != "").any()]
-    for name, cells in used[1:]:  # The first may be a frame's index, which has no name.
-        if not name:
-            row = np.argmax(cells != "")
-            place = f"{origin}, row {numbers[row]}: {cells[row]!r}"
-            raise InputError(f"{place} is in a column with no name; name the column, or {_QUOTE}")
-    return used, np.array(numbers[: len(grid)])
-
-
-def _filled(records: Iterable[list[str]], origin: str) -> Iterator[tuple[int, list[str]]]:
-    """Number the rows, and leave out those that are empty or only a rule."""
-    number = 0
-    try:
-        for number, row in enumerate(records, 1):
-            if "".join(row).strip().strip(" -=_:+`"):
-                yield number, row
-    except csv.Error as error:
-        raise InputError(f"{origin}, row {number + 1}: a quote is left open ({error})") from error
+    kept = np.array(numbers[: len(grid)])
+    columns = [Column(name, cells, kept, origin) for name, cells in zip(names, grid.T, strict=True)]
+    used = [column for column in columns if column.name or (column.cells != "").any()]
+    for column in used[1:]:  # The first may be a frame's index, which has no name.
+        if not column.name:
+            column.refuse(column.cells != "", f"is in a column with no name; name it, or {_QUOTE}")
+    return used
 
 
 def _header(top: list[list[str]], origin: str) -> int:
@@ -82,9 +73,8 @@ def _header(top: list[list[str]], origin: str) -> int:
         if has_values and not words and filled >= width and (merits or (row[0] and width > 1)):
             break
         # An index column has no name, and then the others may be named by numbers.
-        named = words or not valued or not row[0]
-        if named and filled >= max(width - 1, min(width, 2)) and not (merits and _is_units(row)):
-            full = min(filled + (not row[0]), width)
+        named, full = words or not valued or not row[0], min(filled + (not row[0]), width)
+        if named and full >= max(width - 1, min(width, 2)) and not (merits and _is_units(row)):
             merits[index] = (full, words, index if words and not has_values else -index)
     if not merits:
         raise InputError(

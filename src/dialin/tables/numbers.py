@@ -32,7 +32,8 @@ def read_numbers(column: Column, mark: str | None, wanted: Bools) -> Floats:
 
 def _plain(cells: Cells, mark: str | None) -> Floats:
     """Leave the usual form to NumPy, which raises at any other."""
-    if cells.dtype.kind == TEXT:
+    if cells.dtype.kind not in "fiub":
+        cells = cells.astype(TEXT, copy=False)
         if mark != "." and (np.strings.find(cells, ".") >= 0).any():
             raise ValueError("a point may mark thousands")
         cells = np.strings.replace(cells, ",", ".") if mark == "," else cells
@@ -42,7 +43,7 @@ def _plain(cells: Cells, mark: str | None) -> Floats:
 
 
 def _spelt(column: Column, mark: str | None, wanted: Bools) -> Floats:
-    cells, codes = factorize(column.texts())
+    cells, codes = column.distinct()
     filled = wanted & np.array([not MISSING.fullmatch(cell) for cell in cells])[codes]
     *readings, units = zip(*map(_read, cells), strict=True)
     point, comma = np.array(readings)[:, codes]
@@ -58,10 +59,8 @@ def _spelt(column: Column, mark: str | None, wanted: Bools) -> Floats:
     return values
 
 
-def looks_numeric(cells: list[str]) -> bool:
-    """Whether text is meant as numbers, even if a few cells are spoilt."""
-    fits = [any(_marks(cell.translate(_ONES))) for cell in cells[:100]]
-    return 0 < sum(fits) >= len(fits) / 2
+def is_number(cell: str) -> bool:
+    return any(_marks(cell.translate(_ONES)))
 
 
 def proven_mark(cells: list[str]) -> str | None:

@@ -13,16 +13,16 @@ import numpy as np
 
 from dialin.errors import InputError, LimitError
 from dialin.ground.files import read_bytes
-from dialin.tables.column import MAX_MEGABYTES, check_size
+from dialin.tables.column import MAX_MEGABYTES, Column, check_size
 from dialin.tables.dates import WEEKDAYS
-from dialin.tables.frames import in_zone
+from dialin.tables.frames import load_column
 from dialin.tables.writing import connect
 
 _PERIODS = {"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "H": "h"}
 _PERIODS |= {"min": "m", "T": "m", "s": "s"}
 
 
-def read_parquet(path: Path) -> dict[str, Any]:
+def read_parquet(path: Path) -> list[Column]:
     """Return the columns, less an index of pandas that only numbers the rows."""
     with tempfile.TemporaryDirectory() as folder, connect() as database:
         copy = Path(folder, "cells")  # DuckDB takes "[1]" in a name as a pattern.
@@ -37,12 +37,12 @@ def read_parquet(path: Path) -> dict[str, Any]:
             arrow = {field.name: field for field in fields}
             described = json.loads(notes.get(b"pandas", "{}")).get("columns", ())
             pandas = {each["field_name"]: each["numpy_type"] for each in described}
-            return {
-                name: _restored(cells, arrow.get(name), pandas.get(name, ""))
+            return [
+                _restored(name, cells, str(path), arrow.get(name), pandas.get(name, ""))
                 for name, cells in file.fetchnumpy().items()
                 if not name.startswith("__index_level_")
                 or not re.match("(?i)u?int|float", pandas.get(name, "int"))
-            }
+            ]
         except LimitError:
             raise
         except (duckdb.Error, RuntimeError, LookupError, ValueError) as error:
@@ -50,18 +50,19 @@ def read_parquet(path: Path) -> dict[str, Any]:
             raise InputError(f"{path} cannot be read as Parquet: {cause}") from error
 
 
-def _restored(cells: Any, arrow: Any, pandas_type: str) -> Any:
+def _restored(name: str, cells: Any, origin: str, arrow: Any, pandas_type: str) -> Column:
     """Durations and periods are stored as plain counts. Give seconds, and each period's start."""
     period = "".join(re.findall(r"^period\[\d*(.*)\]", pandas_type))
     if cells.dtype.kind == "M":
-        cells = np.ma.filled(cells, np.datetime64("NaT")).astype("M8[us]")
-        return in_zone(cells, arrow.timezone) if arrow and arrow.timezone else cells
-    if arrow and arrow.type == nanoarrow.Type.DURATION:
-        return cells / 1000**arrow.unit.value
-    if period.startswith("W-"):  # It names the week's last day.
-        return (
+        cells = np.ma.filled(cells, np.datetime64("NaT"))
+    elif arrow and arrow.type == nanoarrow.Type.DURATION:
+        cells = cells / 1000**arrow.unit.value
+    elif period.startswith("W-"):  # It names the week's last day.
+        cells = (
             np.datetime64("1969-12-22") + 7 * cells + (WEEKDAYS.index(period[2:].lower()) + 1) % 7
         )
-    if period and period not in _PERIODS:
+    elif period in _PERIODS:
+        cells = cells.astype(f"M8[{_PERIODS[period]}]")
+    elif period:
         raise LookupError(f"it has periods of {period}; save them with to_timestamp()")
-    return cells.astype(f"M8[{_PERIODS[period]}]") if period else cells
+    return load_column(name, cells, origin, arrow and arrow.timezone)

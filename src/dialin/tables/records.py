@@ -1,4 +1,4 @@
-"""Get rows of text out of a workbook, or out of delimited text that may be compressed."""
+"""Read a workbook, or delimited text that may be compressed."""
 
 import bz2
 import csv
@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +18,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from dialin.errors import InputError, LimitError
 from dialin.ground.files import decode, read_bytes
-from dialin.tables.column import MAX_MEGABYTES, check_size
+from dialin.tables.column import MAX_MEGABYTES, Column, check_size
+from dialin.tables.layout import find_table
 from dialin.validate import one_of
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -26,14 +27,14 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def read_records(path: Path, sheet: str | None) -> tuple[Iterator[list[str]], str]:
-    """Return the rows and their separator, which is a clue to the decimal mark."""
+def read_records(path: Path, sheet: str | None) -> tuple[list[Column], str]:
+    """Return the columns and their separator, which is a clue to the decimal mark."""
     content, suffix = read_bytes(path, MAX_MEGABYTES), path.suffix.lower()
     unpackers: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zipped}
     try:
         if suffix in WORKBOOKS:
             # As between semicolons, text in a workbook may have either decimal mark.
-            return _read_sheet(content, path, sheet), ";"
+            return find_table(enumerate(_read_sheet(content, path, sheet), 1), str(path)), ";"
         if suffix in unpackers:
             content = unpackers[suffix](io.BytesIO(content)).read(MAX_MEGABYTES * 10**6 + 1)
     except (*_DAMAGE, CalamineError) as error:
@@ -48,7 +49,12 @@ def read_records(path: Path, sheet: str | None) -> tuple[Iterator[list[str]], st
         separator = " "
     elif '" ' in text:  # The csv module allows spaces before a quoted cell, but not after it.
         text = re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text)
-    return _split(text, separator, strict=True), separator
+    rows = zip(numbers := count(1), _split(text, separator, strict=True), strict=False)
+    try:
+        return find_table(rows, str(path)), separator
+    except csv.Error as error:
+        fault = f"row {next(numbers) - 1}: a quote is left open ({error})"
+        raise InputError(f"{path}, {fault}") from error
 
 
 def _split(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -62,10 +68,10 @@ def _evenness(text: str, separator: str) -> int:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if widths.total() <= len(rows) / 3:
         return 0
-    width, count = widths.most_common(1)[0]
+    width, alike = widths.most_common(1)[0]
     # A lone column of "1,5" or "2024-01-31 09:00" splits evenly too, but its header does not.
     worded = (row for row in rows if any(re.match(r"\W*[^\W\d]", cell) for cell in row))
-    return count if max(map(len, [rows[0], *worded])) >= width else 0
+    return alike if max(map(len, [rows[0], *worded])) >= width else 0
 
 
 def _check_unpacked(path: Path, size: int) -> None:

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from dialin.ground.arrays import Floats, Ints
-from dialin.tables.column import factorize
 from dialin.tables.table import Table
 
 LABEL_NAMES = ("option", "action", "arm", "choice", "variant", "channel")
@@ -50,11 +49,13 @@ def label_column(table: Table, names: list[str], slots: Ints) -> str | None:
         return None
     fields, counts = _calendar_fields(table), {}
     for name in (name for name in names if name not in fields):
-        labels, codes = factorize(table.texts(name))
         # Readings tell rows apart too, but are many.
-        fits = len(labels) <= 1.25 * crowds.max() or not table.is_numeric(name)
-        if fits and len(np.unique(slots * len(labels) + codes)) > 0.9 * len(table):
-            counts[name] = len(labels)
+        most = 1.25 * crowds.max() if table.is_numeric(name) else len(table)
+        if len(set(table.column(name).sample)) <= most:
+            labels, codes = table.column(name).distinct()
+            pairs = np.sort(slots * len(labels) + codes)
+            if len(labels) <= most and np.count_nonzero(np.diff(pairs)) + 1 > 0.9 * len(table):
+                counts[name] = len(labels)
     return min(counts, key=counts.__getitem__, default=None)
 
 

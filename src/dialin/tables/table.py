@@ -14,11 +14,10 @@ from numpy.typing import ArrayLike
 
 from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
-from dialin.tables.column import TEXT, Column, factorize
+from dialin.tables.column import Column, check_size, factorize
 from dialin.tables.dates import looks_dated
 from dialin.tables.frames import load_frame
-from dialin.tables.layout import find_table
-from dialin.tables.numbers import looks_numeric, proven_mark, read_numbers
+from dialin.tables.numbers import is_number, proven_mark, read_numbers
 from dialin.tables.parquet import read_parquet
 from dialin.tables.records import read_records
 from dialin.tables.writing import GUARDED, PARQUET
@@ -69,16 +68,14 @@ class Table:
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in gone})
 
     def texts(self, name: str) -> list[str | None]:
-        """Return a column as text, undoing the mark that `write_table` puts before formulas."""
-        cells = self.column(name).texts()
-        return [c[1:] if c[:1] == "'" and re.match(GUARDED, c[1:]) else c or None for c in cells]
+        texts, codes = self.column(name).distinct()
+        return list(np.array([_unguarded(text) or None for text in texts], object)[codes])
 
     def labels(self, name: str) -> tuple[list[str], Ints]:
         """Return the distinct labels, whatever their case, and each row's index among them."""
-        texts, codes = factorize(self.texts(name))
-        if None in texts:
-            self.column(name).refuse(codes == texts.index(None), "must hold a name")
-        labels = [str(text).strip() for text in texts]
+        texts, codes = self.column(name).distinct()
+        labels = [_unguarded(text).strip() for text in texts]
+        self.column(name).refuse(np.equal(labels, "")[codes], "must hold a name")
         _, merged = factorize([unicodedata.normalize("NFKC", label).lower() for label in labels])
         return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
 
@@ -91,7 +88,7 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers, even if a few cells are spoilt."""
         column = self.column(name)
-        return looks_numeric(column.sample) and not looks_dated(column)
+        return column.mostly(is_number) and not looks_dated(column)
 
     @cached_property
     def _keys(self) -> dict[str, str]:
@@ -106,7 +103,7 @@ class Table:
 
     @cached_property
     def _common_mark(self) -> str | None:
-        marks = {proven_mark(c.sample) for c in self.columns.values() if c.cells.dtype.kind == TEXT}
+        marks = {proven_mark(c.sample) for c in self.columns.values() if c.cells.dtype.kind in "OT"}
         return next(iter(marks - {None})) if len(marks - {None}) == 1 else None
 
 
@@ -125,21 +122,27 @@ def read_table(
     if isinstance(source, Table):
         return source
     one_of("decimal", decimal, (None, ".", ","))
-    is_file, separator = isinstance(source, str | os.PathLike), ","
-    origin = str(source) if is_file else "the table"
-    if is_file and Path(source).suffix.lower() not in PARQUET:
-        records, separator = read_records(Path(source), sheet)
-        named, rows = find_table(records, origin)
+    origin, separator = str(source) if isinstance(source, str | os.PathLike) else "the table", ","
+    if not isinstance(source, str | os.PathLike):
+        loaded = load_frame(source, origin)
+    elif Path(source).suffix.lower() in PARQUET:
+        loaded = read_parquet(Path(source))
     else:
-        named, rows = load_frame(read_parquet(Path(source)) if is_file else source)
-    if not len(rows):
+        loaded, separator = read_records(Path(source), sheet)
+    if len(lengths := {len(column.rows) for column in loaded}) > 1:
+        raise InputError(f"the columns do not make a table: their lengths are {sorted(lengths)}")
+    if not any(lengths):
         raise InputError(f"{origin} has no rows")
-    columns: dict[str, Column] = {}
-    for name, cells in named:
-        if name in columns:
-            raise InputError(f"{origin} has two columns named {name!r}")
-        columns[name] = Column(name, cells, rows, origin)
-    return Table(columns, rows, origin, separator, day_first, decimal, time_format)
+    check_size(origin, max(lengths), len(loaded))
+    columns = {column.name: column for column in loaded}
+    if doubled := [column.name for column in loaded if columns[column.name] is not column]:
+        raise InputError(f"{origin} has two columns named {doubled[0]!r}")
+    return Table(columns, loaded[0].rows, origin, separator, day_first, decimal, time_format)
+
+
+def _unguarded(text: str) -> str:
+    """Undo the mark that `write_table` puts before formulas."""
+    return text[1:] if text[:1] == "'" and re.match(GUARDED, text[1:]) else text
 
 
 def _key(name: str) -> str:

@@ -21,7 +21,7 @@ _PERHAPS_TIME = re.compile(r"(?i)(time(stamp)?|date|epoch|step|day|week|hour)s?(
 def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
     """Return each row's time and the columns that it came from. `time` may be as "day,hour"."""
     used = time_columns(table)
-    clocks = list(filter(dates.looks_like_a_clock, table.columns.values()))
+    clocks = [column for column in table.columns.values() if column.mostly(dates.is_clock)]
     if clocks and not reading_columns(table, table.without(used).names):
         raise InputError(
             f"{table.origin}: readings must be numbers, and column {clocks[-1].name!r} holds "
@@ -53,7 +53,7 @@ def time_columns(table: Table) -> list[str]:
     table = table.without(name for name, column in table.columns.items() if not column.sample)
     if at := table.find("at"):
         return [at]
-    clocks = [name for name, column in table.columns.items() if dates.looks_like_a_clock(column)]
+    clocks = [name for name, column in table.columns.items() if column.mostly(dates.is_clock)]
     dated = next(([n] for n, column in table.columns.items() if dates.looks_dated(column)), None)
     if dated and re.search(r"[1-9]0?:|:0?[1-9]", " ".join(table.column(*dated).sample)):
         return dated
@@ -76,12 +76,12 @@ def combine(table: Table, *names: str) -> Times:
         raise InputError(f"{table.origin}: the time column {day.name!r} is empty")
     dated, east = True, np.full(len(table), np.nan)
     if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", day.sample[0]):
-        rows = zip(*(table.column(name).texts() for name in names[:3]), strict=True)
+        rows = zip(*(map(str, table.texts(name)) for name in names[:3]), strict=True)
         day = replace(day, cells=np.array(["-".join(row).replace(".0", "") for row in rows], TEXT))
         values, clocks = dates.read_dates(day, None, None)[0], names[3:]
     elif clocks and _is_weekday(table, day.name):
         week = dict(zip(dates.WEEKDAYS, range(1, 8), strict=True))
-        values, dated = np.array([week.get(c[:3].lower(), np.nan) for c in day.texts()]), False
+        values, dated = np.array([week.get(str(c)[:3].lower(), np.nan) for c in day.cells]), False
     elif table.time_format or not table.is_numeric(day.name):
         values, east = dates.read_dates(day, table.day_first, table.time_format)
     else:
@@ -105,7 +105,7 @@ def combine(table: Table, *names: str) -> Times:
 
 def _hours(table: Table, day: str, clocks: list[str]) -> list[str]:
     """Return the columns of the time of day, if there are several rows a day."""
-    if len(set(table.column(day).texts())) > len(table) / 2:
+    if len(set(table.column(day).cells.tolist())) > len(table) / 2:
         return []
     if (hour := table.find(*clocks, *_HOUR_NAMES)) and hour != day:
         minute = None if clocks else table.find("minute")

@@ -51,7 +51,7 @@ class Times:
             return self.values
         offsets = 0 if self.offsets is None else self.offsets
         if zone and self.offsets is not None:
-            offsets = _utc_offsets(self.values, ZoneInfo(zone))
+            offsets = utc_offsets(self.values, ZoneInfo(zone))
         return np.round((self.values + offsets) * 1e6).astype("datetime64[us]")
 
     def spacing(self) -> float:
@@ -59,8 +59,16 @@ class Times:
         return usual_gap(self.values)
 
 
-def _utc_offsets(utc: Floats, zone: tzinfo) -> Floats:
-    """Return seconds east of UTC at each time. Clocks change only at a quarter of an hour."""
-    quarters, codes = np.unique(np.nan_to_num(utc) // 900, return_inverse=True)
-    offsets = (datetime.fromtimestamp(900 * each, zone).utcoffset() for each in quarters.tolist())
-    return np.array([offset.total_seconds() if offset else 0 for offset in offsets], float)[codes]
+def utc_offsets(utc: Floats, zone: tzinfo) -> Floats:
+    """Return seconds east of UTC at each time, looked up singly only on days when clocks change."""
+
+    def at(times: Floats) -> Floats:
+        distinct, codes = np.unique(times, return_inverse=True)
+        offsets = [datetime.fromtimestamp(each, zone).utcoffset() for each in distinct.tolist()]
+        return np.array(offsets, "m8[s]").astype(float)[codes]
+
+    midnights = np.nan_to_num(utc) // 86_400 * 86_400
+    east = at(midnights)
+    changing = (east != at(midnights + 86_400)) & ~np.isnan(utc)
+    east[changing] = at(utc[changing])
+    return east
