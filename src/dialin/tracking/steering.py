@@ -100,6 +100,8 @@ class Steering:
 
     def choose(self, aims: Aims, acting: float, previous: float | None, row: int) -> float:
         """Return the setting that serves the first of some aims, with the later ones in mind."""
+        if self.belief.watch.surplus.cut(self.belief.history.origin + row) > 0:
+            aims = aims.after(0, 1)  # Or small steps would turn back early, to be back in time.
         best = self._best(aims, acting, previous)
         useful = within_ends(self.belief, best, row)
         useful = self.belief.reach.allow(useful, row)

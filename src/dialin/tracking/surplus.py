@@ -60,6 +60,21 @@ class Surplus:
             self.tight = origin + max(first + 1, row - _LATE - parts.plant.delay)
         return first + 1 if share < _VAIN and side * (outcome - outcomes.mean()) < cut / 4 else None
 
+    def is_false(self, first: int, row: int) -> bool:
+        """Whether the outcomes of a stall since row `first` have followed its moves all along.
+
+        A pulse of small steps lasts so long that a cycle drowns its echo, but its steps add up.
+        """
+        parts, rows = self._parts, slice(max(first, row - _ROWS), row + 1)
+        pushes = np.diff(parts.effects[rows] + parts.trace[SHAPE, rows])
+        changes = np.diff(parts.outcomes[rows])
+        pushes, changes = (each[~np.isnan(changes)] for each in (pushes, changes))
+        if np.count_nonzero(np.diff(parts.effects[rows])) < _LATE or not pushes.any():
+            return False
+        share = pushes @ changes / (pushes @ pushes)
+        error = np.linalg.norm(pushes * (changes - share * pushes)) / (pushes @ pushes)
+        return bool(share > max(_VAIN, _SHOWN * error))
+
     @property
     def is_first(self) -> bool:
         """Whether no ladder has yet been descended in vain."""

@@ -260,9 +260,12 @@ class Watch:
         error = parts.outcomes[shown] - parts.effects[shown] - parts.trace[FORECAST, shown]
         if not real and abs(error) > _APART * stall.spread:
             parts.mark_break(shown)
+        self._resume(row)
+
+    def _resume(self, row: int) -> None:
         self._stand_down(row)
-        self.surplus.tight = parts.history.origin + row
-        parts.update(parts.history.size)
+        self.surplus.tight = self._parts.history.origin + row
+        self._parts.update(self._parts.history.size)
 
     def _may_be_floor(self, rows: Ints, spread: float) -> bool:
         """Whether outcomes that hardly respond lie well within a limit."""
@@ -281,7 +284,10 @@ class Watch:
         stall.outcome += (outcome - stall.outcome) / min(stall.steps + 1, WINDOW)
         if stall.surplus:
             prompt = self.surplus.is_first
-            if (shown := self.surplus.follow(row, stall.spread)) is not None:
+            if self.surplus.is_false(row - stall.steps, row):
+                parts.leave_out(np.arange(self._first, row + 1), stuck=False)
+                self._resume(row)
+            elif (shown := self.surplus.follow(row, stall.spread)) is not None:
                 self._end_surplus(stall, shown, row, real=prompt and shown < row)
             return None
         if repeated:
