@@ -114,9 +114,9 @@ class ShortTerm:
         errors, spreads = self.trace[ERROR, rows], self.trace[SPREAD, np.maximum(rows - 1, 0)]
         return _student_weights(errors, spread or spreads)
 
-    def whiten(self, series: Floats) -> Floats:
-        """Return what adding a little of `series` to the values would add to the errors."""
-        missing = np.isnan(self.trace[VALUE, : len(series)])
+    def whiten(self, series: Floats, first: int = 0) -> Floats:
+        """Return what a little of `series`, added to the values from `first` on, adds to errors."""
+        missing = np.isnan(self.trace[VALUE, first : first + len(series)])
         return np.where(missing, 0.0, self._linear(np.where(missing, np.nan, series))[ERROR])
 
     def proven(self) -> list[float]:

@@ -60,7 +60,7 @@ class Belief:
         self.estimate = Estimate(Plant(forms[0], delay=delay or 0))
         self.parts = Decomposition(self.estimate.plant, moves.knob, timeline, goal)
         self.history, self.watch = self.parts.history, Watch(self.parts, moves, delay, direction)
-        self.saturation = Saturation(self.parts)
+        self.saturation = Saturation(self.parts, moves)
         self.reach = Reach(self.parts, moves)
         self.ready = False
         self.fits = 0

@@ -103,7 +103,9 @@ class Opening:
     def follow(self, setting: float) -> None:
         """Keep up with the setting while the response is known, in case it is lost again."""
         belief = self._first.belief
-        if self._unmended > -LARGEST and self._far is None and belief.ready:
+        # Small steps toward the far end show the knob to act only on the way there.
+        reached = self._far is not None and self._moves.smaller >= abs(self._far - self.centre)
+        if self._unmended > -LARGEST and not reached and belief.ready:
             # Much safer settings did nothing.
             ends, safe = belief.parts.ends, self._first.side
             ends[safe > 0] = safe * min(safe * ends[safe > 0], safe * self.beside(safe, _PATIENCE))

@@ -16,6 +16,7 @@ from dialin.ground.arrays import Bools, Floats, Ints
 from dialin.tracking.decomposition import Decomposition
 from dialin.tracking.hindsight import explain, likelihoods, usable_steps
 from dialin.tracking.history import OUTCOMES, TARGETS
+from dialin.tracking.moves import Moves
 from dialin.tracking.plant import Plant
 from dialin.validate import finite, whole
 
@@ -26,12 +27,14 @@ _ROUTINE = 8  # Under a limit a surplus misses nothing, so one step in so many c
 _BREAK = 3.0  # What each break in the present account takes from its log odds.
 _UPSET = 16  # Steps that any upset may leave badly explained.
 _FOLLOWED, _DOUBTED, _IDLE = 6.0, -3.0, -4.0  # Log odds that pushes past an end have an effect.
-_GRACE = 2
 _SHARES = np.array([1.0, 0.3])  # Of the gain, with which they may.
-_PLACES = np.linspace(0.16, 0.97, 12)  # Quantiles of the settings, at which an end may lie.
+_GRACE = 2
+_FURTHER = 1.5  # How far an end moves out, as a ratio, where steps are small.
+_ECHO = 8  # Steps for which a push is traced through the forecasts.
+_PLACES = np.linspace(0.04, 0.97, 13)  # Quantiles of the settings, at which an end may lie.
 _BULK = (0.02, 0.95)  # With no misses, these must lie twice as far past an end as short of it.
 _NEARBY = np.array([-8, -4, -2, 2, 4, 8])  # And spreads from the present end.
-_WITHIN = 0.15  # The least share of the settings short of an end. With none, nothing would act.
+_WITHIN = 0.01  # The least share of the settings short of an end. With none, nothing would act.
 _SHORT, _BROKEN = 0.25, 0.12  # Shares of the pushes past an end that miss a band, or a limit.
 
 
@@ -46,8 +49,8 @@ class Account(NamedTuple):
 
 
 class Saturation:
-    def __init__(self, parts: Decomposition) -> None:
-        self._parts, self._misses = parts, 0
+    def __init__(self, parts: Decomposition, moves: Moves) -> None:
+        self._parts, self._up, self._misses = parts, moves.up, 0
         self._followed = np.zeros(len(_SHARES))
         self._grace: int | None = None  # The misses left to an end that has only trimmed a surplus.
         self._lifted: int | None = None  # The step at which an end last gave way.
@@ -68,20 +71,36 @@ class Saturation:
             self._grace -= 1
             if not self._grace:
                 return self._lift(row, list(parts.range))
-        if low <= setting <= high or math.isnan(error := parts.trace.item(ERROR, row)):
+        rows = np.arange(max(row - _ECHO, 0), row + 1)
+        settings = plant.behind(parts.history.settings, rows)
+        past = settings.clip(low, high) != settings
+        if not past[-2:].any() or math.isnan(error := parts.trace.item(ERROR, row)):
             return False
         scale, noise = plant.form.setting, TAIL * parts.trace.item(SPREAD, row - 1) ** 2
-        push = scale.forward(setting) - scale.forward(min(max(setting, low), high))
-        push *= plant.gain * (1 - plant.inertia)
+        pushes = scale.forward(settings) - scale.forward(settings.clip(low, high))
+        pushes[0] = 0.0
+        # The forecast takes up whatever a push does, so its end shows as well as its start.
+        push = parts.disturbance.short.whiten(plant.effects(pushes[None])[0], rows.item(0)).item(-1)
         ratios = (noise + error**2) / (noise + (error - _SHARES * push) ** 2)
         self._followed = np.maximum(self._followed + (TAIL + 1) / 2 * np.log(ratios), _IDLE)
         if self._followed.max() < _FOLLOWED:
             return False
-        ends, side = [low, high], setting > high
+        ends, side = [low, high], bool(settings[past][-1] > high)
+        furthest = float(settings.max() if side else settings.min())
         # A faint response may be the shoulder of a soft cap, so then the end only moves out.
-        further = parts.knob.nearest(2 * setting - ends[side])
-        ends[side] = further if self._followed.argmax() else parts.range[side]
+        further = parts.knob.nearest(2 * furthest - ends[side])
+        ends[side] = further if self._followed.argmax() else self._dropped(furthest)[side]
         return self._lift(row, ends)
+
+    def _dropped(self, acts: float) -> list[float]:
+        """Return the ends to go on with, once those in use are refuted by a setting that acts.
+
+        Steps too small for pulses could climb far past a cap unnoticed, so its end only moves out.
+        """
+        parts, (low, high) = self._parts, self._parts.range
+        if low >= 0 and self._up < acts / 4 and parts.ends[1] < high:
+            high = parts.knob.nearest(_FURTHER * max(acts, parts.ends[1]))
+        return [low, high]
 
     def _lift(self, row: int, ends: list[float]) -> bool:
         self._parts.ends, self._followed[:], self._grace = ends, 0.0, None
@@ -97,7 +116,7 @@ class Saturation:
             return None
         self._misses = 0
         upset = parts.since or tuple(parts.ends) != parts.range
-        if upset and (rival := _find_rival(parts, rivals())):
+        if upset and (rival := _find_rival(parts, rivals(), self._dropped(parts.ends[1]))):
             self._lifted = parts.history.origin + rival.row
             return rival
         return self.find(parts.plant, missing=not parts.goal.limit)
@@ -168,11 +187,11 @@ def _find_end(parts: Decomposition, plant: Plant, way: int, rows: Ints) -> Accou
     if min(over_none, over_made) < (_FOUND if futile else _UNEXPECTED):
         return None
     found = list(parts.ends)
-    found[way > 0] = min(max(scale.back(way * ends.item(best)), parts.range[0]), parts.range[1])
+    found[way > 0] = parts.knob.nearest(scale.back(way * ends.item(best)))
     return Account(plant._replace(gain=plant.gain * gains.item(best)), found, rows.item(0), futile)
 
 
-def _find_rival(parts: Decomposition, rivals: list[Plant]) -> Account | None:
+def _find_rival(parts: Decomposition, rivals: list[Plant], dropped: list[float]) -> Account | None:
     """Return a plant that clearly does better, as an upset may have left a wrong one.
 
     Ends that were found under another delay mean nothing, and the plant may do better without.
@@ -197,7 +216,7 @@ def _find_rival(parts: Decomposition, rivals: list[Plant]) -> Account | None:
     if min(_support(each, every) for each in odds) < _FOUND:
         return None
     plant = rivals[best]._replace(gain=parts.plant.gain * gains.item(best))
-    return Account(plant, list(parts.ends if same[best] else parts.range), rows.item(0))
+    return Account(plant, list(parts.ends) if same[best] else dropped, rows.item(0))
 
 
 def _evidence(parts: Decomposition, rows: Ints, settings: Floats) -> tuple[Floats, Ints, Floats]:
