@@ -73,7 +73,7 @@ class Surplus:
             return False
         share = pushes @ changes / (pushes @ pushes)
         error = np.linalg.norm(pushes * (changes - share * pushes)) / (pushes @ pushes)
-        return bool(share > max(_VAIN, _SHOWN * error))
+        return bool(share > _VAIN and share > _SHOWN * error)
 
     @property
     def is_first(self) -> bool:
