@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 
+import dialin
 from dialin import InputError, Seeker
 from dialin.seeking import SKIP, TOO_FAR
 
@@ -134,6 +135,17 @@ def test_effort_passes_through_json_with_tries_in_flight():
     assert twin.ask() == seeker.ask()
     assert seeker.effort_used == pytest.approx(first["effort"] + second["effort"] + 8)
     assert Seeker.from_result(seeker.result()).result() == seeker.result()
+
+
+@pytest.mark.parametrize("exact", [None, True])
+@pytest.mark.parametrize(
+    "goal", [{"limits": "<= 5"}, {"target": 5, "tolerance": 1}, {"target": "max"}]
+)
+def test_a_search_ends_once_every_value_was_skipped(goal, exact):
+    result = dialin.seek(lambda _: "skip", values=[1, 2, 4, 8], exact=exact, seed=0, **goal)
+    assert (result.verdict, result.confidence) == ("hidden by skips", 0)
+    assert sorted(told.setting for told in result.history) == [1, 2, 4, 8]
+    assert "Every setting was skipped" in str(dialin.report(result))
 
 
 def test_a_skipped_value_is_not_asked_again():

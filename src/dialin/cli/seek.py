@@ -122,7 +122,7 @@ def seek(
       dialin seek --values 1,2,4,8,16 --time --target min -- make -B -j{}
 
     Exit status: 0 landed, 2 error, 3 needs more tries, 4 out of reach or no change, 5 jumps over
-    the band, 6 not monotone or more than one change, 130 interrupted.
+    the band or hidden by skips, 6 not monotone or more than one change, 130 interrupted.
     """
     from dialin.programs.goal import Goal
     from dialin.programs.identity import fingerprint

@@ -26,6 +26,7 @@ _ADVICE = {
     Verdict.OUT_OF_REACH: "Widen the range, or ask for less.",
     Verdict.JUMPS: "Widen the tolerance, or give a limit in place of the target.",
     Verdict.NOT_MONOTONE: "Narrow the range to one side of the turn.",
+    Verdict.SKIPPED: "Find out why they cannot be measured.",
 }
 
 

@@ -328,8 +328,18 @@ class Seeker(Learner[Any]):
         self._conclusion = self._result = None
 
     def _conclude(self) -> Result:
-        self._conclusion = self._conclusion or self._goal.conclude()
+        self._conclusion = self._conclusion or self._unless_all_skipped(self._goal.conclude())
         return self._conclusion
+
+    def _unless_all_skipped(self, result: Result) -> Result:
+        """With nothing left that can be measured, a goal would answer from its prior alone."""
+        evidence = self._evidence
+        if result.verdict is Verdict.SKIPPED or not (self.axis.discrete and evidence.skipped.all()):
+            return result
+        if self.axis.nearest_open(self.axis.low, set(evidence.skipped_places)) is not None:
+            return result
+        message = "Every setting was skipped."
+        return Result(result.setting, (None, None), 0.0, Verdict.SKIPPED, message)
 
     def _value(self, asked: Proposal) -> Any:
         setting = self.axis.setting(asked.place)
