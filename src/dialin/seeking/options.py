@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from dialin.errors import InputError, refusal
 from dialin.ground.goals import Band, Limit, Tolerance, parse_band, parse_limits, parse_tolerance
 from dialin.ground.quantities import check_quantity
-from dialin.seeking.changes import ChangeGoal
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.exact import ExactLimitsGoal, ExactTargetGoal
 from dialin.seeking.goal import Brief, Goal
 from dialin.seeking.limits import LimitsGoal
-from dialin.seeking.peaks import Objective, PeakGoal
 from dialin.seeking.target import TargetGoal
 from dialin.validate import between
 
@@ -42,8 +40,12 @@ class Wish:
             arguments = brief, evidence, self.band, self.metric
             return TargetGoal(*arguments), ExactTargetGoal(*arguments)
         if self.feature == "change":
+            from dialin.seeking.changes import ChangeGoal  # This and the next load SciPy.
+
             return (ChangeGoal(brief, evidence, self.metric, self.unit, self.tolerance),) * 2
         if self.feature:
+            from dialin.seeking.peaks import Objective, PeakGoal
+
             sign, tolerance = 1 if self.feature == "max" else -1, self.tolerance or _NEAR_THE_BEST
             peak = brief, evidence, Objective(self.metric, sign, tolerance, self.unit), self.limits
             return PeakGoal(*peak, exact=False), PeakGoal(*peak, exact=True)
