@@ -100,9 +100,9 @@ class Plan(ABC, Generic[M]):
         """Return the setting that the best move aims at."""
         return float(self.model.settings[self.model.targets[self._decide(start)]])
 
+    @abstractmethod
     def chance(self, **start: Unpack[Start]) -> float:
         """Return the chance of reaching the band with the tries that are left."""
-        return self.outlook(**start).chance
 
     @abstractmethod
     def outlook(self, **start: Unpack[Start]) -> Outlook:
