@@ -8,9 +8,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from dialin.cycles.short_term import BOUND
+from dialin.cycles.short_term import BOUND, FORECAST
 from dialin.ground.arrays import Ints
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.hindsight import follows
 from dialin.tracking.plant import Plant
 
 _RECENT, _FEWEST = 100, 8  # Outcomes.
@@ -18,6 +19,7 @@ _EVEN, _FAR = 3, 3.0  # Outcomes in a row on a ceiling, and a ratio to the goal 
 _STILL = 0.005  # The share by which outcomes on a ceiling vary.
 _LEVEL, _WHITE = 10, 0.55  # Outcomes on a noisy one, and their variance over that of their changes.
 _CLOSE = 0.6  # A share of the variance.
+_FOLLOWED = 0.5  # The share of a fall that shows, if there is no floor.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
 _FULL, _DAMPED = (0.9, 1.03), 0.6  # At a ceiling: shares of the whole, and of the usual spread.
 
@@ -31,10 +33,19 @@ def floor_under(parts: Decomposition, rows: Ints) -> float | None:
 
 
 def revised_floor(parts: Decomposition) -> float | None:
-    """Judge the floor by all the recent outcomes near it: it was found from a few, and may move."""
+    """Judge the floor by all the recent outcomes: it was found from a few, and may be false."""
     rows = parts.history.measured()[-_RECENT:]
-    rows = rows[(parts.trace[BOUND, rows] != 0) & (parts.left_out[rows] == 0)]
-    return floor_under(parts, rows) if len(rows) >= _FEWEST else parts.floor
+    rows = rows[parts.left_out[rows] == 0]
+    if len(near := rows[parts.trace[BOUND, rows] != 0]) < _FEWEST:
+        return parts.floor
+    # Outcomes that were forecast to lie under a true floor all come to rest on it.
+    forecasts, outcomes = parts.effects[rows] + parts.trace[FORECAST, rows], parts.outcomes[rows]
+    under = parts.goal.side * (np.median(parts.outcomes[near]) - forecasts) > 0
+    if under.sum() >= 2 * _FEWEST:
+        expected, seen = (each[under] - each[under].mean() for each in (forecasts, outcomes))
+        if follows(expected, seen, _FOLLOWED):
+            return None
+    return floor_under(parts, near)
 
 
 def is_on_floor(parts: Decomposition) -> bool:

@@ -11,6 +11,7 @@ from dialin.cycles.short_term import TAIL
 from dialin.ground.arrays import Floats, Ints
 
 _SHORTEST_TURN, _ROUNDS = 5, 5
+_CLEAR = 4.5  # Standard errors. It is asked again at each step.
 _GAINS = (0.7, 30.0)  # One that was learnt across an end may be far too weak.
 
 
@@ -46,6 +47,14 @@ def likelihoods(errors: Floats, least: float) -> Floats:
     spreads = _spreads(errors, least)
     misfits = np.log(spreads) + (TAIL + 1) / 2 * np.log1p((errors / spreads) ** 2 / TAIL)
     return np.asarray(-misfits)
+
+
+def follows(expected: Floats, seen: Floats, share: float) -> bool:
+    """Whether some changes clearly rose with those expected, and by more than a share of them."""
+    power, product = float(expected @ expected), float(expected @ seen)
+    if not product > share * power:
+        return False
+    return bool(product > _CLEAR * np.linalg.norm(expected * (seen - product / power * expected)))
 
 
 def _turn(settings: Floats) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND, FORECAST, SHAPE, SPREAD
 from dialin.tracking.decomposition import Decomposition
+from dialin.tracking.hindsight import follows
 from dialin.tracking.moves import Moves
 from dialin.tracking.pulses import Pulse, read_pulse
 from dialin.validate import finite
@@ -68,12 +69,8 @@ class Surplus:
         parts, rows = self._parts, slice(max(first, row - _ROWS), row + 1)
         pushes = np.diff(parts.effects[rows] + parts.trace[SHAPE, rows])
         changes = np.diff(parts.outcomes[rows])
-        pushes, changes = (each[~np.isnan(changes)] for each in (pushes, changes))
-        if np.count_nonzero(np.diff(parts.effects[rows])) < _LATE or not pushes.any():
-            return False
-        share = pushes @ changes / (pushes @ pushes)
-        error = np.linalg.norm(pushes * (changes - share * pushes)) / (pushes @ pushes)
-        return bool(share > _VAIN and share > _SHOWN * error)
+        known, moves = ~np.isnan(changes), np.count_nonzero(np.diff(parts.effects[rows]))
+        return bool(moves >= _LATE) and follows(pushes[known], changes[known], _VAIN)
 
     @property
     def is_first(self) -> bool:
