@@ -44,6 +44,7 @@ def clocks(times):
         ([20240115223005], [(2024, 1, 15, 22, 30, 5)]),
         (["20240115T223005"], [(2024, 1, 15, 22, 30, 5)]),
         ([20240131], [(2024, 1, 31)]),
+        (["2024-01-15 13:00 PM"], [(2024, 1, 15, 13)]),
         ([1705356000], [(2024, 1, 15, 22)]),
         ([1705356000 * 10**9], [(2024, 1, 15, 22)]),
         ([45306.5], [(2024, 1, 15, 12)]),
@@ -80,6 +81,33 @@ def test_a_format_keeps_the_wall_clock_and_names_what_does_not_fit():
         moments(["2024", "soon"], time_format="%Y")
     with pytest.raises(InputError, match="time format '%Q'"):
         moments(["2024"], time_format="%Q")
+
+
+@pytest.mark.parametrize("cells", [["15-Jan", "16-Jan"], ["Jan-15", "Jan-16"], ["1/15", "1/16"]])
+def test_days_with_no_year_are_asked_about(cells):
+    with pytest.raises(InputError, match=r"row 1.*--time-format"):
+        moments(cells)
+
+
+def test_an_hour_is_added_to_a_midnight_with_an_offset():
+    days = [datetime(2024, 1, day, tzinfo=INDIA) for day in (2, 2, 3, 3)]
+    series = read_series({"date": days, "hour": [8, 16] * 2, "a": range(4)})
+    assert clocks([series.times.moment(1)]) == clocks([datetime(2024, 1, 2, 16, tzinfo=INDIA)])
+
+
+def test_columns_in_different_units_are_not_compared():
+    table = {"a": ["900 ms", "950 ms"], "b": ["1.2 s", "1.1 s"]}
+    with pytest.raises(InputError, match="'a' is in ms and 'b' is in s"):
+        read_series(table)
+    assert read_series(table, columns=["b"]).values.ravel().tolist() == [1.2, 1.1]
+
+
+@pytest.mark.parametrize("header", ["t a b", "Two runs\nt a b", "a b"])
+def test_the_header_that_numpy_writes_as_a_comment(header, tmp_path):
+    """In the last, "#" names a column of row numbers."""
+    np.savetxt(tmp_path / "a.txt", [[1, 5, 2], [2, 3, 8], [3, 4, 1]], header=header)
+    series = read_series(tmp_path / "a.txt")
+    assert (series.names, series.values.T.tolist()) == (["a", "b"], [[5, 3, 4], [2, 8, 1]])
 
 
 def test_what_only_resembles_iso():

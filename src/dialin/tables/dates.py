@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _CLOCK = re.compile(
     r"\s?(?:(?P<half>[ap])\.?m\.?)?\s?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t|uhr)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
+_MONTH = re.compile(r"\D+-\d\d")  # A spreadsheet's "Jan-24", whereas "Jan 24" may be a day.
 _SPAN_END = r" ?[-\u2013] ?\d\d?:\d\d$"
 _MONTHS = "jan feb|fév m[aä]r|mrz a[pv]r ma[iy] jui?n jui?l aug|aoû sep o[ck]t nov d[eé][cz]"
 # A month's name is first respelt as m1 to m12, since %b knows one language only.
@@ -63,6 +65,8 @@ def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floa
         return _read_iso(cells)
     # Days and times of day are few, even where whole cells are all distinct.
     days, codes = factorize(map(partial(_CLOCK_AT_END.sub, ""), cells))
+    if sum(a[:-2] == b[:-2] for a, b in pairwise(filter(_MONTH.fullmatch, days))) >= len(days) / 2:
+        column.refuse(codes == 0, "may be a day or a year; add the year, or give a --time-format")
     fitting = _fitting_orders(_readings(days), days, day_first)
     first, *others = (reading[codes] for reading in fitting.values())
     for other in others:
@@ -128,7 +132,7 @@ def _read_clock(text: str) -> tuple[float, float]:
         return np.nan, np.nan
     fields = parts.group("hour", "minute", "second", "hours", "minutes")
     hour, minute, second, hours, minutes = (float((f or "0").replace(",", ".")) for f in fields)
-    if parts["half"]:
+    if parts["half"] and hour <= 12:
         hour = hour % 12 + 12 * (parts["half"] == "p")
     seconds = 3600 * hour + 60 * minute + second
     east = (3600 * hours + 60 * minutes) * (-1 if parts["sign"] == "-" else 1)
@@ -138,8 +142,7 @@ def _read_clock(text: str) -> tuple[float, float]:
 
 def _respelt(day: str) -> str:
     fields = re.findall(r"[^-/.,\s]+", re.sub(r"(?<=\d)(st|nd|rd|th|er)", "", day.lower()))
-    # A spreadsheet's "Jan-24" is a month, but "Jan 24" may be a day.
-    mark = "-" if re.fullmatch(r"\D+-\d\d", day) else " "
+    mark = "-" if _MONTH.fullmatch(day) else " "
     day = mark.join(fields[len(fields) == 4 and fields[0].isalpha() :])  # Less the weekday.
     for number, name in enumerate(_MONTHS.split(), 1):
         day = re.sub(rf"\b({name})[^\W\d]*", f"m{number}", day)

@@ -14,7 +14,7 @@ _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>[$€£¥]|[A-Z]{3} |) ?(?P<inner>-?)"
     r"(?P<digits>(?:\d[\d.,' ]*\d|\d)[.,]?|[.,]\d+)(?P<power>[eE][-+]?\d+|)"
-    r"(?P<minus>-?) ?(?P<after>[^\d\s().,+-][^\d()]{0,11}|)\)?"
+    r"(?P<minus>-?)(?<!-(?=\w)) ?(?P<after>[^\d\s().,+-][^\d()]{0,11}|)\)?"
 )
 _WITH_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(([,' ]\d{3})+|(,\d\d)+,\d{3}))(\.\d*)?")
 _SWAP_MARKS, _ONES = str.maketrans(".,", ",."), str.maketrans("23456789", "1" * 8)
@@ -61,6 +61,10 @@ def _spelt(column: Column, mark: str | None, wanted: Bools) -> Floats:
 
 def is_number(cell: str) -> bool:
     return any(_marks(cell.translate(_ONES)))
+
+
+def unit_of(cell: str) -> str:
+    return _read(cell)[2]
 
 
 def proven_mark(cells: list[str]) -> str | None:

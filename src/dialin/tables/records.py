@@ -46,7 +46,7 @@ def read_records(path: Path, sheet: str | None) -> tuple[list[Column], str]:
     evenness = {mark: _evenness(text[:100_000], mark) for mark in "\t;,|"}
     separator = max(evenness, key=evenness.__getitem__)
     if not evenness[separator] and _evenness(text[:100_000], " "):
-        separator = " "
+        separator, text = " ", re.sub(r"(?m)^# (.*)(?=\n([^#].*))", _uncomment, text, count=1)
     elif '" ' in text:  # The csv module allows spaces before a quoted cell, but not after it.
         text = re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text)
     rows = zip(numbers := count(1), _split(text, separator, strict=True), strict=False)
@@ -55,6 +55,11 @@ def read_records(path: Path, sheet: str | None) -> tuple[list[Column], str]:
     except csv.Error as error:
         fault = f"row {next(numbers) - 1}: a quote is left open ({error})"
         raise InputError(f"{path}, {fault}") from error
+
+
+def _uncomment(lines: re.Match[str]) -> str:
+    """`numpy.savetxt` puts "#" before the header, where it would name the first column."""
+    return lines[1] if len(lines[1].split()) == len(lines[2].split()) else lines[0]
 
 
 def _split(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:

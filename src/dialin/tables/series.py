@@ -8,6 +8,7 @@ import numpy as np
 from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, Ints
 from dialin.tables.column import check_size
+from dialin.tables.numbers import unit_of
 from dialin.tables.roles import VALUE_NAMES, counts_time, label_column, reading_columns, slots
 from dialin.tables.table import Source, Table, read_table
 from dialin.tables.timeline import TIME_NAMES, read_times, row_steps
@@ -84,14 +85,20 @@ def read_series(
     segments = np.zeros(len(table), np.int64) if segments is None else segments
     times, used = read_times(table, time)
     rest = [name for name in table.names if name not in used]
+    slot = slots(times.values, segments)
     if label is None and not (value is None and wanted and all(map(table.find, wanted))):
-        label = label_column(table, rest, slots(times.values, segments))
-    elif label is None and len(wanted) == 1:
-        _refuse_mixture(table, rest, slots(times.values, segments))
+        label = label_column(table, rest, slot)
+    elif label is None and len(wanted) == 1 and slot.max() < 0.6 * len(table):
+        words = [name for name in rest if not table.is_numeric(name)]
+        if mixed := label_column(table, words, slot):
+            raise InputError(
+                f"{table.origin} has a row for each {mixed!r} and time; give one of those as "
+                "--column, and the column of numbers as --value"
+            )
     if label is not None:
         label = table.require(label)
         taken = [label, _value_column(table, [name for name in rest if name != label], value)]
-        firsts, names, rows = _widen(table, slots(times.values, segments), label, wanted)
+        firsts, names, rows = _widen(table, slot, label, wanted)
         values = np.append(table.numbers(taken[1]), np.nan)[rows]
     elif value is not None:
         raise InputError(
@@ -99,13 +106,9 @@ def read_series(
             "to a replay, or --label to a tracker"
         )
     else:
-        if time is None and _is_mistaken(table, times, used, segments):
+        if time is None and _is_mistaken(table, times, used, slot, segments):
             times, used, rest = row_steps(table), [], table.names
-        names = taken = list(dict.fromkeys(map(table.require, wanted))) or reading_columns(
-            table, rest
-        )
-        if not names:
-            raise InputError(f"{table.origin} has no column of numbers beside the time")
+        names = taken = _wide_columns(table, rest, wanted)
         firsts = np.lexsort((segments, times.values))
         values = np.column_stack([table.numbers(name)[firsts] for name in names])
         rows = np.broadcast_to(firsts[:, None], values.shape)
@@ -113,22 +116,21 @@ def read_series(
     return Series(times.take(firsts), names, values, ignored, used, rows, segments[firsts])
 
 
-def _is_mistaken(table: Table, times: Times, used: list[str], segments: Ints) -> bool:
+def _is_mistaken(table: Table, times: Times, used: list[str], slot: Ints, segments: Ints) -> bool:
     """Whether a name such as "day" or "hour" heads something other than a count of time."""
     if times.dated or len(used) != 1 or used[0] in map(table.find, TIME_NAMES):
         return False
-    stacked = slots(times.values, segments).max() < len(times) // 2
-    return bool(stacked) or not counts_time(times.values[segments == segments[0]])
+    return slot.max() < len(times) // 2 or not counts_time(times.values[segments == segments[0]])
 
 
-def _refuse_mixture(table: Table, names: list[str], slot: Ints) -> None:
-    """In a long table, the column of numbers is not one series."""
-    words = [name for name in names if not table.is_numeric(name)]
-    if slot.max() < 0.6 * len(table) and (label := label_column(table, words, slot)):
-        raise InputError(
-            f"{table.origin} has a row for each {label!r} and time; give one of those as "
-            "--column, and the column of numbers as --value"
-        )
+def _wide_columns(table: Table, names: list[str], wanted: list[str]) -> list[str]:
+    names = list(dict.fromkeys(map(table.require, wanted))) or reading_columns(table, names)
+    if not names:
+        raise InputError(f"{table.origin} has no column of numbers beside the time")
+    units = {unit_of(cell): name for name in names for cell in table.column(name).sample[:1]}
+    if len(named := [f"{name!r} is in {unit}" for unit, name in units.items() if unit]) > 1:
+        raise InputError(f"{table.origin}: {' and '.join(named)}; use one unit, or one column")
+    return names
 
 
 def _value_column(table: Table, names: list[str], value: str | None) -> str:

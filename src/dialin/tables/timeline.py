@@ -16,6 +16,7 @@ TIME_NAMES = ("at", "timestamp", "datetime", "date", "datum", "time", "step", "t
 _HOUR_NAMES = ("hour", "hr", "hour ending", "hour of day", "stunde", "heure")
 _DAY_NAMES = ("day", "day of year", "doy", "weekday", "tag", "jour")
 _PERHAPS_TIME = re.compile(r"(?i)(time(stamp)?|date|epoch|step|day|week|hour)s?([\W_].*)?")
+_PAST_MIDNIGHT = re.compile(r"[^:]*([1-9]0?:|:(00:)?0?[1-9])")
 
 
 def read_times(table: Table, time: str | None = None) -> tuple[Times, list[str]]:
@@ -55,7 +56,7 @@ def time_columns(table: Table) -> list[str]:
         return [at]
     clocks = [name for name, column in table.columns.items() if column.mostly(dates.is_clock)]
     dated = next(([n] for n, column in table.columns.items() if dates.looks_dated(column)), None)
-    if dated and re.search(r"[1-9]0?:|:0?[1-9]", " ".join(table.column(*dated).sample)):
+    if dated and any(map(_PAST_MIDNIGHT.match, table.column(*dated).sample)):
         return dated
     fields = [name for name in map(table.find, ("year", "month", "day")) if name]
     if day := dated or (fields if len(fields) == 3 else None):
