@@ -295,6 +295,11 @@ def test_zones_durations_and_blanks_in_parquet_from_polars(tmp_path):
         assert table.texts("time") == [time.isoformat() for time in times]
 
 
+def test_a_frame_with_two_columns_of_one_name_is_refused():
+    with pytest.raises(InputError, match="two columns named 'a'"):
+        read_table(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
 def test_the_nullable_types_of_pandas():
     frame = pd.DataFrame({"a": [1, None], "b": [True, None], "c": ["x", None]}).convert_dtypes()
     table = read_table(frame.assign(d=frame["c"].astype("category")))

@@ -1,6 +1,6 @@
 """Load what has types already: a data frame, or plain columns or rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from numbers import Real
 from typing import Any
@@ -8,14 +8,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from dialin.errors import InputError, refusal
+from dialin.errors import refusal
 from dialin.tables.column import Cells, Column
 
 _TYPES = {"M": "M8[us]", "f": "f8", "i": "i8", "u": "u8", "b": "?"}
-
-
-def load_frame(source: Any, origin: str) -> list[Column]:
-    return [load_column(name, cells, origin) for name, cells in as_columns(source).items()]
 
 
 def load_column(name: object, cells: Any, origin: str, zone: Any = None) -> Column:
@@ -28,22 +24,19 @@ def load_column(name: object, cells: Any, origin: str, zone: Any = None) -> Colu
     return Column(heading, array, np.arange(1, len(array) + 1), origin, zone)
 
 
-def as_columns(source: Any) -> Mapping[Any, Any]:
+def named_cells(source: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
-        return {name: [row.get(name) for row in source] for name in names}
-    if hasattr(type(source), "lazy"):  # Polars
-        return dict(source.lazy().collect().to_dict())
-    if hasattr(source, "reset_index") and hasattr(source, "columns"):  # pandas
-        if source.columns.has_duplicates:
-            raise InputError("the table has two columns of one name")
+        source = {name: [row.get(name) for row in source] for name in names}
+    elif hasattr(type(source), "lazy"):  # Polars
+        source = source.lazy().collect().to_dict()
+    elif hasattr(source, "reset_index") and hasattr(source, "columns"):  # pandas
         if any(source.index.names) or source.index.dtype.kind not in "iu":
             source = source.reset_index(drop=source.index.name in source.columns)
-        return dict(source.items())
-    if not isinstance(source, Mapping):
+    elif not isinstance(source, Mapping):
         kinds = "a path, a data frame, a dict of columns or a list of dicts"
         raise refusal("a table", source, kinds)
-    return source
+    return list(source.items())
 
 
 def as_array(name: object, cells: Any) -> Cells:

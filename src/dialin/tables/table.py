@@ -16,11 +16,11 @@ from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
 from dialin.tables.column import Column, check_size, factorize
 from dialin.tables.dates import looks_dated
-from dialin.tables.frames import load_frame
+from dialin.tables.frames import load_column, named_cells
 from dialin.tables.numbers import is_number, proven_mark, read_numbers
 from dialin.tables.parquet import read_parquet
 from dialin.tables.records import read_records
-from dialin.tables.writing import GUARDED, PARQUET
+from dialin.tables.writing import GUARD, PARQUET
 from dialin.validate import one_of
 
 Source = Any
@@ -68,13 +68,14 @@ class Table:
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in gone})
 
     def texts(self, name: str) -> list[str | None]:
+        """Return a column as text, undoing the mark that `write_table` puts before formulas."""
         texts, codes = self.column(name).distinct()
-        return list(np.array([_unguarded(text) or None for text in texts], object)[codes])
+        return list(np.array([GUARD.sub("", text) or None for text in texts], object)[codes])
 
     def labels(self, name: str) -> tuple[list[str], Ints]:
         """Return the distinct labels, whatever their case, and each row's index among them."""
         texts, codes = self.column(name).distinct()
-        labels = [_unguarded(text).strip() for text in texts]
+        labels = [GUARD.sub("", text).strip() for text in texts]
         self.column(name).refuse(np.equal(labels, "")[codes], "must hold a name")
         _, merged = factorize([unicodedata.normalize("NFKC", label).lower() for label in labels])
         return [labels[first] for first in np.unique(merged, return_index=True)[1]], merged[codes]
@@ -124,7 +125,7 @@ def read_table(
     one_of("decimal", decimal, (None, ".", ","))
     origin, separator = str(source) if isinstance(source, str | os.PathLike) else "the table", ","
     if not isinstance(source, str | os.PathLike):
-        loaded = load_frame(source, origin)
+        loaded = [load_column(name, cells, origin) for name, cells in named_cells(source)]
     elif Path(source).suffix.lower() in PARQUET:
         loaded = read_parquet(Path(source))
     else:
@@ -138,11 +139,6 @@ def read_table(
     if doubled := [column.name for column in loaded if columns[column.name] is not column]:
         raise InputError(f"{origin} has two columns named {doubled[0]!r}")
     return Table(columns, loaded[0].rows, origin, separator, day_first, decimal, time_format)
-
-
-def _unguarded(text: str) -> str:
-    """Undo the mark that `write_table` puts before formulas."""
-    return text[1:] if text[:1] == "'" and re.match(GUARDED, text[1:]) else text
 
 
 def _key(name: str) -> str:

@@ -9,12 +9,13 @@ import duckdb
 
 from dialin.errors import InputError
 from dialin.ground.files import FilePath, replacing
-from dialin.tables.frames import as_array, as_columns
+from dialin.tables.frames import as_array, named_cells
 from dialin.tables.records import WORKBOOKS
 
 PARQUET = (".parquet", ".pq")
 GUARDED = r"[=+\-@\t\r']"
 """Text that starts so gets an apostrophe in CSV, lest a spreadsheet run it as a formula."""
+GUARD = re.compile(f"^'(?={GUARDED})")
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -38,7 +39,7 @@ def write_table(path: FilePath, columns: Mapping[str, Any] | Iterator[Mapping[st
     check_table_name(path)
     database, names, pages = connect(), [], []
     for index, page in enumerate(columns if isinstance(columns, Iterator) else [columns]):
-        names = list(cells := as_columns(page))
+        names = list(cells := dict(named_cells(page)))
         database.register("page", {f"c{i}": as_array(n, cells[n]) for i, n in enumerate(names)})
         database.execute(f"create table page{index} as from page")
         pages.append(f"from page{index}")
