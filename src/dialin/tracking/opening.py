@@ -135,12 +135,13 @@ class Opening:
             self._cleared = self.centre
             parts.leave_out(rows, stuck=True)
             belief.restart(floor=False)
+            belief.saturation.forget(row)
             parts.rescale()
         if not self._wary:
             return
         self._wary -= 1
-        centre = silence.retreat(parts, row, self._usual, delay)
-        if centre is not None and abs(centre - self._usual) < abs(self.centre - self._usual):
+        centre = silence.better_centre(parts, row, self._usual, self.centre, delay)
+        if centre is not None:
             self._move(self._moves.nearest(centre))
             self._hold, self._cleared = 0, self.centre
 

@@ -104,8 +104,12 @@ class Saturation:
 
     def _lift(self, row: int, ends: list[float]) -> bool:
         self._parts.ends, self._followed[:], self._grace = ends, 0.0, None
-        self._lifted = self._parts.history.origin + row
+        self.forget(row)
         return True
+
+    def forget(self, row: int) -> None:
+        """Let no outcome up to a row speak for an end."""
+        self._lifted = self._parts.history.origin + row
 
     def review(self, row: int, rivals: Callable[[], list[Plant]]) -> Account | None:
         """Take in an outcome. As misses add up, return any end or rival that explains them."""
@@ -117,7 +121,7 @@ class Saturation:
         self._misses = 0
         upset = parts.since or tuple(parts.ends) != parts.range
         if upset and (rival := _find_rival(parts, rivals(), self._dropped(parts.ends[1]))):
-            self._lifted = parts.history.origin + rival.row
+            self.forget(rival.row)
             return rival
         return self.find(parts.plant, missing=not parts.goal.limit)
 
