@@ -6,6 +6,7 @@ import pytest
 from dialin import Chooser
 from dialin.cycles import SeasonalModel
 from dialin.ground.clock import Clock
+from tests.rates import assert_mostly
 
 STEPS = np.arange(1500.0)
 MONDAY = datetime(2025, 3, 3)
@@ -47,6 +48,16 @@ def test_a_rough_period_is_found_in_any_unit_of_time(rng, start, gap):
 def test_two_cycles_are_both_named(rng):
     means = np.sin(2 * np.pi * STEPS / 24) + np.sin(2 * np.pi * STEPS / 168)
     assert sorted(sure(learnt(STEPS, rng.normal(means, 0.5)))) == pytest.approx([24, 168], rel=0.02)
+
+
+def test_a_slow_cycle_is_not_left_to_the_drift(rng):
+    def named(_):
+        periods = rng.uniform([8, 90], [40, 195])
+        means = np.sin(2 * np.pi * (STEPS[:, None] / periods + rng.random(2))) @ [1, 1.5]
+        found = sorted(sure(learnt(STEPS, rng.normal(means, 0.5))))
+        return found == pytest.approx(periods.tolist(), rel=0.02)
+
+    assert_mostly(named, misses=0.03, broken=0.3)
 
 
 def test_a_pure_day_is_not_called_a_week(rng):
@@ -117,7 +128,7 @@ def test_a_weekend_level_is_a_week_and_no_day(rng):
 
 
 def test_good_and_bad_days_for_all_options_make_no_cycle(rng):
-    def after_six_weeks(seed):
+    def not_misled(seed):
         chooser = Chooser([0, 1], seed=seed)
         for day, factor in enumerate(rng.lognormal(0, 0.2, 42)):
             at = MONDAY + timedelta(day)
@@ -125,8 +136,6 @@ def test_good_and_bad_days_for_all_options_make_no_cycle(rng):
                 if views := round(1e5 * share):
                     clicks = rng.binomial(views, factor * (0.02, 0.022)[option])
                     chooser.tell(option, (clicks, views), at=at)
-        return chooser
+        return not sure(chooser) and chooser.schedule().chances[:, 0].max() <= 0.95
 
-    choosers = [after_six_weeks(seed) for seed in range(20)]
-    assert sum(bool(sure(chooser)) for chooser in choosers) <= 2
-    assert sum(chooser.schedule().chances[:, 0].max() > 0.95 for chooser in choosers) <= 1
+    assert_mostly(not_misled, misses=0.02, broken=0.15)

@@ -9,6 +9,7 @@ from dialin.cycles.prior import Part, Structure
 
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 40, 80, 160)
 _ITERATIONS = 40
+_LEAST_TURNS = 4  # In fewer, any drift looks much like a wave.
 
 
 def leftover(fit: Fit, lags: int) -> float:
@@ -48,3 +49,25 @@ def drifting(fit: Fit, trend: Part) -> Structure:
     named = {drift.name: (size, size) for drift, size in zip(drifts, found, strict=True)}
     trend = structure.trend._replace(sizes={**structure.trend.sizes, **named})
     return Structure(scale.within or noise, trend, structure.seasons)
+
+
+def swallowed(fit: Fit, season: Part) -> tuple[Structure, Part] | None:
+    """If a fit's drifts are mostly following a wave, return its structure less those, and the wave.
+
+    Such a wave leaves too little in the errors to look promising, so it is sized on the values.
+    """
+    structure, scale = fit.structure, fit.conditions.scale
+    entries = fit.entries[fit.entries["series"] == scale.busiest]
+    times, values = entries["time"], np.clip(entries["mean"], scale.low, scale.high)
+    if season.shape != "smooth" or not len(times) or np.ptp(times) < _LEAST_TURNS * season.period:
+        return None
+    turns = np.exp(2j * np.pi * (times / season.period % 1))
+    size = 2 * float(abs(np.mean((values - values.mean()) * turns))) ** 2
+    drifts = {name: pair for name, pair in structure.trend.sizes.items() if name != "level"}
+    drift = sum(max(pair) for pair in drifts.values())
+    if min(drift, size) < fit.noise / 4 or size < drift / 2:
+        return None
+    calm = {name: (own / 30, shared / 30) for name, (own, shared) in drifts.items()}
+    trend = structure.trend._replace(sizes={**structure.trend.sizes, **calm})
+    sizes = {"wave": (size, size), "fading wave": (size / 500, size / 500)}
+    return structure._replace(trend=trend), season._replace(sizes=sizes)

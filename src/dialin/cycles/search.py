@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from dialin.cycles.dependence import drifting, leftover
+from dialin.cycles.dependence import drifting, leftover, swallowed
 from dialin.cycles.fit import Fit
 from dialin.cycles.periodogram import find_leads, settle
 from dialin.cycles.posterior import Conditions
@@ -187,6 +187,8 @@ class Search:
             for season, promise in find_leads(fit):
                 if promise > WORTH_A_FIT:
                     yield from self.including(structure, season)
+                elif calm := swallowed(fit, season):
+                    yield from self.including(*calm)
         if smooth := [season for season in structure.seasons if season.shape == "smooth"]:
             # A long season has many cells, which should not come in on a tie.
             cost = (
