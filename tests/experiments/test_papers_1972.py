@@ -1,4 +1,7 @@
-"""The reference values come from a separate implementation, run 2,000 and 500 times."""
+"""The references come from a separate implementation: 20,000 runs of Problem 1, 4,000 of Problem 2.
+
+That looked for success in Problem 1 after every cycle. Looking every 50 steps adds 10 cycles.
+"""
 
 import json
 import os
@@ -31,30 +34,30 @@ def ours(section, what):
     return claim
 
 
-def assert_near(claim, reference):
-    """Allow twice the 95% margin, which with the reference's own error is over three errors."""
+def assert_near(claim, reference, error):
+    """`error` is the standard error of a median of `RUNS`, so an interval is about four wide."""
     low, high = claim.interval
-    assert claim.ours == pytest.approx(reference, abs=high - low)
-    assert high - low < 0.25 * reference
+    assert claim.ours == pytest.approx(reference, abs=3.7 * error)
+    assert 1.5 * error < high - low < 8 * error
 
 
 @pytest.mark.parametrize(
-    ("case", "successes_and_failures", "cycles"),
+    ("case", "successes_and_failures", "cycles", "error"),
     [
-        ("Problem 1, L_R-I", (2_000, 0), 1_400),
-        ("Problem 1, N_R-P", (2_000, 0), 4_100),
-        ("Problem 2, L_R-I", (493, 7), 24_000),
+        ("Problem 1, L_R-I", (20_000, 0), 1_406 + 10, 15),
+        ("Problem 1, N_R-P", (20_000, 0), 4_149 + 10, 23),
+        ("Problem 2, L_R-I", (3_935, 65), 24_580, 380),
     ],
 )
-def test_success_rates_and_median_cycles(paper, case, successes_and_failures, cycles):
+def test_success_rates_and_median_cycles(paper, case, successes_and_failures, cycles, error):
     successes = round(RUNS * ours(paper, f"{case}: runs that succeed").ours)
     # The reference is a sample too.
     assert fisher_exact([successes_and_failures, (successes, RUNS - successes)]).pvalue > 0.001
-    assert_near(ours(paper, f"{case}: median cycles to success"), cycles)
+    assert_near(ours(paper, f"{case}: median cycles to success"), cycles, error)
 
 
-def test_problem_2_takes_244_000_steps(paper):
-    assert_near(ours(paper, "Problem 2, L_R-I: median steps to success"), 244_000)
+def test_problem_2_takes_247_500_steps(paper):
+    assert_near(ours(paper, "Problem 2, L_R-I: median steps to success"), 247_500, 4_700)
 
 
 def test_the_figures_fall_from_uniform_play_to_the_least_penalty(paper):
@@ -68,7 +71,7 @@ def test_the_figures_fall_from_uniform_play_to_the_least_penalty(paper):
 def test_the_papers_other_claims_hold(paper):
     lag, pruning = (claim for claim in paper.claims if not claim.agrees)
     assert lag.what == "N_R-P's steps to success, over L_R-I's"
-    assert lag.ours == pytest.approx(4_100 / 1_400, rel=0.15)
+    assert lag.ours == pytest.approx(4_149 / 1_406, rel=0.15)
     assert pruning.what == "Problem 2: steps to success with pruning, over without"
     assert pruning.ours == pytest.approx(1.31, abs=0.15)
     assert render_page(Report("", paper.all_blocks())).count("<figure>") == 2
