@@ -14,6 +14,7 @@ from dialin import Chooser, InputError
 from dialin.errors import LimitError
 from dialin.reports.blocks import Answer
 from dialin.reports.choosing import chooser_report
+from tests.rates import assert_mostly
 
 MONDAY = datetime(2026, 1, 5)
 
@@ -349,19 +350,23 @@ def test_a_bare_tell_belongs_to_the_context_of_the_last_ask():
 
 
 def test_finds_each_segments_best_where_one_ask_stakes_many_trials(salt):
-    rates, wrong = {"phone": (0.02, 0.04), "desktop": (0.04, 0.02)}, np.zeros(4)
-    for seed in range(4 * salt, 4 * salt + 4):
+    rates = {"phone": (0.02, 0.04), "desktop": (0.04, 0.02)}
+
+    def finds(run):
+        seed, wrong = 1000 * salt + run, 0
         chooser, rng = Chooser([0, 1], seed=seed), np.random.default_rng(seed)
         for step in range(100):
             for device, rate in rates.items():
                 pick = chooser.ask(at=step, context={"device": device})
                 chooser.tell(pick, (rng.binomial(1000, rate[pick]), 1000))
-                wrong[seed % 4] += rate[pick] < 0.03
+                wrong += rate[pick] < 0.03
         loaded, later = Chooser.from_json(chooser.to_json()), range(100, 130)
         contexts = [{"device": device} for device in rates]
         tables = [each.probability_table(later, contexts) for each in (chooser, loaded)]
         np.testing.assert_allclose(*tables)
-    assert np.median(wrong) / 200 < 0.13
+        return wrong / 200 < 0.13
+
+    assert_mostly(finds, misses=0.07, broken=0.4)
 
 
 def test_the_first_weekend_does_not_wipe_out_the_working_week(salt):

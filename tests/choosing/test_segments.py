@@ -8,6 +8,7 @@ import pytest
 from dialin import Chooser
 from dialin.contract import pack
 from dialin.cycles.record import make_entries
+from tests.rates import assert_mostly
 
 MONDAY, HOUR = datetime(2026, 1, 5), timedelta(hours=1)
 
@@ -32,25 +33,28 @@ def test_one_reversed_segment_among_many_is_found(rng):
 
 
 @pytest.mark.parametrize(
-    "good",
+    ("good", "misses"),
     [
-        lambda kind, hour: (hour + 12 * kind - 9) % 24 < 12,
-        lambda kind, hour: kind * hour % 168 >= 120,
+        (lambda kind, hour: (hour + 12 * kind - 9) % 24 < 12, 0.05),
+        (lambda kind, hour: kind * hour % 168 >= 120, 0.25),
     ],
     ids=["opposite days", "weekends of one"],
 )
-def test_a_segment_has_a_schedule_of_its_own(rng, good):
-    shares, hours = [], np.arange(2016) / 4
-    for seed in range(3):
+def test_a_segment_has_a_schedule_of_its_own(rng, good, misses):
+    hours = np.arange(2016) / 4
+
+    def found(seed):
         kinds, chooser = rng.integers(2, size=len(hours)), Chooser(range(2), seed=seed)
-        times = [MONDAY + hour * HOUR for hour in hours]
+        times, shares = [MONDAY + hour * HOUR for hour in hours], []
         chooser.play(beside_steady(rng, good(kinds, hours)), times, {"kind": kinds})
         for kind in range(2):
             schedule = chooser.schedule({"kind": kind})
             ahead = np.array([(time - MONDAY) / HOUR for time in schedule.times])
             right = schedule.means.argmax(axis=1) == good(kind, ahead)
             shares.append(right.mean() * (schedule.period is not None or not kind))
-    assert np.median(shares[::2]) > 0.9 < np.median(shares[1::2])
+        return min(shares) > 0.9
+
+    assert_mostly(found, misses=misses, broken=0.7)
 
 
 def test_an_untried_option_stays_in_doubt_however_alike_the_other_segments_are(rng):
@@ -129,13 +133,13 @@ def test_an_option_that_breaks_for_one_segment_loses_its_traffic_there(rng):
 
 
 def test_segments_with_different_base_rates_get_no_hours_of_their_own(rng):
-    misled = 0
-    for seed in range(4):
+    def not_misled(seed):
         chooser = Chooser(range(3), seed=seed)
         split_hourly(rng, chooser, RATES * [[0.2], [1], [4]], range(168))
         chances = [chooser.schedule({"device": device}).chances for device in range(3)]
-        misled += max(some[:, 1:].max() for some in chances) > 0.95
-    assert misled <= 1
+        return max(some[:, 1:].max() for some in chances) <= 0.95
+
+    assert_mostly(not_misled, misses=0.1, broken=0.5)
 
 
 def test_a_saved_chooser_goes_on_splitting_as_it_would_have(rng):

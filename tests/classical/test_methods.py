@@ -46,11 +46,11 @@ def test_finds_a_pass_fail_threshold_on_a_log_scale(method, sign, salt):
     problem = {"low": 1, "high": 1e4, "target": 0.5, "log": True, "integer": True}
     found = [
         run(
-            method(**problem, increasing=sign > 0, seed=5 * salt + seed),
+            method(**problem, increasing=sign > 0, seed=7 * salt + seed),
             lambda x: rng.random() < 1 / (1 + (300 / x) ** (6 * sign)),
             300,
         )
-        for seed in range(5)
+        for seed in range(7)
     ]
     assert isinstance(found[0], int)
     assert np.median(found) == pytest.approx(300, rel=0.25)
@@ -65,13 +65,16 @@ def test_a_posterior_finds_the_pass_rate_asked_for(method, target, salt):
 
 
 @pytest.mark.parametrize(
-    "method", [HierarchicalSearch, SymmetricalHierarchicalSearch, AdaptiveDarySearch]
+    ("method", "runs"),
+    # A walk never settles, and a third end further than 0.03 from the root.
+    [(HierarchicalSearch, 41), (SymmetricalHierarchicalSearch, 41), (AdaptiveDarySearch, 9)],
 )
 @pytest.mark.parametrize("target", [0.2, 0.8])
-def test_a_method_that_counts_sides_finds_the_pass_rate_asked_for(method, target, salt):
+def test_a_method_that_counts_sides_finds_the_pass_rate_asked_for(method, runs, target, salt):
     """The pass rate is 0.2 at 0.43, a half at 0.5 and 0.8 at 0.57."""
     rng, root = random.Random(salt), 0.5 + special.logit(target) / 20
-    finders = (method(**UNIT | {"target": target, "seed": 7 * salt + seed}) for seed in range(7))
+    seeds = range(runs * salt, runs * (salt + 1))
+    finders = (method(**UNIT | {"target": target, "seed": seed}) for seed in seeds)
     found = [
         run(each, lambda x: rng.random() < special.expit(20 * x - 10), 600) for each in finders
     ]

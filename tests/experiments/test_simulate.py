@@ -61,7 +61,10 @@ def test_measures_and_curves_of_a_fixed_choice():
     result = simulate(Always, problem_2(), steps=700, replications=50)
     assert result.estimate("regret") == pytest.approx((200, 200, 200))
     assert result.estimate("late_best").value == pytest.approx(3 / 7)
-    assert result.estimate("reward").low < 13 / 28 < result.estimate("reward").high
+    reward, error = result.estimate("reward"), np.sqrt(0.25 * 0.75 / 700 / 50)
+    assert reward.value == pytest.approx(13 / 28, abs=3.5 * error)
+    margins = reward.value - reward.low, reward.high - reward.value
+    assert margins == pytest.approx((2 * error, 2 * error), rel=0.38)
     assert result.curve("regret").mean == pytest.approx(2 * np.arange(1, 101))
     assert result.curve("best").mean == pytest.approx(np.full(100, 3 / 7))
 

@@ -28,11 +28,12 @@ def shop(weeks=400, stores=1, noise=0.2, carry=0.0, seed=0):
 
 
 def test_the_plan_matches_the_truth_behind_a_long_log():
-    logs = (shop(3000, seed=seed) for seed in range(5))
+    logs = (shop(3000, seed=seed) for seed in range(9))
     found = [plan_from_log(log, **AIM, controls={"deal": 0}, tries=3) for log in logs]
     once = 2 * norm.cdf(np.log(275 / 225) / 2 / 0.2) - 1
-    assert np.median([each.setting for each in found]) == pytest.approx(2, abs=0.04)
-    by_try = np.median([each.by_try for each in found], axis=0)
+    # The chance is flat near its top, so one log's setting has a deviation of 0.03.
+    assert np.mean([each.setting for each in found]) == pytest.approx(2, abs=0.04)
+    by_try = np.mean([each.by_try for each in found], axis=0)
     assert by_try == pytest.approx(1 - (1 - once) ** np.arange(1, 4), abs=0.03)
 
 
@@ -64,10 +65,10 @@ def test_each_group_has_its_own_curve_and_rows_may_come_in_any_order():
 
 @pytest.mark.parametrize("carry", [0, 0.7, 1])
 def test_intervals_cover_later_weeks(carry):
-    log = shop(300, stores=12, noise=0.1, carry=carry)
-    check = fit_log(log, **COLUMNS, group="store", controls=["deal"]).hold_out
-    assert 0.76 < check.coverage < 0.84
-    assert check.error < check.blind_error / 2
+    logs = [shop(300, stores=12, noise=0.1, carry=carry, seed=seed) for seed in range(3)]
+    checks = [fit_log(log, **COLUMNS, group="store", controls=["deal"]).hold_out for log in logs]
+    assert 0.765 < np.mean([check.coverage for check in checks]) < 0.835  # One varies by 0.015.
+    assert all(check.error < check.blind_error / 2 for check in checks)
 
 
 def test_the_hold_out_check_shows_a_process_that_changed():

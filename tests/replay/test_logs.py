@@ -54,7 +54,10 @@ def test_a_log_shows_the_gain_from_a_cycle():
     result = dialin.replay(log_of([[0.8, 0.2], [0.2, 0.8]], 4000), seed=SALT)
     assert result.verdict == "higher"
     assert result.value.doubly_robust.value == pytest.approx(0.8, abs=0.04)
-    assert result.uniform.weighted.low < 0.5 < result.uniform.weighted.high
+    uniform, error = result.uniform.weighted, np.sqrt(0.25 * (0.25 / 0.7 + 0.25 / 0.3) / 4000)
+    assert uniform.value == pytest.approx(0.5, abs=3.5 * error)
+    margins = uniform.value - uniform.low, uniform.high - uniform.value
+    assert margins == pytest.approx((2 * error, 2 * error), rel=0.15)
 
 
 def test_a_few_clicks_show_nothing(cli):
