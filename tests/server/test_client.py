@@ -78,6 +78,22 @@ def test_a_client_and_a_chooser_mean_the_same_segment(server, store, given, same
     assert len(study.learner.segments) == 2
 
 
+def test_a_misspelt_field_draws_one_warning(monkeypatch, caplog):
+    table = {"options": [*"ab"], "start": 0, "step": 1, "probabilities": [[0.5, 0.5]]}
+    table["segments"] = [{"context": PHONE, "probabilities": [[1, 0]]}]
+    monkeypatch.setattr(Servers, "send", lambda *_: table)
+    with Client("http://127.0.0.1", "s", **NEVER) as client:
+        for context in (PHONE, DESK, PHONE | {"country": "br"}, {"devise": None}):
+            client.ask(context=context)
+        assert not caplog.messages
+        for _ in range(3):
+            client.ask(context={"devise": "phone"})
+            client.probabilities(context={"devise": "desk"})
+    (message,) = caplog.messages
+    assert "'devise'" in message
+    assert "did you mean 'device'?" in message
+
+
 def test_draws_follow_the_period_and_then_the_mean(monkeypatch):
     rows = [[0.8, 0.2, 0], [0, 0.4, 0.6]]
     table = {"options": [*"abc"], "start": 100, "step": 10, "probabilities": rows, "segments": []}

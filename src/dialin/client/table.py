@@ -1,5 +1,6 @@
 """A served chooser's probabilities, by segment and period."""
 
+import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -11,6 +12,8 @@ from dialin.ground.categories import category
 Option = str | int
 Context = Mapping[str, Any]
 
+_log = logging.getLogger(__package__)
+
 
 class Table(NamedTuple):
     """For each segment, rows of running sums: one for each period, then one for their mean."""
@@ -21,6 +24,8 @@ class Table(NamedTuple):
     periods: int
     pooled: list[list[float]]
     segments: dict[frozenset[tuple[str, str]], list[list[float]]]
+    fields: frozenset[str]
+    warned: set[str]
 
     @classmethod
     def from_reply(cls, reply: Mapping[str, Any]) -> Self:
@@ -29,23 +34,36 @@ class Table(NamedTuple):
             for segment in reply["segments"]
         }
         pooled = _running_sums(reply["probabilities"])
-        return cls(
-            reply["options"], reply["start"], reply["step"], len(pooled) - 1, pooled, segments
-        )
+        fields = frozenset(name for segment in segments for name, _ in segment)
+        periods = reply["start"], reply["step"], len(pooled) - 1
+        return cls(reply["options"], *periods, pooled, segments, fields, set())
 
     @classmethod
     def even(cls, options: list[Option]) -> Self:
-        return cls(options, 0, 1, 0, _running_sums([[1] * len(options)]), {})
+        return cls(options, 0, 1, 0, _running_sums([[1] * len(options)]), {}, frozenset(), set())
 
     def row(self, context: Context | None) -> list[float]:
         rows = self.pooled
         if context:
-            segments = self.segments
-            rows = segments.get(frozenset(context.items())) or segments.get(
-                segment_of(context), rows
-            )
+            rows = self.segments.get(frozenset(context.items())) or self._rows_for(context)
         period = int((time.time() - self.start) // self.step)
         return rows[period] if 0 <= period < self.periods else rows[0 if period == -1 else -1]
+
+    def _rows_for(self, context: Context) -> list[list[float]]:
+        """Warn of an unknown field in place of a known one: once a table, as asks are many."""
+        if rows := self.segments.get(segment := segment_of(context)):
+            return rows
+        unknown = [name for name, _ in segment if name not in self.fields]
+        absent = sorted(self.fields.difference(context))
+        if absent and not self.warned.issuperset(unknown):
+            self.warned.update(unknown)
+            _log.warning(
+                "no segment has the context field %r, so the pooled probabilities serve; "
+                "did you mean %s?",
+                min(unknown),
+                " or ".join(map(repr, absent)),
+            )
+        return self.pooled
 
     def chances(
         self, context: Context | None, available: Iterable[Option] | None
