@@ -49,6 +49,15 @@ def test_the_action_first_is_named_where_the_shape_shows_it():
         mdp.solve(np.full((2, 3, 3), 1 / 3), np.zeros((3, 2)), discount=0.9)
 
 
+def test_a_cube_beside_a_matrix_for_each_action_is_refused():
+    cube = np.full((3, 3, 3), 1 / 3)
+    matrices = [sparse.csr_array(matrix) for matrix in cube]
+    for form in ((matrices, cube), (cube, matrices)):
+        with pytest.raises(InputError, match="from_toolbox"):
+            mdp.solve(*form, discount=0.9)
+        assert mdp.solve(*mdp.from_toolbox(*form), discount=0.9).values == pytest.approx(10 / 3)
+
+
 def test_a_next_state_that_cannot_follow_pays_nothing():
     rewards = np.array([[[1, np.nan]], [[-np.inf, 2]]])
     assert mdp.solve(np.eye(2)[:, None], rewards, discount=0.5).values == pytest.approx([2, 4])

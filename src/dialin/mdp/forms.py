@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dialin.errors import refusal
+from dialin.errors import InputError, refusal
 from dialin.ground.arrays import Floats, real_array
 
 
@@ -26,11 +26,18 @@ def from_toolbox(transitions: Any, rewards: Any) -> tuple[Any, Any]:
 
 def standard_form(transitions: Any, rewards: Any) -> tuple[Any, Floats]:
     """Return (S, A, S) or sparse (S * A, S) transitions, and the mean rewards as (S, A)."""
+    by_action = _is_by_action(transitions), _is_by_action(rewards)
     transitions, rewards = _stacked("transitions", transitions), _stacked("rewards", rewards)
     if not is_sparse(transitions):
         transitions = real_array("transitions", transitions)
     if not is_sparse(rewards):
         rewards = real_array("rewards", rewards)
+    for other, beside_list in zip((rewards, transitions), by_action, strict=True):
+        if beside_list and other.ndim == 3 and other.shape[0] == other.shape[1] > 1:
+            raise InputError(
+                f"beside a matrix for each action, an array of shape {other.shape} may have the "
+                "action or the state first; use from_toolbox, or give both in one layout"
+            )
     states, size = (transitions.shape or [0])[-1], np.prod(transitions.shape)
     if rewards.ndim == 3 or (is_sparse(rewards) and np.prod(rewards.shape) == size > states):
         return transitions, _mean_rewards(transitions, rewards, states)
