@@ -20,7 +20,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 200_000_000
 MISSING = re.compile("(?i)n/?a|n[.]a[.]|#n/a|nan|null|none|-+|[\u2013\u2014?.]|\\s*")
-TEXT = "T"  # NumPy's StringDType. An instance, if shared, is corrupted by `fromiter`.
+TEXT = np.dtypes.StringDType  # A cast to the class, unlike one to "T", does not copy text.
 
 Cells = NDArray[Any]
 _Key = TypeVar("_Key", bound=Hashable)

@@ -45,7 +45,7 @@ def find_table(records: Iterator[tuple[int, list[str]]], origin: str) -> list[Co
 
     check_size(origin, 0, width)
     rows = islice(body(), min(MAX_ROWS, MAX_CELLS // width) + 1)
-    grid = np.fromiter(map(str.strip, chain.from_iterable(rows)), TEXT).reshape(-1, width)
+    grid = np.fromiter(map(str.strip, chain.from_iterable(rows)), TEXT()).reshape(-1, width)
     while len(grid) and _is_footer(grid[-1].tolist(), names):
         grid = grid[:-1]
     kept = np.array(numbers[: len(grid)])
