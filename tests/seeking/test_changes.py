@@ -9,6 +9,7 @@ from dialin import InputError, Seeker
 from dialin.seeking import SKIP, TOO_FAR
 from dialin.seeking.changes.inference import Posterior
 from dialin.seeking.changes.model import PRIOR, Steps
+from tests.rates import assert_mostly
 
 COMMITS = {"values": [f"c{number}" for number in range(64)], "target": "change"}
 
@@ -189,15 +190,14 @@ def test_a_time_out_is_a_change(rng):
 def test_a_costly_build_is_traded_for_repeats(rng):
     """With less noise, a search makes only the builds that plain bisection would."""
 
-    def builds_and_tries(setup):
+    def cost(setup):
         seeker = Seeker(values=range(256), target="change")
         while not seeker.done:
             commit = seeker.ask(setup=setup)
             seeker.tell(commit, rng.normal(10 + (commit >= 150), 0.55))
-        return len({told.setting for told in seeker.history}), seeker.tries_used
+        return 30 * len({told.setting for told in seeker.history}) + seeker.tries_used
 
-    free, costly = (np.mean([builds_and_tries(s) for _ in range(3)], axis=0) for s in (0, 30))
-    assert costly @ [30, 1] < free @ [30, 1]
+    assert_mostly(lambda _: cost(setup=30) < cost(setup=0), misses=0.1, broken=0.5)
 
 
 def test_builds_that_are_not_kept_make_for_few_moves(rng):

@@ -1,5 +1,6 @@
 """The sampler against a closed form, and the posterior against worlds drawn from its own prior."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from dialin.seeking.evidence import Readings
 from dialin.seeking.inference import Posterior
 from dialin.seeking.likelihood import NumberModel, RateModel
 from dialin.seeking.policy import improvement, information
+from tests.rates import assert_mostly
 
 AXIS = Axis(10, 1000)
 # Misfit allows for curves outside the family, so no world of the family shows any.
@@ -91,8 +93,10 @@ def test_slow_runs_and_noise_average_to_the_level_at_the_root(salt):
 @pytest.mark.parametrize("model", [NUMBERS, PASSES], ids=["numbers", "passes"])
 def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
     """Simulation-based calibration (Talts et al., 2018), with tries at the posterior median."""
-    rng, ranks = np.random.default_rng(salt), []
-    for seed in range(100):
+    rng, ranks, seeds = np.random.default_rng(salt), [], itertools.count()
+
+    def run():
+        seed = next(seeds)
         world = model.worlds(rng.standard_normal((model.parameters, 1)))
         posterior, tried = Posterior(model, seed, 1024, 4), []
         for count in range(1, 5):
@@ -107,8 +111,16 @@ def test_the_true_edge_ranks_uniformly_among_the_posterior_draws(model, salt):
         if values.min() >= 0:
             roots = posterior.worlds.curves.roots[0]
             ranks.append(posterior.weights @ (roots < world.curves.roots[0]))
+
+    def central(index):
+        while index >= len(ranks):
+            run()
+        return abs(ranks[index] - 0.5) <= 0.45
+
+    for _ in range(100):
+        run()
     assert stats.kstest(ranks, "uniform").pvalue > 0.001
-    assert np.mean(np.abs(np.array(ranks) - 0.5) > 0.45) < 0.2
+    assert_mostly(central, misses=0.11, broken=0.25)
 
 
 def test_the_worth_of_a_try_by_hand():

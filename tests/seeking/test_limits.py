@@ -1,6 +1,7 @@
 """Limits on systems whose true edge is known."""
 
 import itertools
+from functools import cache, partial
 from statistics import NormalDist
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from dialin import Seeker, seek
 from dialin.seeking import TOO_FAR, Verdict
+from tests.rates import assert_mostly
 
 LOAD = {"low": 10, "high": 5000, "integer": True, "limits": ["p99 <= 200ms", "errors <= 1%"]}
 LATENCY = {"low": 10, "high": 5000, "limits": "<= 200"}
@@ -42,25 +44,40 @@ def searches(salt):
     return run
 
 
+@pytest.fixture
+def search(salt):
+    """Return a function from the number of a run to its result, which is made when asked for."""
+
+    def runs(measure, **options):
+        rng = np.random.default_rng(salt)
+        return cache(lambda run: seek(partial(measure, rng=rng), seed=100 * salt + run, **options))
+
+    return runs
+
+
 def within(results, low, high):
     return sum(low <= result.setting <= high for result in results)
+
+
+def assert_within(result, low, high, misses=0.1, broken=0.6):
+    assert_mostly(lambda run: low <= result(run).setting <= high, misses=misses, broken=broken)
 
 
 @pytest.mark.parametrize(
     ("server", "edge", "binding"),
     [(queue, 1350, "p99 <= 200ms"), (shedding, 1515, "errors <= 1%"), (crashing, 1500, TOO_FAR)],
 )
-def test_answers_just_inside_the_edge(searches, server, edge, binding):
-    results = searches(server, **LOAD)
-    assert within(results, 0.9 * edge, edge) >= 3
-    assert sum(result.verdict is Verdict.LANDED for result in results) >= 2
-    assert {result.binding for result in results} == {binding}
+def test_answers_just_inside_the_edge(search, server, edge, binding):
+    result = search(server, **LOAD)
+    assert_within(result, 0.9 * edge, edge)
+    assert_mostly(lambda run: result(run).verdict is Verdict.LANDED, misses=0.15, broken=0.7)
+    assert {result(run).binding for run in range(3)} == {binding}
 
 
-def test_slow_runs_that_recur_count_in_the_average(searches):
+def test_slow_runs_that_recur_count_in_the_average(search):
     """A quarter of runs take twice as long, so the mean is 200 at 1,312."""
-    results = searches(lambda x, rng: latency(x, rng) * rng.choice([1, 1, 1, 2]), 8, **LATENCY)
-    assert within(results, 1180, 1312.5) >= 7
+    result = search(lambda x, rng: latency(x, rng) * rng.choice([1, 1, 1, 2]), **LATENCY)
+    assert_within(result, 1180, 1312.5, misses=0.06, broken=0.33)
 
 
 def test_slow_runs_are_reported(salt):
@@ -106,36 +123,39 @@ def test_a_landing_claims_no_more_than_its_runs_show(salt):
 
 
 def test_one_stall_is_set_aside_and_named(salt):
-    rng, found = np.random.default_rng(salt), []
-    for seed in range(5):
+    rng = np.random.default_rng(salt)
+
+    @cache
+    def result(seed):
         stalls = itertools.chain([30], itertools.repeat(1))
-        options = LATENCY | {"start": 600, "seed": seed}
-        found.append(seek(lambda x: latency(x, rng) * next(stalls), **options))  # noqa: B023
-    assert within(found, 1215, 1350) >= 4
-    assert sum(0 in result.set_aside and "600" in result.notes[-1] for result in found) >= 3
+        return seek(lambda x: latency(x, rng) * next(stalls), start=600, seed=seed, **LATENCY)
+
+    def named(run):
+        return 0 in result(run).set_aside and "600" in result(run).notes[-1]
+
+    assert_within(result, 1215, 1350, broken=0.5)
+    assert_mostly(named, misses=0.15, broken=0.6)
 
 
-def test_a_limit_that_holds_in_a_window(searches):
+def test_a_limit_that_holds_in_a_window(search):
     def throughput(n, rng):
         return 1000 * n / (1 + 0.03 * (n - 1) + n * (n - 1) / 1600) * rng.lognormal(0, 0.02)
 
     options = {"low": 1, "high": 256, "integer": True, "limits": ">= 9500", "find": "lowest"}
-    assert within(searches(throughput, **options), 15, 18) >= 3  # It holds from 15 to 101.
+    assert_within(search(throughput, **options), 15, 18)  # It holds from 15 to 101.
 
 
-def test_finds_the_smallest_sample_with_enough_power(searches):
+def test_finds_the_smallest_sample_with_enough_power(search):
     def simulate(size, rng):
         return rng.binomial(1000, NormalDist().cdf(0.5 * (size / 2) ** 0.5 - 1.96)), 1000
 
-    results = searches(simulate, low=2, high=500, integer=True, limits=">= 80%", find="lowest")
-    assert within(results, 63, 69) >= 3  # 2 * ((1.96 + 0.842) / 0.5)**2 = 62.8
+    result = search(simulate, low=2, high=500, integer=True, limits=">= 80%", find="lowest")
+    assert_within(result, 63, 69)  # 2 * ((1.96 + 0.842) / 0.5)**2 = 62.8
 
 
-def test_a_limit_far_from_zero(searches):
-    results = searches(
-        lambda x, rng: 101_325 + x + rng.normal(), low=0, high=100, limits="<= 101355"
-    )
-    assert within(results, 27, 30.3) >= 3
+def test_a_limit_far_from_zero(search):
+    result = search(lambda x, rng: 101_325 + x + rng.normal(), low=0, high=100, limits="<= 101355")
+    assert_within(result, 27, 30.3)
 
 
 def test_a_cliff_between_two_flats_is_not_taken_for_slow_runs(searches):
@@ -167,17 +187,21 @@ def test_an_approach_on_a_wide_range_barely_overshoots(searches):
     assert max(told.setting for result in results for told in result.history) <= 2 * 1500
 
 
-def test_short_tries_get_near_and_a_full_one_confirms(searches):
-    def flattered(rate, seconds, rng):
+def test_short_tries_get_near_and_a_full_one_confirms(salt):
+    rng = np.random.default_rng(salt)
+
+    def flattered(rate, seconds):
         return latency(rate * (1 - 0.1 / seconds + 0.1 / 20), rng)
 
-    results = searches(flattered, effort=(1, 20), budget=150, **LATENCY)
-    assert within(results, 1215, 1350) >= 3
-    for result in results:
+    def checked(run):
+        result = seek(flattered, effort=(1, 20), budget=150, seed=100 * salt + run, **LATENCY)
         assert result.effort_used == sum(told.effort for told in result.history) <= 150
         assert result.history[0].effort < 20
         passed = [x for x, outcome, effort in result.history if effort == 20 and outcome <= 200]
         assert result.verdict is not Verdict.LANDED or result.setting <= max(passed)
+        return result
+
+    assert_within(checked, 1215, 1350)
 
 
 def test_a_batch_that_always_fits(searches):
@@ -185,13 +209,13 @@ def test_a_batch_that_always_fits(searches):
     assert within(searches(lambda n, _: n <= 4096, 3, **options), 3600, 4096) == 3
 
 
-def test_a_limit_that_cannot_be_proved_says_what_could_be_missed(searches):
+def test_a_limit_that_cannot_be_proved_says_what_could_be_missed(search):
     def survives(load, rng):
         return bool(rng.random() > (load - 400) / 300)
 
-    results = searches(survives, 4, low=1, high=1000, limits=">= 100%", tries=60)
-    assert within(results, 250, 475) >= 3
-    for result in results:
+    runs = search(survives, low=1, high=1000, limits=">= 100%", tries=60)
+    assert_within(runs, 250, 475)
+    for result in map(runs, range(3)):
         clean = sum(told.outcome and told.setting >= result.setting for told in result.history)
         assert (1 - result.details["could_miss"]) ** clean == pytest.approx(0.05)
         assert "could be missed" in result.notes[-1]
@@ -228,10 +252,14 @@ def test_a_hopeless_search_says_so(searches):
     assert "precision" in result.message
 
 
-def test_an_edge_at_zero_needs_no_step(searches):
+def test_an_edge_at_zero_needs_no_step(search):
     options = {"low": -20, "high": 20, "limits": "<= 50", "tries": 45}
-    results = searches(lambda x, rng: 50 + x + rng.normal(0, 0.1), **options)
-    assert within([result for result in results if result.verdict is Verdict.LANDED], -0.5, 0) >= 3
+    result = search(lambda x, rng: 50 + x + rng.normal(0, 0.1), **options)
+
+    def landed(run):
+        return result(run).verdict is Verdict.LANDED and -0.5 <= result(run).setting <= 0
+
+    assert_mostly(landed, misses=0.1, broken=0.6)
 
 
 def test_a_range_that_never_fails_answers_its_end(searches):

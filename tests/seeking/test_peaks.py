@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -11,6 +13,7 @@ from dialin.seeking.evidence import Readings
 from dialin.seeking.peaks import likelihood
 from dialin.seeking.peaks.model import Family
 from dialin.seeking.peaks.sites import gather
+from tests.rates import assert_mostly
 
 CLIENTS = {"low": 1, "high": 256, "integer": True, "target": "max"}
 EVERY = np.arange(1, 257)
@@ -26,21 +29,25 @@ def rng(salt):
 
 
 @pytest.fixture
-def searches(rng):
-    """Run three searches with 2% noise. Tests ask that two are right."""
+def search(rng):
+    """Run a search with 2% noise."""
 
     def run(mean, **options):
         def measure(setting):
             level = mean(setting)
             return level if isinstance(level, str) else level * rng.normal(1, 0.02)
 
-        seeds = rng.integers(1000, size=3).tolist()
-        return [dialin.seek(measure, seed=seed, **CLIENTS | options) for seed in seeds]
+        return dialin.seek(measure, seed=int(rng.integers(1000)), **CLIENTS | options)
 
     return run
 
 
-def test_the_level_is_integrated_out_as_by_quadrature(rng):
+@pytest.fixture
+def searches(search):
+    return lambda mean, **options: [search(mean, **options) for _ in range(3)]
+
+
+def error_against_quadrature(rng):
     family, places = Family(Axis(1, 256)), np.array([3.0, 10, 20, 40, 90, 200])
     worlds = family.worlds(0.1 * rng.standard_normal((likelihood.PeakModel.parameters, 4)) + 0.5)
     curves = family.curves(worlds, places)
@@ -51,7 +58,12 @@ def test_the_level_is_integrated_out_as_by_quadrature(rng):
     levels = np.linspace(-1, 1, 4001)[:, None, None]
     densities = stats.t.pdf(sites.heights[:, None], 30, curves + levels, sds).prod(axis=1)
     exact = np.log(integrate.trapezoid(densities, levels.ravel(), axis=0))
-    assert np.ptp(likelihood.fit(worlds, sites, curves).log_likelihood - exact) < 0.5
+    return np.ptp(likelihood.fit(worlds, sites, curves).log_likelihood - exact)
+
+
+def test_the_level_is_integrated_out_as_by_quadrature(rng):
+    """Laplace's method is not exact. The log likelihoods that are compared span about 35."""
+    assert_mostly(lambda _: error_against_quadrature(rng) < 0.5, misses=0.25, broken=0.45)
 
 
 def test_confidence_is_true_after_a_few_tries(rng):
@@ -70,14 +82,15 @@ def test_confidence_is_true_after_a_few_tries(rng):
 
 
 @pytest.mark.parametrize("high", [256, None])
-def test_lands_on_the_peak_at_a_setting_that_it_tried(searches, high):
-    top, results = throughput(EVERY).max(), searches(throughput, high=high)
-    landed = [r for r in results if r.verdict == "landed" and throughput(r.setting) >= 0.97 * top]
-    assert len(landed) >= 2
-    assert landed[0].setting in dict(landed[0].history)
-    assert landed[0].response == pytest.approx(top, rel=0.06)
-    assert max(dict(landed[0].history)) < 5000
-    assert sum(result.second_peak is None for result in results) >= 2
+def test_lands_on_the_peak_at_a_setting_that_it_tried(search, high):
+    def lands(_):
+        top, result = throughput(EVERY).max(), search(throughput, high=high)
+        assert result.verdict != "landed" or result.setting in dict(result.history)
+        assert max(dict(result.history)) < 5000
+        near = throughput(result.setting) >= 0.97 * top and abs(result.response / top - 1) <= 0.06
+        return result.verdict == "landed" and near and result.second_peak is None
+
+    assert_mostly(lands, misses=0.15, broken=0.65)
 
 
 def test_finds_a_minimum_below_zero(rng):
@@ -86,15 +99,19 @@ def test_finds_a_minimum_below_zero(rng):
     assert np.median([result.setting for result in found]) == pytest.approx(2, abs=0.3**0.5)
 
 
-def test_says_when_the_best_is_at_an_end(searches):
-    result = max(searches(np.sqrt), key=lambda result: result.setting)
-    assert result.setting >= 241
-    assert "end of the range" in result.notes[0]
+def test_says_when_the_best_is_at_an_end(search):
+    def says(_):
+        result = search(np.sqrt)
+        return result.setting >= 241 and "end of the range" in "".join(result.notes[:1])
+
+    assert_mostly(says, misses=0.1, broken=0.6)
 
 
-def test_the_knee_is_near_the_lowest_setting_that_will_do(searches):
-    results = searches(lambda n: min(n, 40), find="lowest", tolerance="5%")
-    assert 38 <= np.median([result.setting for result in results]) <= 57
+def test_the_knee_is_near_the_lowest_setting_that_will_do(search):
+    def near(_):
+        return 38 <= search(lambda n: min(n, 40), find="lowest", tolerance="5%").setting <= 57
+
+    assert_mostly(near, misses=0.15, broken=0.65)
 
 
 def test_a_second_peak_is_reported(searches):
@@ -121,8 +138,13 @@ def test_stays_within_a_limit_that_binds_and_names_it(rng):
         return {"goodput": throughput(n) * rng.normal(1, 0.01), "p99": rng.normal(10 * n, 2)}
 
     options = CLIENTS | {"metric": "goodput", "seed": 0}
-    result = dialin.seek(load_test, limits="p99 <= 125", **options)
-    assert (result.setting, result.binding) == (12, "p99 <= 125")
+
+    def stays(_):
+        result = dialin.seek(load_test, limits="p99 <= 125", **options)
+        assert result.setting <= 12
+        return (result.setting, result.binding) == (12, "p99 <= 125")
+
+    assert_mostly(stays, misses=0.12, broken=0.75)
     assert dialin.seek(load_test, limits="p99 <= 1", **options).verdict == "out of reach"
 
 
@@ -136,9 +158,11 @@ def test_counts_peak_as_rates(rng):
     def sales(price):
         return int(rng.binomial(2000, 0.2 * np.exp(-(((price - 6) / 3) ** 2)))), 2000
 
-    result = dialin.seek(sales, low=0, high=10, target="max", tolerance="10%", seed=0)
-    assert result.setting == pytest.approx(6, abs=1.1)
-    assert result.response == pytest.approx(0.2, abs=0.04)
+    def finds(seed):
+        result = dialin.seek(sales, low=0, high=10, target="max", tolerance="10%", seed=seed)
+        return abs(result.setting - 6) <= 1.1 and abs(result.response - 0.2) <= 0.04
+
+    assert_mostly(finds, misses=0.05, broken=0.7)
 
 
 def test_without_noise_no_setting_is_measured_twice_and_a_cusp_is_found(salt):
@@ -177,8 +201,12 @@ def test_a_small_peak_on_a_high_level(rng):
         return 1e6 + 100 * np.exp(-(np.log(n / 50) ** 2) / 2)
 
     options = CLIENTS | {"tolerance": 5, "seed": 0}
-    results = [dialin.seek(lambda n: rng.normal(score(n), 1), **options) for _ in range(3)]
-    assert sum(r.verdict == "landed" and score(r.setting) >= score(50) - 5 for r in results) >= 2
+
+    def lands(_):
+        result = dialin.seek(lambda n: rng.normal(score(n), 1), **options)
+        return result.verdict == "landed" and score(result.setting) >= score(50) - 5
+
+    assert_mostly(lands, misses=0.1, broken=0.6)
 
 
 def test_says_when_the_setting_hardly_matters(searches):
@@ -191,9 +219,11 @@ def two_peaks(n):
 
 
 @pytest.mark.parametrize("care", [{"max_step": 60}, {"too_far": "high"}])
-def test_a_careful_search_still_looks_for_a_higher_peak(searches, care):
-    results = searches(two_peaks, start=40, **care)
-    assert sum(abs(result.setting - 210) < 15 for result in results) >= 2
+def test_a_careful_search_still_looks_for_a_higher_peak(search, care):
+    def finds(_):
+        return abs(search(two_peaks, start=40, **care).setting - 210) < 15
+
+    assert_mostly(finds, misses=0.17, broken=0.65)
 
 
 @pytest.mark.parametrize("care", [{"high": None}, {"approach": "below"}, {"max_step": 5}])
@@ -206,7 +236,8 @@ def test_a_search_that_cannot_look_everywhere_says_where_it_did(searches, care):
 
 
 @pytest.mark.parametrize("mean", [throughput, lambda n: min(n, 30)], ids=["peak", "plateau"])
-def test_with_no_upper_bound_it_stays_near_its_answer(searches, mean):
-    results = searches(mean, high=None)
-    assert sum(mean(result.setting) >= 0.97 * mean(30) for result in results) >= 2
-    assert np.median([max(dict(result.history)) for result in results]) < 10 * 30
+def test_with_no_upper_bound_it_stays_near_its_answer(search, mean):
+    result = cache(lambda _: search(mean, high=None))
+    rates = {"misses": 0.15, "broken": 0.65}
+    assert_mostly(lambda run: mean(result(run).setting) >= 0.97 * mean(30), **rates)
+    assert_mostly(lambda run: max(dict(result(run).history)) < 10 * 30, **rates)

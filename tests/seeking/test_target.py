@@ -1,5 +1,6 @@
 import math
 import os
+from functools import cache
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from scipy.optimize import brentq
 
 from dialin import Seeker, seek
 from dialin.seeking import TOO_FAR, Verdict
+from tests.rates import assert_mostly
 
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
 BAND = {"low": 0, "high": 1, "target": 50, "tolerance": 1}
@@ -17,8 +19,13 @@ def noisy(curve, noise, seed):
     return lambda setting: curve(setting) + noise * rng.normal()
 
 
+def search(curve, noise, **options):
+    """Return a function from the number of a run to its result, which is made when asked for."""
+    return cache(lambda run: seek(noisy(curve, noise, run), seed=run, **BAND | options))
+
+
 def searches(curve, noise, runs=6, **options):
-    return [seek(noisy(curve, noise, run), seed=run, **BAND | options) for run in range(runs)]
+    return list(map(search(curve, noise, **options), range(runs)))
 
 
 def line(setting):
@@ -39,35 +46,37 @@ def test_lands_and_brackets_the_root(curve):
 
 
 def test_confidence_matches_the_hit_rate():
-    results = searches(line, noise=2, runs=40, tries=6, stop_early=False)
-    hits = np.mean([abs(line(result.setting) - 50) <= 1 for result in results])
-    assert hits == pytest.approx(np.mean([result.confidence for result in results]), abs=0.25)
+    """After six tries on this line, two in three hit. The claims average 0.77."""
+    runs = search(line, noise=2, tries=6, stop_early=False)
+    assert_mostly(lambda run: abs(line(runs(run).setting) - 50) <= 1, misses=0.38, broken=0.56)
+    results = [runs(run) for run in range(16)]
+    assert np.mean([result.confidence for result in results]) == pytest.approx(0.66, abs=0.21)
     assert np.median([result.more_tries or 0 for result in results]) > 3
 
 
 def test_a_wild_first_reading_does_not_derail_it():
-    def search(seed):
+    def lands(seed):
         measure, errors = noisy(line, 1, seed), iter([-40])
-        return seek(lambda setting: measure(setting) + next(errors, 0), seed=seed, **BAND)
+        result = seek(lambda setting: measure(setting) + next(errors, 0), seed=seed, **BAND)
+        return abs(line(result.setting) - 50) <= 1
 
-    assert sum(abs(line(search(seed).setting) - 50) <= 1 for seed in range(6)) >= 4
+    assert_mostly(lands, misses=0.1, broken=0.55)
 
 
 @pytest.mark.parametrize(
-    ("curve", "verdict"),
+    ("curve", "verdict", "misses"),
     [
-        (lambda x: 65, Verdict.OUT_OF_REACH),
-        (lambda x: 10 + 30 * x, Verdict.OUT_OF_REACH),
-        (lambda x: 40 if x < 0.37 else 62, Verdict.JUMPS),
+        (lambda x: 65, Verdict.OUT_OF_REACH, 0.15),
+        (lambda x: 10 + 30 * x, Verdict.OUT_OF_REACH, 0.1),
+        (lambda x: 40 if x < 0.37 else 62, Verdict.JUMPS, 0.3),
     ],
     ids=["flat", "short", "step"],
 )
-def test_says_why_it_cannot_land(curve, verdict):
-    results = searches(curve, noise=1)
-    verdicts = [result.verdict for result in results]
-    assert verdicts.count(Verdict.LANDED) <= 1
-    assert verdicts.count(verdict) >= 4
-    for result in results:
+def test_says_why_it_cannot_land(curve, verdict, misses):
+    runs = search(curve, noise=1)
+    assert_mostly(lambda run: runs(run).verdict is not Verdict.LANDED, misses=0.02, broken=0.4)
+    assert_mostly(lambda run: runs(run).verdict is verdict, misses=misses, broken=0.65)
+    for result in map(runs, range(5)):
         tried = {told.setting for told in result.history}
         assert result.verdict is not Verdict.OUT_OF_REACH or {0, 1} <= tried
 
