@@ -18,6 +18,7 @@ _RECENT, _FEWEST = 100, 8  # Outcomes.
 _EVEN, _FAR = 3, 3.0  # Outcomes in a row on a ceiling, and a ratio to the goal that is far.
 _STILL = 0.005  # The share by which outcomes on a ceiling vary.
 _LEVEL, _WHITE = 10, 0.55  # Outcomes on a noisy one, and their variance over that of their changes.
+_APART = 6.0  # Their distance from a limit, in their own deviations.
 _CLOSE = 0.6  # A share of the variance.
 _FOLLOWED = 0.5  # The share of a fall that shows, if there is no floor.
 _NEAR = 0.45  # The share of the way from a floor to the limit that counts as near it.
@@ -100,6 +101,17 @@ def hides_response(parts: Decomposition, row: int) -> bool:
     if len(missed) == count and np.var(missed) < _WHITE * np.mean(np.diff(missed) ** 2):
         return True
     return not (low < _FAR * level and level < _FAR * high)
+
+
+def off_ceiling(parts: Decomposition, safe: int, delay: int) -> float | None:
+    """Return the leanest setting that has met a limit, if the leanest tried lay on a ceiling."""
+    history, rows = parts.history, parts.history.measured()
+    settings = safe * history.settings.take(rows - delay, mode="clip")
+    excess = parts.goal.side * (history.outcomes[rows] - history.targets[rows])
+    lean, met = excess[np.argsort(settings, kind="stable")[:_LEVEL]], excess <= 0
+    if not met.any() or lean.mean() < _APART * lean.std():
+        return None
+    return float(safe * settings[met].min())
 
 
 def may_be_ceiling(parts: Decomposition, rows: Ints, spread: float) -> bool:

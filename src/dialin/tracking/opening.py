@@ -8,7 +8,7 @@ from dialin.contract import Plain
 from dialin.cycles.short_term import BOUND
 from dialin.randomness import Streams
 from dialin.tracking import silence
-from dialin.tracking.floors import hides_response, may_be_ceiling
+from dialin.tracking.floors import hides_response, may_be_ceiling, off_ceiling
 from dialin.tracking.goals import LARGEST
 from dialin.tracking.history import MEMORY
 from dialin.tracking.moves import Moves
@@ -205,6 +205,8 @@ class Opening:
         faint = loop.belief.estimate.effect < 0.5 or loop.belief.is_faint
         waited = graded and faint and self._stay >= 3 * _PATIENCE
         if (waited or ((at_end or graded) and self._is_flat())) and not self._may_be_full():
+            if (mended := off_ceiling(loop.belief.parts, safe, loop.belief.delay or 0)) is not None:
+                self._usual = safe * max(safe * self._usual, safe * mended)
             self._unmended, self.vain = outcomes[-max(self._stay, 2 * _PATIENCE) :].max().item(), 0
             self._far, self._cleared = self.beside(safe), 0.0
             self._move(self._moves.nearest(self._usual))
