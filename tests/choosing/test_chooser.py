@@ -11,6 +11,7 @@ from dialin import Chooser, InputError
 from dialin.errors import LimitError
 from dialin.reports.choosing import chooser_report
 from dialin.reports.page import render_page
+from tests.rates import assert_mostly
 
 MEANS = np.resize([[0.75, 0.25]] * 3 + [[0.25, 0.75]] * 4, (1500, 2))
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
@@ -124,14 +125,16 @@ def test_an_option_that_is_not_tried_in_part_of_the_cycle_keeps_its_period_and_a
 
 def test_a_new_cycle_replaces_the_old():
     means = np.resize([[0.8, 0.2]] * 2 + [[0.2, 0.8]] * 3, (1500, 2))
-    rng, replaced = np.random.default_rng(SALT + 1), 0
-    for seed in range(8):
+    rng = np.random.default_rng(SALT + 1)
+
+    def replaced(seed):
         chooser = Chooser([0, 1], max_period=20, seed=seed)
         chooser.play(rng.random(MEANS.shape) < MEANS)
         picks = chooser.play(rng.random(means.shape) < means)
         periods = [cycle.period for cycle in chooser.cycles()]
-        replaced += share_best(picks, means) > 0.95 and periods[:1] == [5]
-    assert replaced >= 5
+        return share_best(picks, means) > 0.95 and periods[:1] == [5]
+
+    assert_mostly(replaced, misses=0.13, broken=0.5)
 
 
 def test_options_come_and_go():

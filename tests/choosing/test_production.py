@@ -67,12 +67,13 @@ def test_an_option_that_is_poor_on_average_is_not_written_off(rng):
 def test_office_hours_are_found_among_three_options(rng, noise):
     hours = np.arange(672)
     means = np.where(office(hours)[:, None], [0.9, 0.5, 0.3], [0.2, 0.5, 0.3])
-    found = 0
-    for seed in rng.integers(1000, size=6).tolist():
-        chooser = Chooser(range(3), seed=seed)
+
+    def found(_):
+        chooser = Chooser(range(3), seed=int(rng.integers(1000)))
         chooser.play(rng.normal(means, noise), moments(hours))
-        found += any(stretch.option == 0 for stretch in chooser.schedule().stretches)
-    assert found >= 5
+        return any(stretch.option == 0 for stretch in chooser.schedule().stretches)
+
+    assert_mostly(found, misses=0.06, broken=0.45)
 
 
 def test_a_loser_that_improves_is_taken_up(rng):
@@ -97,8 +98,12 @@ def test_a_losers_good_reward_is_followed_up(rng):
 def test_an_option_that_is_best_on_one_weekday_is_found(rng):
     friday = np.arange(1008) // 24 % 7 == 4
     means, times = np.column_stack([np.full(1008, 0.5), 0.3 + 0.6 * friday]), moments(range(1008))
-    runs = [Chooser([0, 1], seed=s).play(rng.normal(means, 0.05), times) for s in range(8)]
-    assert sum(np.mean(picks[-168:] == friday[-168:]) > 0.95 for picks in runs) >= 4
+
+    def found(seed):
+        picks = Chooser([0, 1], seed=seed).play(rng.normal(means, 0.05), times)
+        return np.mean(picks[-168:] == friday[-168:]) > 0.95
+
+    assert_mostly(found, misses=0.25, broken=0.6)
 
 
 def test_an_option_is_not_called_best_where_it_was_never_offered(rng):
@@ -370,8 +375,8 @@ def test_finds_each_segments_best_where_one_ask_stakes_many_trials(salt):
 
 
 def test_the_first_weekend_does_not_wipe_out_the_working_week(salt):
-    remembered = 0
-    for seed in range(6 * salt, 6 * salt + 6):
+    def remembered(run):
+        seed = 1000 * salt + run
         chooser, rng = Chooser([0, 1], seed=seed), np.random.default_rng(seed)
         for hour in range(164):
             at, working = MONDAY + timedelta(hours=hour), hour < 120 and 9 <= hour % 24 < 18
@@ -379,5 +384,6 @@ def test_the_first_weekend_does_not_wipe_out_the_working_week(salt):
                 rate, trials = (0.04, 0.12 if working else 0.02)[option], round(300 * share)
                 chooser.tell(option, (rng.binomial(trials, rate), trials), at=at)
         chooser._model.seasonal.review()
-        remembered += any(cycle.period == timedelta(days=1) for cycle in chooser.cycles())
-    assert remembered >= 5
+        return any(cycle.period == timedelta(days=1) for cycle in chooser.cycles())
+
+    assert_mostly(remembered, misses=0.04, broken=0.45)

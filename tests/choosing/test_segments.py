@@ -24,12 +24,12 @@ def beside_steady(rng, good):
 
 
 def test_one_reversed_segment_among_many_is_found(rng):
-    found = 0
-    for seed in range(6):
+    def found(seed):
         kinds, chooser = rng.integers(12, size=1200), Chooser(range(2), seed=seed)
         chooser.play(beside_steady(rng, kinds == 7), context={"kind": kinds})
-        found += chooser.schedule({"kind": 7}).chances[:, 1].mean() > 0.9
-    assert found >= 5
+        return chooser.schedule({"kind": 7}).chances[:, 1].mean() > 0.9
+
+    assert_mostly(found, misses=0.06, broken=0.5)
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,13 @@ def test_tastes_are_not_taken_for_alike_where_each_segment_had_mostly_one_option
 
 
 def test_an_option_that_improves_for_one_segment_is_noticed(rng):
-    found = 0
-    for seed in range(4):
+    def found(seed):
         kinds, chooser = rng.integers(3, size=2000), Chooser(range(2), seed=seed)
         good = (kinds == 1) & (np.arange(2000) > 500)
         chooser.play(beside_steady(rng, good), context={"kind": kinds})
-        found += chooser.schedule({"kind": 1}).chances[:, 1].mean() > 0.5
-    assert found >= 3
+        return chooser.schedule({"kind": 1}).chances[:, 1].mean() > 0.5
+
+    assert_mostly(found, misses=0.08, broken=0.6)
 
 
 @pytest.mark.parametrize("dated", [False, True])

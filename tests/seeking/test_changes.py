@@ -67,12 +67,15 @@ def test_finds_where_a_test_became_flaky(rng):
 
 
 def test_blames_no_commit_for_noise(rng):
-    results = [bisect(lambda n: rng.normal(50, 1)) for _ in range(4)]
-    innocent = [result for result in results if result.verdict == "no change"]
-    assert len(innocent) >= 3
-    assert (innocent[0].setting, innocent[0].changes) == (None, ())
-    assert "could be missed" in innocent[0].message
-    assert min(result.confidence for result in innocent) > 0.99  # Or faint steps would be missed.
+    def blames_none(_):
+        result = bisect(lambda n: rng.normal(50, 1))
+        if innocent := result.verdict == "no change":
+            assert (result.setting, result.changes) == (None, ())
+            assert "could be missed" in result.message
+            assert result.confidence > 0.99  # Or faint steps would be missed.
+        return innocent
+
+    assert_mostly(blames_none, misses=0.07, broken=0.5)
 
 
 @pytest.mark.parametrize("tolerance", [None, "5%"])
