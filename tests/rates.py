@@ -1,5 +1,7 @@
 """Judge a rate over runs, at a known rate of false alarms and with few runs when all is well."""
 
+import functools
+import inspect
 import itertools
 import math
 from collections.abc import Callable
@@ -29,3 +31,28 @@ def assert_mostly(succeeds: Callable[[int], object], *, misses: float, broken: f
             return
         if evidence >= -math.log(FALSE_ALARMS):
             pytest.fail(f"Of {run + 1} runs, {missed} missed. At most {misses:.0%} should.")
+
+
+def mostly(*, misses: float = 0.04, broken: float = 0.7) -> Callable:
+    """Turn a test of one run, which takes a `seed`, into `assert_mostly` over the salt's seeds."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def over_runs(salt, **fixtures):
+            def succeeds(run):
+                try:
+                    test(seed=1000 * salt + run, **fixtures)
+                except AssertionError as miss:
+                    print(f"Run {run}: {miss}")
+                    return False
+                return True
+
+            assert_mostly(succeeds, misses=misses, broken=broken)
+
+        given = inspect.signature(test).parameters.values()
+        over_runs.__signature__ = inspect.Signature(
+            [each.replace(name="salt") if each.name == "seed" else each for each in given]
+        )
+        return over_runs
+
+    return decorate

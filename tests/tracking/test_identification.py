@@ -4,6 +4,7 @@ from scipy.signal import lfilter
 
 from dialin.cycles.short_term import BREAK, FORECAST, VALUE, ShortTerm
 from dialin.ground.scales import Scale
+from dialin.tracking.hindsight import follows
 from dialin.tracking.identification import Moments, identify, lagged
 from dialin.tracking.plant import PRIOR, Form, Plant
 
@@ -52,3 +53,11 @@ def test_the_short_term_part_forecasts_an_autoregression_as_its_closed_form_does
     decay = 0.8 ** np.arange(4)
     assert model.impulse(4) == pytest.approx(decay, abs=0.12)
     assert model.trace[FORECAST, 2000:2003] == pytest.approx(series[-1] * decay[1:], abs=0.7)
+
+
+def test_changes_follow_only_clearly_and_by_the_share_asked(salt):
+    expected, noise = np.random.default_rng(salt).normal(size=(2, 200, 96))
+    counts = [sum(map(follows, expected, k * expected + noise, [0.5] * 200)) for k in (0, 1)]
+    assert counts[0] == 0
+    assert counts[1] >= 198
+    assert not follows(expected[0], 0.4 * expected[0], 0.5)

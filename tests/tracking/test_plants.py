@@ -5,6 +5,7 @@ import json
 import math
 import time
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,7 @@ from dialin.reports.charts import Chart, Points
 from dialin.tables import read_series
 from dialin.tracking import Status
 from dialin.tracking.rivals import SimulatedPlant
+from tests.rates import assert_mostly, mostly
 
 BID = {"low": 0.001, "high": 1000, "log": True, "start": 1, "max_period": 30}
 PACE = BID | {"target": 100, "tolerance": "15%"}
@@ -27,6 +29,10 @@ def daily_demand(seed):
     """Demand with a cycle of 24 steps, about a mean of one."""
     noise = np.random.default_rng(seed).normal(0, 0.04, 1000)
     return np.exp(0.4 * np.sin(np.arange(1000) * np.pi / 12) + noise)
+
+
+def jitter(seed):
+    return np.random.default_rng([seed, 1]).lognormal(0, 0.05, 300)
 
 
 @pytest.fixture
@@ -65,18 +71,23 @@ def test_learns_delay_and_inertia(delay, inertia, salt):
     assert right >= 2
 
 
-def test_takes_a_stated_delay_longer_than_it_would_look_for(day, salt):
-    tracker = Tracker(**PACE, delay=20, seed=salt)
+@mostly(misses=0.12)
+def test_takes_a_stated_delay_longer_than_it_would_look_for(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**PACE, delay=20, seed=seed)
     _, outcomes, _ = run(tracker, lagging(100 * day, 1, delay=20), range(300))
     assert missed(outcomes[220:]) < 0.15
 
 
 @pytest.mark.parametrize("stuck", [0, 30, 130])
-def test_rides_out_an_outage(stuck, day, salt):
+@mostly(misses=0.15)
+def test_rides_out_an_outage(stuck, seed):
+    day = daily_demand(seed)
+
     def plant(step, setting):
         return stuck if 150 <= step < 162 else 100 * setting * day[step]
 
-    tracker = Tracker(**PACE, seed=salt)
+    tracker = Tracker(**PACE, seed=seed)
     assert run(tracker, plant, range(162))[2][-1] == Status.NOT_RESPONDING
     assert tracker.forecast(1)[0].chance < 0.2
     _, outcomes, statuses = run(tracker, plant, range(162, 200))
@@ -85,37 +96,28 @@ def test_rides_out_an_outage(stuck, day, salt):
     assert statuses[-1] == Status.TRACKING
 
 
-def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(salt):
-    peaks, misses = [], []
-    for seed, day, noise in runs(4, salt):
-        tracker, demand = Tracker(**PACE, seed=seed), 100 * day[:300] * noise
-        run(tracker, lambda t, u, d=demand: d[t] * u, range(130))
-        bids, _, statuses = run(tracker, lambda t, u, d=demand: d[t] * 0.8, range(130, 250))
-        assert Status.NOT_RESPONDING in statuses[-24:]
-        peaks.append(bids[-48:].max())
-        misses.append(
-            missed(run(tracker, lambda t, u, d=demand: d[t] * u, range(250, 300))[1][10:])
-        )
-    assert np.median(peaks) < 5  # Taken for a very weak gain, it would run to 1,000.
-    assert np.median(misses) < 0.25
+@mostly(misses=0.2)
+def test_a_knob_that_is_cut_off_for_days_winds_nothing_up(seed):
+    tracker, demand = Tracker(**PACE, seed=seed), 100 * daily_demand(seed)[:300] * jitter(seed)
+    run(tracker, lambda t, u: demand[t] * u, range(130))
+    bids, _, statuses = run(tracker, lambda t, u: demand[t] * 0.8, range(130, 250))
+    assert Status.NOT_RESPONDING in statuses[-24:]
+    assert bids[-48:].max() < 5  # Taken for a very weak gain, it would run to 1,000.
+    assert missed(run(tracker, lambda t, u: demand[t] * u, range(250, 300))[1][10:]) < 0.25
 
 
 @pytest.mark.parametrize(("swing", "floor"), [(1, 0), (0, 0), (1, 40)])
-def test_a_knob_that_is_cut_off_within_a_limit_is_not_cut_down(swing, floor, salt):
-    peaks, held, said = [], [], []
-    for seed, day, noise in runs(3, salt):
-        load = 1600 * day[:300] ** swing * noise
-        tracker, least = Tracker(**POOL, limits="<= 80", seed=seed), floor * noise
-        run(tracker, lambda t, u, d=load: d[t] / u, range(130))
-        settings, _, statuses = run(
-            tracker, lambda t, u, d=load, f=least: max(d[t] / 70, f[t]), range(130, 190)
-        )
-        held.append(settings[24:].mean()), said.append(statuses[-1])
-        _, outcomes, statuses = run(tracker, lambda t, u, d=load: d[t] / u, range(190, 215))
-        peaks.append(outcomes.max() if Status.TRACKING in statuses else math.inf)
-    assert min(held) > 16  # It needs 20 on average. Taken for a surplus, it would be cut to 3.
-    assert set(said) == {Status.NOT_RESPONDING}
-    assert np.median(peaks) < 100
+@mostly(misses=0.1, broken=0.6)
+def test_a_knob_that_is_cut_off_within_a_limit_is_not_cut_down(swing, floor, seed):
+    load, least = 1600 * daily_demand(seed)[:300] ** swing * jitter(seed), floor * jitter(seed)
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+    run(tracker, lambda t, u: load[t] / u, range(130))
+    settings, _, statuses = run(tracker, lambda t, u: max(load[t] / 70, least[t]), range(130, 190))
+    assert settings[24:].mean() > 16  # It needs 20. Taken for a surplus, it would be cut to 3.
+    assert statuses[-1] == Status.NOT_RESPONDING
+    _, outcomes, statuses = run(tracker, lambda t, u: load[t] / u, range(190, 215))
+    assert Status.TRACKING in statuses
+    assert outcomes.max() < 100
 
 
 def test_a_limit_on_its_floor_does_not_hold_up_another_that_follows_the_load_down(salt):
@@ -132,37 +134,42 @@ def test_a_limit_on_its_floor_does_not_hold_up_another_that_follows_the_load_dow
     assert np.sum(np.array(means) > 35) <= 1
 
 
-def test_a_frozen_reading_is_not_taken_for_a_reversed_gain_half_a_cycle_late(salt):
-    for seed in range(5 * salt, 5 * salt + 5):
-        tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
-        run(tracker, lambda t, u, day=day: 100 * u * day[t], range(150))
-        statuses = run(tracker, lambda t, u: 30, range(150, 190))[2]
-        assert (statuses[5:] == Status.NOT_RESPONDING).all()
-        assert tracker.summary()["gain"] == pytest.approx(1, abs=0.3)
+@mostly(misses=0.02, broken=0.4)
+def test_a_frozen_reading_is_not_taken_for_a_reversed_gain_half_a_cycle_late(seed):
+    tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
+    run(tracker, lambda t, u: 100 * u * day[t], range(150))
+    statuses = run(tracker, lambda t, u: 30, range(150, 190))[2]
+    assert (statuses[5:] == Status.NOT_RESPONDING).all()
+    assert tracker.summary()["gain"] == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.01])
-def test_follows_a_lasting_fall(share, day, salt):
+@mostly()
+def test_follows_a_lasting_fall(share, seed):
+    day = daily_demand(seed)
+
     def plant(step, setting):
         return 100 * setting * day[step] * (share if step >= 150 else 1)
 
-    _, outcomes, _ = run(Tracker(**PACE, seed=salt), plant, range(240))
+    _, outcomes, _ = run(Tracker(**PACE, seed=seed), plant, range(240))
     assert outcomes[150:].max() < 200
     assert missed(outcomes[190:]) < 0.3
 
 
-def test_three_replicas_stay_three(salt):
-    for seed in range(10 * salt, 10 * salt + 5):
-        noise = np.random.default_rng(seed).normal(1, 0.03, 200)
-        knob = {"low": 1, "high": 10, "integer": True, "start": 3, "increasing": False}
-        tracker = Tracker(**knob, target=60, tolerance="10%", max_period=10, seed=seed)
-        settings = run(tracker, lambda t, u, noise=noise: 178 / u * noise[t], range(200))[0]
-        assert (settings[50:] == 3).all()
+@mostly(misses=0.02, broken=0.4)
+def test_three_replicas_stay_three(seed):
+    noise = np.random.default_rng(seed).normal(1, 0.03, 200)
+    knob = {"low": 1, "high": 10, "integer": True, "start": 3, "increasing": False}
+    tracker = Tracker(**knob, target=60, tolerance="10%", max_period=10, seed=seed)
+    settings = run(tracker, lambda t, u: 178 / u * noise[t], range(200))[0]
+    assert (settings[50:] == 3).all()
 
 
-def test_keeps_a_limit_with_few_replicas_and_true_chances(day, salt):
+@mostly()
+def test_keeps_a_limit_with_few_replicas_and_true_chances(seed):
+    day = daily_demand(seed)
     tracker, plant = (
-        Tracker(**POOL, limits="<= 80", seed=salt),
+        Tracker(**POOL, limits="<= 80", seed=seed),
         lagging(1600 * day, 20, -1, delay=1),
     )
     run(tracker, plant, range(200))
@@ -176,42 +183,44 @@ def test_keeps_a_limit_with_few_replicas_and_true_chances(day, salt):
     assert settings.mean() < 1.15 * np.ceil(20 * day[200:500]).mean()
 
 
-def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(day, salt):
+@mostly()
+def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(seed):
+    day = daily_demand(seed)
     plant = lagging(1300 * day * np.where(np.arange(1000) < 150, 1, 4), 20, -1, delay=1)
-    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
     _, outcomes, _ = run(tracker, lambda t, u: min(plant(t, u), 100), range(200))
     assert np.mean(outcomes[170:] > 80) < 0.4
 
 
 @pytest.mark.parametrize("warm_up", [1, 4])
-def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, salt):
-    surpluses = []
-    for seed, day, _ in runs(3, salt):
-        sizes = [20] * warm_up
+@mostly(misses=0.15, broken=0.6)
+def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, seed):
+    day, sizes = daily_demand(seed), [20] * warm_up
 
-        def plant(step, size, day=day, sizes=sizes):
-            sizes.append(size)
-            return min(1200 * day[step] / min(sizes[-1 - warm_up :]), 100)
+    def plant(step, size):
+        sizes.append(size)
+        return min(1200 * day[step] / min(sizes[-1 - warm_up :]), 100)
 
-        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
-        settings, outcomes, _ = run(tracker, plant, range(300))
-        assert (tracker.summary()["delay"], tracker.summary()["warms_up"]) == (warm_up, True)
-        assert np.mean(outcomes[200:] > 80) < 0.1
-        needs = [np.ceil(15 * day[200 + ahead :][:100]) for ahead in range(warm_up + 1)]
-        surpluses.append(settings[200:].mean() / np.max(needs, axis=0).mean())
-    assert np.median(surpluses) < 1.2
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+    settings, outcomes, _ = run(tracker, plant, range(300))
+    assert (tracker.summary()["delay"], tracker.summary()["warms_up"]) == (warm_up, True)
+    assert np.mean(outcomes[200:] > 80) < 0.1
+    needs = [np.ceil(15 * day[200 + ahead :][:100]) for ahead in range(warm_up + 1)]
+    assert settings[200:].mean() < 1.2 * np.max(needs, axis=0).mean()
 
 
-def test_scales_down_when_nearly_all_the_load_goes_away(day, salt):
+@mostly()
+def test_scales_down_when_nearly_all_the_load_goes_away(seed):
+    day = daily_demand(seed)
     load = 6000 * day * np.where(np.arange(1000) < 120, 1, 0.03)
-    tracker = Tracker(**POOL | {"start": 80}, limits="<= 80", seed=salt)
+    tracker = Tracker(**POOL | {"start": 80}, limits="<= 80", seed=seed)
     assert run(tracker, lambda t, u: load[t] / u, range(190))[0][165:].mean() < 8
 
 
 def runs(count, salt):
     """Yield a seed, demand and a noise about one for each of some runs."""
     for seed in range(count * salt, count * (salt + 1)):
-        yield seed, daily_demand(seed), np.random.default_rng([seed, 1]).lognormal(0, 0.05, 300)
+        yield seed, daily_demand(seed), jitter(seed)
 
 
 def test_walks_down_to_where_a_limit_begins_to_matter(salt):
@@ -251,86 +260,87 @@ def test_takes_no_latency_that_flattens_for_a_cap(salt):
     assert max(breaches) < 0.1
 
 
-def test_follows_the_load_down_past_a_floor(day, salt):
-    noise = np.random.default_rng(salt).lognormal(0, 0.05, 220)
+@mostly()
+def test_follows_the_load_down_past_a_floor(seed):
+    day = daily_demand(seed)
+    noise = np.random.default_rng(seed).lognormal(0, 0.05, 220)
     load = 1300 * day * np.where(np.arange(1000) < 120, 1, 0.2)
-    tracker = Tracker(**POOL, limits="<= 80", seed=salt)
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
     settings, outcomes, _ = run(tracker, lambda t, u: max(load[t] / u, 30 * noise[t]), range(220))
     assert settings[170:].mean() < 6
     assert np.mean(outcomes[120:] > 80) < 0.1
 
 
-def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(salt):
-    tops, peaks, misses = [], [], []
-    for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**PACE, seed=seed)
-        bids, spends, statuses = run(
-            tracker, lambda t, u, d=day: 100 * d[t] * min(u, 1), range(200)
-        )
-        tops.append(bids[150:].max()), peaks.append(spends[150:].max())
-        assert Status.NOT_RESPONDING in statuses[150:]
-        lifted = run(tracker, lambda t, u, d=day: 100 * d[t] * u, range(200, 280))[1]
-        misses.append(missed(lifted[40:]))
-    assert max(tops) < 3  # With no cap, 1.5 would do. The top of the range is 1,000.
-    assert max(peaks) < 125
-    assert np.median(misses) < 0.1
+@mostly(misses=0.1, broken=0.6)
+def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(seed):
+    tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
+    bids, spends, statuses = run(tracker, lambda t, u: 100 * day[t] * min(u, 1), range(200))
+    assert bids[150:].max() < 3  # With no cap, 1.5 would do. The top of the range is 1,000.
+    assert spends[150:].max() < 125
+    assert Status.NOT_RESPONDING in statuses[150:]
+    assert missed(run(tracker, lambda t, u: 100 * day[t] * u, range(200, 280))[1][40:]) < 0.1
 
 
 @pytest.mark.parametrize(("knob", "most"), [({}, 25), ({"max_step": 3}, 32), ({"start": 100}, 32)])
-def test_asks_for_little_more_than_a_quota_gives(knob, most, salt):
-    means = []
-    for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**POOL | knob, limits="<= 80", seed=seed)
-        settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 24), range(360))[0]
-        means.append(settings[310:].mean())
-    assert np.median(means) < most  # The quota is 24, and the top of the range is 200.
+@mostly(misses=0.15)
+def test_asks_for_little_more_than_a_quota_gives(knob, most, seed):
+    tracker, day = Tracker(**POOL | knob, limits="<= 80", seed=seed), daily_demand(seed)
+    settings = run(tracker, lambda t, u: 1600 * day[t] / min(u, 24), range(360))[0]
+    assert settings[310:].mean() < most  # The quota is 24, and the top of the range is 200.
 
 
-def test_a_quota_that_binds_from_the_start_draws_no_asks_near_the_top(salt):
-    for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
-        settings = run(tracker, lambda t, u, d=day: 1600 * d[t] / min(u, 16), range(190))[0]
-        assert settings.max() <= 100
-        assert settings.mean() < 40
+@mostly(misses=0.1, broken=0.6)
+def test_small_steps_follow_the_load_down_past_a_floor(seed):
+    load = 1600 * daily_demand(seed) * np.where(np.arange(1000) < 130, 1, 0.3)
+    tracker, noise = Tracker(**POOL, limits="<= 80", max_step=3, seed=seed), jitter(seed)
+    settings = run(tracker, lambda t, u: max(load[t] / u, 40 * noise[t]), range(280))[0]
+    assert settings[230:].mean() < 12  # It needs 7, and needed 21 before the fall.
 
 
-def test_an_overload_that_levels_off_is_not_taken_for_a_quota(salt):
-    for seed, day, noise in runs(3, salt):
-        tracker = Tracker(**POOL | {"start": 5}, limits="<= 80", seed=seed)
-        shed = run(
-            tracker, lambda t, u, d=day, n=noise: n[t] * min(4000 * d[t] / u, 130), range(130)
-        )
-        assert np.mean(shed[1][80:] > 80) < 0.3
+@mostly(misses=0.08, broken=0.5)
+def test_a_quota_that_binds_from_the_start_draws_no_asks_near_the_top(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+    settings = run(tracker, lambda t, u: 1600 * day[t] / min(u, 16), range(190))[0]
+    assert settings.max() <= 100
+    assert settings.mean() < 40
 
 
-def test_a_soft_cap_draws_no_bids_near_the_top(salt):
-    for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**PACE, seed=seed)
-        bids = run(tracker, lambda t, u, d=day: 120 * d[t] * u / (u + 0.3), range(140))[0]
-        assert bids.max() < 20  # A bid of 3 buys nine tenths of what there is. The top is 1,000.
+@mostly(broken=0.5)
+def test_an_overload_that_levels_off_is_not_taken_for_a_quota(seed):
+    day, noise = daily_demand(seed), jitter(seed)
+    tracker = Tracker(**POOL | {"start": 5}, limits="<= 80", seed=seed)
+    shed = run(tracker, lambda t, u: noise[t] * min(4000 * day[t] / u, 130), range(130))
+    assert np.mean(shed[1][80:] > 80) < 0.3
+
+
+@mostly(broken=0.5)
+def test_a_soft_cap_draws_no_bids_near_the_top(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**PACE, seed=seed)
+    bids = run(tracker, lambda t, u: 120 * day[t] * u / (u + 0.3), range(140))[0]
+    assert bids.max() < 20  # A bid of 3 buys nine tenths of what there is. The top is 1,000.
 
 
 def test_comes_down_to_a_limit_that_is_near_its_floor(salt):
-    means = []
-    for seed, day, noise in runs(5, salt):
-        tracker = Tracker(**POOL | {"start": 40}, limits="<= 80", seed=seed)
-        busy = lagging(1000 * day, 40, -1, delay=1)
-        settings = run(tracker, lambda t, u, b=busy, n=noise: max(b(t, u), 60 * n[t]), range(280))[
-            0
-        ]
-        means.append(settings[230:].mean())
-    assert np.median(means) < 17  # With no noise, 13.5 would do. The top of the range is 200.
-    assert max(means) < 25
+    @cache
+    def mean_setting(index):
+        seed = 1000 * salt + index
+        tracker, noise = Tracker(**POOL | {"start": 40}, limits="<= 80", seed=seed), jitter(seed)
+        busy = lagging(1000 * daily_demand(seed), 40, -1, delay=1)
+        return run(tracker, lambda t, u: max(busy(t, u), 60 * noise[t]), range(280))[0][230:].mean()
+
+    # With no noise, 13.5 would do. The top of the range is 200.
+    assert_mostly(lambda index: mean_setting(index) < 17, misses=0.3, broken=0.7)
+    assert_mostly(lambda index: mean_setting(index) < 25, misses=0.04, broken=0.4)
 
 
-def test_comes_down_from_the_flat_top_of_an_auction(salt):
-    lowest, misses = [], []
-    for seed, day, _ in runs(3, salt):
-        tracker = Tracker(**PACE | {"start": 5}, seed=seed)
-        outcomes = run(tracker, lambda t, u, d=day: 200 * d[t] ** 0.5 / (1 + u**-2), range(140))[1]
-        lowest.append(outcomes.min()), misses.append(missed(outcomes[100:]))
-    assert min(lowest) > 3  # The gain at the top, taken at its word, would lead to 0.01.
-    assert np.median(misses) < 0.1
+@mostly(misses=0.1, broken=0.6)
+def test_comes_down_from_the_flat_top_of_an_auction(seed):
+    tracker, day = Tracker(**PACE | {"start": 5}, seed=seed), daily_demand(seed)
+    outcomes = run(tracker, lambda t, u: 200 * day[t] ** 0.5 / (1 + u**-2), range(140))[1]
+    assert outcomes.min() > 3  # The gain at the top, taken at its word, would lead to 0.01.
+    assert missed(outcomes[100:]) < 0.1
 
 
 def test_finds_another_gain_under_a_strong_cycle(salt):
@@ -348,34 +358,39 @@ def test_finds_another_gain_under_a_strong_cycle(salt):
     assert (np.median(misses, axis=0) <= (12, 6)).all()
 
 
-def test_is_not_misled_by_a_plant_with_no_noise(salt):
-    for seed in range(2 * salt, 2 * salt + 2):
-        tracker = Tracker(**POOL, limits="<= 80", seed=seed)
-        plant = lagging(np.where(np.arange(200) % 24 < 12, 1200, 600), 20, -1, delay=1)
-        settings, _, statuses = run(tracker, plant, range(200))
-        assert settings.min() >= 4
-        assert tracker.summary()["gain"] == pytest.approx(-1, abs=0.1)
-        assert np.mean(statuses == Status.NOT_RESPONDING) < 0.1
+@mostly(misses=0.12, broken=0.6)
+def test_is_not_misled_by_a_plant_with_no_noise(seed):
+    tracker = Tracker(**POOL, limits="<= 80", seed=seed)
+    plant = lagging(np.where(np.arange(200) % 24 < 12, 1200, 600), 20, -1, delay=1)
+    settings, _, statuses = run(tracker, plant, range(200))
+    assert settings.min() >= 4
+    assert tracker.summary()["gain"] == pytest.approx(-1, abs=0.1)
+    assert np.mean(statuses == Status.NOT_RESPONDING) < 0.1
 
 
-def test_keeps_three_nines(day, salt):
-    tracker = Tracker(**POOL, limits=">= 99.9", seed=salt)
+@mostly()
+def test_keeps_three_nines(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**POOL, limits=">= 99.9", seed=seed)
     settings, outcomes, _ = run(tracker, lambda t, u: 100 - 1.5 * day[t] / u, range(250))
     assert np.mean(outcomes[150:] < 99.9) < 0.12
     assert settings[150:].mean() < 22
 
 
 @pytest.mark.parametrize("length", [7, 13, 16])
-def test_a_steep_ramp_is_no_outage(length, salt):
-    noise = np.random.default_rng(salt).lognormal(0, 0.03, 160)
+@mostly(misses=0.2)
+def test_a_steep_ramp_is_no_outage(length, seed):
+    noise = np.random.default_rng(seed).lognormal(0, 0.03, 160)
     demand = 100 * noise * 9 ** np.clip((np.arange(160) - 100) / length, 0, 1)
-    _, outcomes, _ = run(Tracker(**PACE, seed=salt), lambda t, u: demand[t] / u, range(160))
+    _, outcomes, _ = run(Tracker(**PACE, seed=seed), lambda t, u: demand[t] / u, range(160))
     assert outcomes[100:].max() < 450
     assert missed(outcomes[108 + length :]) < 0.2
 
 
-def test_the_tightest_of_several_limits_decides(day, salt):
-    tracker = Tracker(**POOL, limits=["cpu <= 80%", "p99 <= 0.2s"], seed=salt)
+@mostly()
+def test_the_tightest_of_several_limits_decides(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**POOL, limits=["cpu <= 80%", "p99 <= 0.2s"], seed=seed)
     cpu, p99 = 16 * day, 4 / day  # Each needs about 20 replicas, at opposite times of day.
     settings, _, _ = run(tracker, lambda t, u: {"cpu": cpu[t] / u, "p99": p99[t] / u}, range(300))
     needed = np.maximum(cpu / 0.8, p99 / 0.2)[200:300]
@@ -384,18 +399,21 @@ def test_the_tightest_of_several_limits_decides(day, salt):
     assert tracker.units == {"cpu": "%", "p99": "s"}
 
 
-def test_steps_up_and_down_differ_and_it_starts_early(salt):
-    load = np.where(np.arange(300) % 24 >= 20, 3200, 1200) * np.random.default_rng(salt).normal(
+@mostly()
+def test_steps_up_and_down_differ_and_it_starts_early(seed):
+    load = np.where(np.arange(300) % 24 >= 20, 3200, 1200) * np.random.default_rng(seed).normal(
         1, 0.02, 300
     )
-    tracker = Tracker(**POOL, limits="<= 80", max_step_up=6, max_step_down=2, seed=salt)
+    tracker = Tracker(**POOL, limits="<= 80", max_step_up=6, max_step_down=2, seed=seed)
     settings, outcomes, _ = run(tracker, lambda t, u: load[t] / u, range(300))
     assert (np.diff(settings).min(), np.diff(settings).max()) == (-2, 6)
     assert np.mean(outcomes[200:] > 80) < 0.08
 
 
-def test_spreads_a_total_by_the_cycle_over_the_hours_in_use(day, salt):
-    tracker = Tracker(**BID, total=1200, window="1d", step="1h", seed=salt)
+@mostly()
+def test_spreads_a_total_by_the_cycle_over_the_hours_in_use(seed):
+    day = daily_demand(seed)
+    tracker = Tracker(**BID, total=1200, window="1d", step="1h", seed=seed)
     bids, spends = np.zeros((2, 14, 12))
     for date, hour in np.ndindex(bids.shape):
         at = MONDAY + timedelta(days=date, hours=6 + hour)
@@ -407,9 +425,10 @@ def test_spreads_a_total_by_the_cycle_over_the_hours_in_use(day, salt):
     assert tracker.summary()["so_far"] == pytest.approx(spends[-1].sum())
 
 
-def test_the_status_follows_the_record_and_its_age(salt):
-    noise = np.random.default_rng(salt).normal(size=200) * np.where(np.arange(200) < 80, 0.5, 30)
-    tracker = Tracker(low=-999, high=999, target=0, tolerance=2, max_period=10, seed=salt)
+@mostly()
+def test_the_status_follows_the_record_and_its_age(seed):
+    noise = np.random.default_rng(seed).normal(size=200) * np.where(np.arange(200) < 80, 0.5, 30)
+    tracker = Tracker(low=-999, high=999, target=0, tolerance=2, max_period=10, seed=seed)
     statuses = run(tracker, lambda t, u: noise[t] + u, range(140))[2]
     assert statuses[79] == Status.TRACKING
     assert Status.TRACKING not in statuses[92:]

@@ -14,16 +14,26 @@ from hypothesis import strategies as st
 
 from dialin import InputError, Tracker
 from dialin.tracking import Status
+from tests.rates import mostly
 
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
-NOISE = np.random.default_rng(SALT).normal(size=3000)
-WALK = 20 + 0.7 * NOISE.cumsum()
 START = datetime(2024, 3, 4)
 
 
-def make(**changes):
+def noise_of(seed):
+    return np.random.default_rng(seed).normal(size=3000)
+
+
+def drift_of(seed):
+    return 20 + 0.7 * noise_of(seed).cumsum()
+
+
+NOISE, WALK = noise_of(SALT), drift_of(SALT)
+
+
+def make(seed=SALT, **changes):
     return Tracker(
-        **{"low": -100, "high": 100, "target": 0, "tolerance": 3, "seed": SALT} | changes
+        **{"low": -100, "high": 100, "target": 0, "tolerance": 3, "seed": seed} | changes
     )
 
 
@@ -37,19 +47,12 @@ def run(tracker, plant, steps):
     return np.array(record).T
 
 
-def walk(step, setting):
-    return WALK[step] + setting
+def walk(step, setting, drift=WALK):
+    return drift[step] + setting
 
 
 def rush_hour(step, setting, noise=NOISE):
     return 30 * (step % 12 >= 8) + 0.5 * noise[step] + setting
-
-
-def rush_hours(runs):
-    """Yield new trackers, each with a plant that has noise of its own."""
-    for seed in range(runs * SALT, runs * (SALT + 1)):
-        noise = np.random.default_rng(seed).normal(size=300)
-        yield make(seed=seed), partial(rush_hour, noise=noise)
 
 
 def misses(outcomes):
@@ -57,38 +60,39 @@ def misses(outcomes):
 
 
 @pytest.mark.parametrize("gain", [-2, 0.5])
-def test_finds_the_gain_and_stops_probing(gain):
-    tracker = make()
-    settings, outcomes = run(tracker, lambda t, u: 20 + NOISE[t] + gain * u, range(200))
+@mostly()
+def test_finds_the_gain_and_stops_probing(gain, seed):
+    noise = noise_of(seed)
+    tracker = make(seed)
+    settings, outcomes = run(tracker, lambda t, u: 20 + noise[t] + gain * u, range(200))
     assert tracker.summary()["gain"] == pytest.approx(gain, rel=0.3)
     assert misses(outcomes[30:]) <= 4
     assert np.std(gain * settings[100:]) < 0.5
 
 
 @pytest.mark.parametrize("multiplicative", [True, False])
-def test_finds_the_form(multiplicative):
+@mostly()
+def test_finds_the_form(multiplicative, seed):
+    noise = noise_of(seed)
+
     def plant(step, setting):
-        wave = math.sin(step * 2 * math.pi / 17) + 0.03 * NOISE[step]
+        wave = math.sin(step * 2 * math.pi / 17) + 0.03 * noise[step]
         return 100 * math.exp(wave) * setting**2 if multiplicative else 80 * wave + 80 * setting
 
-    tracker = make(low=0 if multiplicative else 0.1, high=3, target=100, tolerance=10)
+    tracker = make(seed, low=0 if multiplicative else 0.1, high=3, target=100, tolerance=10)
     _, outcomes = run(tracker, plant, range(300))
     assert tracker.summary()["form"] == ("multiplicative" if multiplicative else "additive")
     assert np.mean(np.abs(outcomes[200:] - 100) > 10) < 0.1
 
 
-def test_moves_before_the_peak_and_forecasts_it():
-    missed, errors, chances = [], [], []
-    for tracker, plant in rush_hours(9):
-        missed.append(misses(run(tracker, plant, range(300))[1][200:]))
-        assert tracker.cycles()[0].period == pytest.approx(12, abs=0.1)
-        plan = tracker.forecast(12)
-        errors.append(max(abs(step.setting + 30 * (step.at % 12 >= 8)) for step in plan))
-        chances.append([step.chance for step in plan])
-    assert np.median(missed) <= 2
-    assert np.median(errors) <= 2
-    assert np.median(np.min(chances, axis=1)) > 0.95
-    assert np.max(chances) < 1
+@mostly(misses=0.3)
+def test_moves_before_the_peak_and_forecasts_it(seed):
+    tracker, plant = make(seed), partial(rush_hour, noise=noise_of(seed))
+    assert misses(run(tracker, plant, range(300))[1][200:]) <= 2
+    assert [cycle.period for cycle in tracker.cycles()[:1]] == pytest.approx([12], abs=0.1)
+    plan = tracker.forecast(12)
+    assert max(abs(step.setting + 30 * (step.at % 12 >= 8)) for step in plan) <= 2
+    assert all(0.95 < step.chance < 1 for step in plan)
 
 
 def test_a_run_of_equal_coins_before_a_peak_is_not_taken_for_a_slow_response():
@@ -108,27 +112,36 @@ def test_chances_match_those_of_a_random_walk():
         assert chance == pytest.approx(math.erf(1 / 0.7 / math.sqrt(2 * ahead)), abs=0.1)
 
 
-def test_recovers_from_a_jump_and_passes_over_a_wild_reading():
-    def plant(step, setting):
-        return NOISE[step] + setting + 40 * (step >= 150) + 1e9 * (step == 100)
+@mostly()
+def test_recovers_from_a_jump_and_passes_over_a_wild_reading(seed):
+    noise = noise_of(seed)
 
-    settings, outcomes = run(make(), plant, range(200))
+    def plant(step, setting):
+        return noise[step] + setting + 40 * (step >= 150) + 1e9 * (step == 100)
+
+    settings, outcomes = run(make(seed), plant, range(200))
     assert np.abs(settings[101:150]).max() < 3
     assert misses(outcomes[154:]) <= 2
 
 
 @pytest.mark.parametrize("gain", [0.25, 4, -1])
-def test_settles_after_the_gain_changes(gain):
+@mostly()
+def test_settles_after_the_gain_changes(gain, seed):
+    drift = drift_of(seed)
     _, outcomes = run(
-        make(low=-400, high=400),
-        lambda t, u: WALK[t] + 20 + u * (gain if t >= 150 else 1),
+        make(seed, low=-400, high=400),
+        lambda t, u: drift[t] + 20 + u * (gain if t >= 150 else 1),
         range(250),
     )
     assert misses(outcomes[170:]) <= 2
 
 
-def test_overshoots_only_once_when_the_gain_grows():
-    _, outcomes = run(make(), lambda t, u: WALK[t] + 20 + u * (4 if t >= 150 else 1), range(200))
+@mostly()
+def test_overshoots_only_once_when_the_gain_grows(seed):
+    drift = drift_of(seed)
+    _, outcomes = run(
+        make(seed), lambda t, u: drift[t] + 20 + u * (4 if t >= 150 else 1), range(200)
+    )
     assert np.abs(outcomes[153:]).max() < 0.05 * abs(outcomes[152])
 
 
@@ -142,10 +155,16 @@ def test_a_wild_reading_never_completes_a_run_of_small_errors():
         assert abs(twin.ask()) < 10
 
 
-def test_finds_a_knob_that_does_nothing_near_the_start():
-    tracker = make(low=0, start=10, target=20)
-    _, outcomes = run(tracker, lambda t, u: max(u - 70, 0) * 2 + 0.3 * NOISE[t], range(300))
-    assert misses(outcomes[250:] - 20) == 0
+@pytest.mark.parametrize("delay", [0, 1])
+@mostly(broken=0.4)
+def test_finds_a_knob_that_does_nothing_near_the_start(delay, seed):
+    tracker, noise, settings = make(seed, low=0, start=10, target=20), noise_of(seed), [10]
+
+    def plant(step, setting):
+        settings.append(setting)
+        return max(settings[-1 - delay] - 70, 0) * 2 + 0.3 * noise[step]
+
+    assert misses(run(tracker, plant, range(300))[1][250:] - 20) == 0
 
 
 def test_learns_and_makes_headway_with_steps_far_smaller_than_the_noise():
@@ -157,8 +176,10 @@ def test_learns_and_makes_headway_with_steps_far_smaller_than_the_noise():
     assert np.median(ends) < 3
 
 
-def test_probes_overrule_a_wrong_direction():
-    _, outcomes = run(make(increasing=False), walk, range(150))
+@mostly()
+def test_probes_overrule_a_wrong_direction(seed):
+    plant = partial(walk, drift=drift_of(seed))
+    _, outcomes = run(make(seed, increasing=False), plant, range(150))
     assert misses(outcomes[100:]) <= 2
 
 
@@ -171,57 +192,68 @@ def test_probes_overrule_a_wrong_direction():
     ],
     ids=["epoch seconds", "fractions", "by hand and then hourly"],
 )
-def test_learns_the_length_of_a_step(times):
-    flawless = 0
-    for tracker, plant in rush_hours(9):
-        for step, at in enumerate(times):
-            setting = tracker.ask(at=at)
-            tracker.tell(setting, plant(step, setting), at=at)
-        flawless += all(step.in_band for step in tracker.history()[-36:])
-    assert flawless >= 4  # About three runs in four are. Without the cycle, none can be.
+@mostly(misses=0.35, broken=0.8)  # Without the cycle, every run misses.
+def test_learns_the_length_of_a_step(times, seed):
+    tracker, noise = make(seed), noise_of(seed)
+    for step, at in enumerate(times):
+        setting = tracker.ask(at=at)
+        tracker.tell(setting, rush_hour(step, setting, noise), at=at)
+    assert all(step.in_band for step in tracker.history()[-36:])
 
 
-def test_does_not_wind_up_out_of_reach():
+@mostly()
+def test_does_not_wind_up_out_of_reach(seed):
+    noise = noise_of(seed)
+
     def plant(step, setting):
-        return NOISE[step] + setting + 150 * (100 <= step < 200)
+        return noise[step] + setting + 150 * (100 <= step < 200)
 
-    tracker = make()
+    tracker = make(seed)
     run(tracker, plant, range(200))
     assert tracker.status == Status.OUT_OF_REACH
     assert misses(run(tracker, plant, range(200, 240))[1][3:]) <= 1
     assert tracker.status == Status.TRACKING
 
 
-def test_starts_early_toward_a_target_that_it_knows_is_coming():
-    tracker = make(max_step=5, start=0)
+@mostly()
+def test_starts_early_toward_a_target_that_it_knows_is_coming(seed):
+    noise = noise_of(seed)
+    tracker = make(seed, max_step=5, start=0)
     targets = np.where(np.arange(140) < 120, 0.0, 40.0)
     for step in range(126):
         setting = tracker.ask(target=targets[step:])
-        tracker.tell(setting, setting + 0.3 * NOISE[step])
+        tracker.tell(setting, setting + 0.3 * noise[step])
     # Eight moves cross the gap, so seven steps must miss; waiting would lose no fewer.
     assert sum(not step.in_band for step in tracker.history()[100:]) <= 7
 
 
-def test_looking_ahead_gives_up_a_peak_that_it_cannot_reach():
-    def plant(step, setting):
-        return 30 * (step % 12 == 8) + 0.3 * NOISE[step] + setting
+@mostly()
+def test_looking_ahead_gives_up_a_peak_that_it_cannot_reach(seed):
+    noise = noise_of(seed)
 
-    _, outcomes = run(make(max_step=8, start=0), plant, range(360))
+    def plant(step, setting):
+        return 30 * (step % 12 == 8) + 0.3 * noise[step] + setting
+
+    _, outcomes = run(make(seed, max_step=8, start=0), plant, range(360))
     assert misses(outcomes[240:]) <= 12  # One a cycle. Chasing the peak would miss two.
 
 
-def test_a_cost_of_moving_buys_fewer_moves():
-    free, costly = (run(make(move_cost=cost), walk, range(200)) for cost in (0, 0.1))
+@mostly()
+def test_a_cost_of_moving_buys_fewer_moves(seed):
+    plant = partial(walk, drift=drift_of(seed))
+    free, costly = (run(make(seed, move_cost=cost), plant, range(200)) for cost in (0, 0.1))
     travel = [np.abs(np.diff(settings[50:])).sum() for settings, _ in (free, costly)]
     assert travel[1] < travel[0] / 2
     assert misses(costly[1][50:]) < 15
 
 
-def test_copes_with_late_and_missing_outcomes_and_overrides():
-    tracker, waiting, outcomes = make(), [], []
+@mostly()
+def test_copes_with_late_and_missing_outcomes_and_overrides(seed):
+    noise = noise_of(seed)
+    tracker, waiting, outcomes = make(seed), [], []
     for step in range(400):
         setting = round(tracker.ask(at=step)) if step % 50 else 60
-        waiting.append((setting, rush_hour(step, setting), step))
+        waiting.append((setting, rush_hour(step, setting, noise), step))
         outcomes += [waiting[-1][1]] if step % 50 else []
         if step % 3 == 0:
             for used, outcome, at in reversed(waiting):
@@ -230,23 +262,27 @@ def test_copes_with_late_and_missing_outcomes_and_overrides():
     assert misses(np.array(outcomes[-100:])) <= 5
 
 
-def test_finds_the_day_from_jittery_datetimes():
-    tracker = make()
+@mostly()
+def test_finds_the_day_from_jittery_datetimes(seed):
+    noise = noise_of(seed)
+    tracker = make(seed)
     for hour in (0, *range(2, 300)):
-        at = START + timedelta(hours=hour, seconds=5 * NOISE[hour + 1])
+        at = START + timedelta(hours=hour, seconds=5 * noise[hour + 1])
         setting = tracker.ask(at=at)
-        tracker.tell(setting, 20 * math.sin(hour * math.pi / 12) + NOISE[hour] + setting, at=at)
+        tracker.tell(setting, 20 * math.sin(hour * math.pi / 12) + noise[hour] + setting, at=at)
     assert [cycle.period for cycle in tracker.cycles()] == [timedelta(days=1)]
     assert abs(tracker.forecast(1)[0].at - START - timedelta(hours=300)) < timedelta(minutes=1)
 
 
-def test_keeps_control_when_the_clocks_go_back():
-    tracker = make(timezone="Europe/Paris", step=timedelta(minutes=5))
+@mostly()
+def test_keeps_control_when_the_clocks_go_back(seed):
+    plant = partial(walk, drift=drift_of(seed))
+    tracker = make(seed, timezone="Europe/Paris", step=timedelta(minutes=5))
     outcomes = []
     for step in range(100):
         at = datetime(2024, 10, 26, 20, tzinfo=UTC) + step * timedelta(minutes=5)
         setting = tracker.ask(at=at)
-        outcomes.append(walk(step, setting))
+        outcomes.append(plant(step, setting))
         tracker.tell(setting, outcomes[-1], at=at)
     assert misses(np.array(outcomes[30:])) <= 2
 
@@ -264,10 +300,12 @@ def test_resumes_exactly(steps):
         assert np.array_equal(run(twin, rush_hour, range(steps, steps + 120)), expected)
 
 
-def test_keeps_the_gain_over_a_gap_longer_than_its_memory():
-    tracker = make()
-    run(tracker, walk, range(100))
-    _, outcomes = run(tracker, lambda t, u: walk(t % 1000, u), range(10**6 + 100, 10**6 + 150))
+@mostly()
+def test_keeps_the_gain_over_a_gap_longer_than_its_memory(seed):
+    plant = partial(walk, drift=drift_of(seed))
+    tracker = make(seed)
+    run(tracker, plant, range(100))
+    _, outcomes = run(tracker, lambda t, u: plant(t % 1000, u), range(10**6 + 100, 10**6 + 150))
     assert misses(outcomes) <= 3
 
 
