@@ -137,7 +137,9 @@ def plan_from_log(
         max_step=max_step,
         move_cost=move_cost,
     )
-    return LogPlan(situation, MeasuredPlan(model, goal), {"error": error, "setting": now})
+    found = LogPlan(situation, MeasuredPlan(model, goal), {"error": error, "setting": now})
+    _require_fit(situation, found.setting, tolerance)
+    return found
 
 
 def _control_values(controls: Mapping[str, object] | Sequence[str]) -> Mapping[str, object]:
@@ -176,4 +178,15 @@ def _require_reach(situation: Situation, settings: Floats, target: float, tolera
             f"the target {target:g} would need a {columns['setting']} outside {settings[0]:g} to "
             f"{settings[-1]:g}, over which the typical {columns['outcome']} runs from "
             f"{middle.min():.4g} to {middle.max():.4g}; the log cannot say what happens far beyond"
+        )
+
+
+def _require_fit(situation: Situation, setting: float, tolerance: float) -> None:
+    """A curve of the wrong shape passes the hold-out check, as its misses are taken for noise."""
+    if abs(bias := situation.bias_near(setting)) > tolerance / 2:
+        columns = situation.fit.log.columns
+        raise InputError(
+            f"no cubic fits this log: near a {columns['setting']} of {setting:g}, the rows' "
+            f"{columns['outcome']} lies {abs(bias):.3g} {'above' if bias > 0 else 'below'} the "
+            "curve; keep only the range of settings that comes near the target, or use seek"
         )

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dialin.planning.from_log.fit import Fit
 
 COVERAGE = 0.8
+_FEWEST_NEAR = 8
 
 
 class Prediction(NamedTuple):
@@ -64,6 +65,18 @@ class Situation:
         """Return the typical outcome's distance from the target, over the noise and tolerance."""
         low, middle, high = self.predict(settings)
         return np.asarray((middle - target) / np.hypot((high - low) / 2, tolerance))
+
+    def bias_near(self, setting: float) -> float:
+        """Return how far the nearest rows lie above their forecasts, or 0 if noise could do it."""
+        count, noise = max(_FEWEST_NEAR, len(self.rows) // 20), self.fit.noise
+        if len(self.rows) < 3 * count:
+            return 0.0
+        rows = self.rows[1:][np.argpartition(np.abs(self.seen[1:] - setting), count)[:count]]
+        misses = noise.surprises[rows] - noise.carry * noise.surprises[rows - 1]
+        if abs(misses.mean()) <= misses.std(ddof=1) * max(1, 6 / np.sqrt(count)):
+            return 0.0
+        centre, back = self._centres(np.array([setting])), self.fit.shape.outcome.back
+        return float((back(centre + misses.mean()) - back(centre))[0])
 
     def outcome_now(self, setting: float) -> float:
         """Return the last outcome, as it would have been at this setting and these controls."""
