@@ -186,7 +186,7 @@ def _require_fit(situation: Situation, setting: float, tolerance: float) -> None
     if abs(bias := situation.bias_near(setting)) > tolerance / 2:
         columns = situation.fit.log.columns
         raise InputError(
-            f"no cubic fits this log: near a {columns['setting']} of {setting:g}, the rows' "
+            f"no cubic fits this log: near {columns['setting']} {setting:g}, the rows' "
             f"{columns['outcome']} lies {abs(bias):.3g} {'above' if bias > 0 else 'below'} the "
             "curve; keep only the range of settings that comes near the target, or use seek"
         )
