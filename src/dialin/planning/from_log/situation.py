@@ -71,9 +71,11 @@ class Situation:
         count, noise = max(_FEWEST_NEAR, len(self.rows) // 20), self.fit.noise
         if len(self.rows) < 3 * count:
             return 0.0
-        rows = self.rows[1:][np.argpartition(np.abs(self.seen[1:] - setting), count)[:count]]
-        misses = noise.surprises[rows] - noise.carry * noise.surprises[rows - 1]
-        if abs(misses.mean()) <= misses.std(ddof=1) * max(1, 6 / np.sqrt(count)):
+        every = noise.surprises[self.rows[1:]] - noise.carry * noise.surprises[self.rows[:-1]]
+        misses = every[np.argpartition(np.abs(self.seen[1:] - setting), count)[:count]]
+        # A few rows may agree by luck, so the spread of all counts too.
+        luck = max(6 * misses.std(ddof=1), 4 * every.std()) / np.sqrt(count)
+        if abs(misses.mean()) <= max(luck, misses.std(ddof=1)):
             return 0.0
         centre, back = self._centres(np.array([setting])), self.fit.shape.outcome.back
         return float((back(centre + misses.mean()) - back(centre))[0])
