@@ -1,5 +1,7 @@
+import io
 import os
 import re
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -148,3 +150,13 @@ def test_a_busy_row_weighs_more():
         pytest.approx(202 / 1020),
     )
     assert "trials" not in dialin.replay(table, ignore=["trials"]).series.names
+
+
+def test_prints_a_name_that_the_terminal_cannot_spell(cli, monkeypatch):
+    Path("towns.csv").write_text(
+        "t,Köln,Bonn\n" + "".join(f"{t},1,{t % 2}\n" for t in range(20)), encoding="utf-8"
+    )
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert cli("replay", "towns.csv").status == 0
+    terminal.seek(0)
+    assert r"K\xf6ln" in terminal.read()

@@ -1,5 +1,6 @@
 """The entry point: lists the commands and turns errors into messages."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -82,6 +83,8 @@ class _CompilationNotice(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not exist in its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     compiler = logging.getLogger("dialin.compiled")
     compiler.setLevel(logging.INFO)
     compiler.addHandler(_CompilationNotice())
