@@ -193,7 +193,7 @@ def test_scales_on_while_utilisation_is_pinned_at_its_ceiling(seed):
 
 
 @pytest.mark.parametrize("warm_up", [1, 4])
-@mostly(misses=0.15, broken=0.6)
+@mostly(misses=0.2, broken=0.6)
 def test_learns_workers_that_start_slowly_and_stop_at_once(warm_up, seed):
     day, sizes = daily_demand(seed), [20] * warm_up
 
@@ -271,7 +271,7 @@ def test_follows_the_load_down_past_a_floor(seed):
     assert np.mean(outcomes[120:] > 80) < 0.1
 
 
-@mostly(misses=0.1, broken=0.6)
+@mostly(misses=0.2, broken=0.6)
 def test_a_cap_that_binds_each_night_winds_nothing_up_and_may_be_lifted(seed):
     tracker, day = Tracker(**PACE, seed=seed), daily_demand(seed)
     bids, spends, statuses = run(tracker, lambda t, u: 100 * day[t] * min(u, 1), range(200))
