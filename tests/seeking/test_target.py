@@ -141,11 +141,14 @@ def test_pass_fail_with_guessing():
 
     rng = np.random.default_rng(SALT)
     options = {"target": 0.75, "tolerance": 0.08, "guess": 0.5, "lapse": 0.02, "increasing": True}
-    results = [
-        seek(lambda x: rng.random() < rate(x), low=0, high=1, tries=100, seed=seed, **options)
-        for seed in range(5)
-    ]
-    assert sum(abs(rate(result.setting) - 0.75) <= 0.08 for result in results) >= 3
+
+    def lands(seed):
+        found = seek(
+            lambda x: rng.random() < rate(x), low=0, high=1, tries=100, seed=seed, **options
+        )
+        return abs(rate(found.setting) - 0.75) <= 0.08
+
+    assert_mostly(lands, misses=0.13, broken=0.6)
 
 
 def test_approach_from_below_keeps_its_step_and_barely_overshoots():
