@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dialin import InputError
+from dialin import InputError, replay
 from dialin.experiments.logs import read_log
 from dialin.recorded.full import read_recording
 from dialin.recorded.rewards import Roles
@@ -138,3 +138,33 @@ def test_every_role_of_a_log_can_be_named():
     assert [log.names[choice] for choice in log.choices] == ["9", "7"]
     assert (log.rewards.tolist(), log.probabilities.tolist()) == ([0, 1], [0.8, 0.2])
     assert log.segments.columns()["tier"].tolist() == ["2", "1"]
+
+
+def beside_two_options(column):
+    a, b = np.random.default_rng(0).integers(2, 50, (2, len(column)))
+    return {"a": a, "b": b, "x": column}
+
+
+@pytest.mark.parametrize(
+    ("column", "minimize"),
+    [
+        (np.arange(40) ** 2, False),
+        (np.arange(40)[::-1], False),
+        ([2024] * 40, False),
+        ([2023] * 20 + [2024] * 20, False),
+        ([1] * 40, True),
+    ],
+)
+def test_a_counter_under_any_heading_is_asked_about(column, minimize):
+    table = beside_two_options(column)
+    with pytest.raises(InputError, match=r"'x' never turn back.*--ignore.*--option"):
+        replay(table, minimize=minimize)
+    assert replay(table, ignore=["x"]).series.names == ["a", "b"]
+    assert replay(table, options=["a", "x"]).series.names == ["a", "x"]
+
+
+@pytest.mark.parametrize(
+    "column", [[30] * 40, [0] * 40, [0] * 39 + [60], [60, 70, 80], np.linspace(0, 70, 40)]
+)
+def test_a_steady_or_short_column_is_an_option(column):
+    assert replay(beside_two_options(column)).series.names == ["a", "b", "x"]

@@ -267,6 +267,21 @@ def test_the_index_that_pandas_hides_in_parquet_is_no_option():
     assert read_table(PARQUET / "filtered.parquet").names == ["a", "b"]
 
 
+def test_a_named_index_is_no_option_but_may_be_the_time():
+    frame = pd.DataFrame({"a": [5, 3, 9], "b": [2, 8, 1]}, pd.Index([3, 400, 10], name="rowno"))
+    levels = frame.set_axis(pd.MultiIndex.from_arrays([[7, 2, 5], [3, 400, 10]]))
+    for source in (frame, levels, PARQUET / "named.parquet"):
+        assert read_series(source).names == ["a", "b"]
+    assert read_series(frame.rename_axis("step")).times.moments() == [3, 10, 400]
+
+
+def test_a_short_year_does_not_make_an_hour_of_the_month():
+    columns = {"year": [24] * 4, "month": [2] * 4, "day": [3, 3, 4, 4], "hr": [4, 5] * 2}
+    assert read_series(columns | {"a": range(4)}).times.moments() == [76, 77, 100, 101]
+    with pytest.raises(InputError, match="four digits"):
+        read_series(columns | {"a": range(4)}, time="year,month,day")
+
+
 @pytest.mark.parametrize(
     ("name", "first"),
     [

@@ -34,6 +34,7 @@ def assert_holds(series, moments, names=("a", "b")):
         ("Date;Time", "%Y-%m-%d;%I %p", HOURS),
         ("Date;Slot", "%Y-%m-%d;%H:00-%H:59", HOURS),
         ("Year;Month;Day;Hour", "%Y;%m;%d;%H", HOURS),
+        ("yr;mnth;day;hr", "%Y;%m;%d;%H", HOURS),
         ("Date;Heure", "%d févr. %Y;%Hh%M", HOURS),
         ("Datum;Uhrzeit", "Di, %d.%m.%Y;%H:%M Uhr", HOURS),
         ("time", "%Y-%m-%d %H:%M CET", HOURS),

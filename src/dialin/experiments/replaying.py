@@ -141,7 +141,7 @@ def replay(
     if is_log(table, roles):
         log = read_log(table, **vars(roles))
         return replay_log(log, _chooser(options or log.names, log.times, settings, table.origin))
-    recording = read_recording(table, roles, options and list(map(str, options)))
+    recording = read_recording(table, roles, options and list(map(str, options)), minimize=minimize)
     if minimize and recording.metric.name == "reward":
         recording = replace(recording, metric=replace(recording.metric, name="cost"))
     origin, series = table.origin, recording.series

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from dialin.errors import InputError
 from dialin.ground.arrays import Floats
+from dialin.ground.spelling import listing
 from dialin.recorded.rewards import (
     TRIALS,
     Metric,
@@ -37,7 +39,9 @@ class Recording:
     metric: Metric
 
 
-def read_recording(table: Table, roles: Roles, options: Sequence[str] | None) -> Recording:
+def read_recording(
+    table: Table, roles: Roles, options: Sequence[str] | None, *, minimize: bool = False
+) -> Recording:
     times, clock = read_times(table, roles.time)
     named = list(map(table.require, roles.context))
     rest = [name for name in table.names if name not in clock + named]
@@ -72,12 +76,36 @@ def read_recording(table: Table, roles: Roles, options: Sequence[str] | None) ->
         series = read(table.without(filter(None, [count])), columns=options, value=roles.reward)
         if not (count or options):
             refuse_unpaired(table.origin, series.names)
+        if not options:
+            _refuse_counters(table, series, -1 if minimize else 1)
         pairs = {name: (name, count) for name in series.names}
     used = {name for pair in pairs.values() for name in pair}
     series = replace(series, ignored=[name for name in series.ignored if name not in used])
     return _counted(
         table, roles, list(pairs.values()), series, replace(segments, codes=series.segments)
     )
+
+
+def _refuse_counters(table: Table, series: Series, sign: int) -> None:
+    """Ask about whole numbers that run one way down the rows, beside rewards that rise and fall.
+
+    A real option may be constant or change a few times, so such a one must also beat them all.
+    """
+    cells = sign * series.values[np.argsort(series.rows[:, 0])]
+    known = {n: c[~np.isnan(c)] for n, c in zip(series.names, cells.T, strict=True)}
+    varied = [c for c in known.values() if (np.diff(c) > 0).any() and (np.diff(c) < 0).any()]
+    best = max((column.max() for column in varied), default=None)
+    doubted = [
+        repr(name)
+        for name, c in known.items()
+        if best is not None and len(c) >= 10 and not (c % 1).any()
+        if not any(c is column for column in varied) and (len(set(c)) >= 8 or c.min() > best)
+    ]
+    if doubted:
+        raise InputError(
+            f"{table.origin}: the whole numbers in {listing(doubted)} never turn back, as in a row "
+            "number or a year; leave such a column out with --ignore, or name each --option"
+        )
 
 
 def _counted(

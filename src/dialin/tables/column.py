@@ -50,6 +50,7 @@ class Column:
     rows: Ints
     origin: str
     zone: tzinfo | None = None
+    is_index: bool = False
 
     @cached_property
     def sample(self) -> list[str]:

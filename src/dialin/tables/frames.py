@@ -1,6 +1,7 @@
 """Load what has types already: a data frame, or plain columns or rows."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from numbers import Real
 from typing import Any
@@ -22,6 +23,14 @@ def load_column(name: object, cells: Any, origin: str, zone: Any = None) -> Colu
     # A pivoted frame's column has a name of several levels.
     heading = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
     return Column(heading, array, np.arange(1, len(array) + 1), origin, zone)
+
+
+def load_columns(source: Any, origin: str) -> list[Column]:
+    is_pandas = hasattr(source, "reset_index")
+    return [
+        replace(load_column(name, cells, origin), is_index=is_pandas and name not in source.columns)
+        for name, cells in named_cells(source)
+    ]
 
 
 def named_cells(source: Any) -> Iterable[tuple[Any, Any]]:

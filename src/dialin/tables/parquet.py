@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from base64 import b64decode
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +36,16 @@ def read_parquet(path: Path) -> list[Column]:
             schema = b64decode(notes.get(b"ARROW:schema", b""))
             fields = nanoarrow.ArrayStream.from_readable(schema).schema.fields if schema else ()
             arrow = {field.name: field for field in fields}
-            described = json.loads(notes.get(b"pandas", "{}")).get("columns", ())
-            pandas = {each["field_name"]: each["numpy_type"] for each in described}
-            return [
+            described = json.loads(notes.get(b"pandas", "{}"))
+            pandas = {c["field_name"]: c["numpy_type"] for c in described.get("columns", ())}
+            columns = [
                 _restored(name, cells, str(path), arrow.get(name), pandas.get(name, ""))
                 for name, cells in file.fetchnumpy().items()
                 if not name.startswith("__index_level_")
                 or not re.match("(?i)u?int|float", pandas.get(name, "int"))
             ]
+            index = described.get("index_columns", ())
+            return [replace(column, is_index=column.name in index) for column in columns]
         except LimitError:
             raise
         except (duckdb.Error, RuntimeError, LookupError, ValueError) as error:

@@ -14,9 +14,9 @@ _CALENDAR_FIELDS = {
     name: greatest
     for greatest, names in (
         (7, "quarter weekday dow dayofweek"),
-        (31, "month monat mois day tag jour hour hr stunde heure"),
+        (31, "month mnth monat mois day tag jour hour hr stunde heure"),
         (60, "week woche kw semaine minute"),
-        (2100, "year jahr année"),
+        (2100, "year yr jahr année"),
     )
     for name in names.split()
 }
@@ -25,8 +25,8 @@ _TOTAL = re.compile(r"(?i)(.*[\W_])?(totals?|sum|summe|gesamt)([\W_].*)?")
 
 
 def reading_columns(table: Table, names: list[str], *, totals: bool = False) -> list[str]:
-    """Return those that hold numbers, less ids, calendar fields and, unless asked, a total."""
-    fields = _calendar_fields(table)
+    """Return those that hold numbers, less an index, ids, calendar fields and perhaps a total."""
+    fields = _calendar_fields(table) | {name for name in names if table.column(name).is_index}
     numeric = [
         name
         for name in names

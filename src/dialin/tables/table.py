@@ -16,7 +16,7 @@ from dialin.errors import InputError
 from dialin.ground.arrays import Floats, Ints
 from dialin.tables.column import Column, check_size, factorize
 from dialin.tables.dates import looks_dated
-from dialin.tables.frames import load_column, named_cells
+from dialin.tables.frames import load_columns
 from dialin.tables.numbers import is_number, proven_mark, read_numbers
 from dialin.tables.parquet import read_parquet
 from dialin.tables.records import read_records
@@ -125,7 +125,7 @@ def read_table(
     one_of("decimal", decimal, (None, ".", ","))
     origin, separator = str(source) if isinstance(source, str | os.PathLike) else "the table", ","
     if not isinstance(source, str | os.PathLike):
-        loaded = [load_column(name, cells, origin) for name, cells in named_cells(source)]
+        loaded = load_columns(source, origin)
     elif Path(source).suffix.lower() in PARQUET:
         loaded = read_parquet(Path(source))
     else:

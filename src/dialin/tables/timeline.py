@@ -15,6 +15,8 @@ from dialin.tables.times import Times
 TIME_NAMES = ("at", "timestamp", "datetime", "date", "datum", "time", "step", "t")
 _HOUR_NAMES = ("hour", "hr", "hour ending", "hour of day", "stunde", "heure")
 _DAY_NAMES = ("day", "day of year", "doy", "weekday", "tag", "jour")
+_DATE_FIELDS = (("year", "yr"), ("month", "mnth"), ("day",))
+_YEAR = re.compile(r"(1[6-9]|2[0-3])\d\d(\.0)?")
 _PERHAPS_TIME = re.compile(r"(?i)(time(stamp)?|date|epoch|step|day|week|hour)s?([\W_].*)?")
 _PAST_MIDNIGHT = re.compile(r"[^:]*([1-9]0?:|:(00:)?0?[1-9])")
 
@@ -58,8 +60,9 @@ def time_columns(table: Table) -> list[str]:
     dated = next(([n] for n, column in table.columns.items() if dates.looks_dated(column)), None)
     if dated and any(map(_PAST_MIDNIGHT.match, table.column(*dated).sample)):
         return dated
-    fields = [name for name in map(table.find, ("year", "month", "day")) if name]
-    if day := dated or (fields if len(fields) == 3 else None):
+    fields = [name for name in (table.find(*names) for names in _DATE_FIELDS) if name]
+    is_date = len(fields) == 3 and _YEAR.fullmatch(table.column(fields[0]).sample[0])
+    if day := dated or (fields if is_date else None):
         return day + (clocks[:1] or _hours(table, day[-1], []))
     named = [name for name in map(table.find, TIME_NAMES) if name and name not in clocks]
     counted = table.find("date", "datum", *(() if named else _DAY_NAMES))
@@ -76,10 +79,12 @@ def combine(table: Table, *names: str) -> Times:
     if not day.sample:
         raise InputError(f"{table.origin}: the time column {day.name!r} is empty")
     dated, east = True, np.full(len(table), np.nan)
-    if len(names) > 2 and re.fullmatch(r"(1[6-9]|2[0-3])\d\d(\.0)?", day.sample[0]):
+    if len(names) > 2 and _YEAR.fullmatch(day.sample[0]):
         rows = zip(*(map(str, table.texts(name)) for name in names[:3]), strict=True)
         day = replace(day, cells=np.array(["-".join(row).replace(".0", "") for row in rows], TEXT))
         values, clocks = dates.read_dates(day, None, None)[0], names[3:]
+    elif len(names) > 3 or (clocks and day.name == table.find(*_DATE_FIELDS[0])):
+        raise InputError(f"{table.origin}: --time takes a year of four digits, a month and a day")
     elif clocks and _is_weekday(table, day.name):
         week = dict(zip(dates.WEEKDAYS, range(1, 8), strict=True))
         values, dated = np.array([week.get(str(c)[:3].lower(), np.nan) for c in day.cells]), False

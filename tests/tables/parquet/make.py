@@ -7,6 +7,7 @@ import pandas as pd
 START = "2024-01-15 09:00"
 INDEXES = {
     "filtered": pd.Index([3, 10, 400]),
+    "named": pd.Index([3, 400, 10], name="rowno"),
     "offset": pd.date_range(START, periods=3, freq="h", tz="+05:30"),
     "months": pd.period_range(START, periods=3, freq="M"),
     "quarters": pd.period_range(START, periods=3, freq="Q"),
