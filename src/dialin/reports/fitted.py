@@ -80,6 +80,7 @@ def _after_a_miss(found: LogPlan) -> list[Block]:
 def _fit(found: LogPlan) -> list[Block]:
     fit, log = found.fit, found.fit.log
     curve = ("a line", "a quadratic", "a cubic")[fit.shape.degree - 1]
+    curve += " with an S-shaped bend" * bool(fit.shape.bend)
     outcome, setting = (
         f"log {log.columns[part]}" if scale.log else str(log.columns[part])
         for part, scale in (("outcome", fit.shape.outcome), ("setting", fit.shape.setting))

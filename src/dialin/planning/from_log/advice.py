@@ -183,10 +183,16 @@ def _require_reach(situation: Situation, settings: Floats, target: float, tolera
 
 def _require_fit(situation: Situation, setting: float, tolerance: float) -> None:
     """A curve of the wrong shape passes the hold-out check, as its misses are taken for noise."""
-    if abs(bias := situation.bias_near(setting)) > tolerance / 2:
-        columns = situation.fit.log.columns
+    log, shape = situation.fit.log, situation.fit.shape
+    columns, scale, bend = log.columns, shape.setting, shape.bend
+    if bend and bend.may_skip(scale.forward(setting), scale.forward(log.settings)):
         raise InputError(
-            f"no cubic fits this log: near {columns['setting']} {setting:g}, the rows' "
+            f"{columns['outcome']} may jump past the target near {columns['setting']} {setting:g}; "
+            "log more rows there, or use seek"
+        )
+    if abs(bias := situation.bias_near(setting)) > tolerance / 2:
+        raise InputError(
+            f"no curve fits this log: near {columns['setting']} {setting:g}, the rows' "
             f"{columns['outcome']} lies {abs(bias):.3g} {'above' if bias > 0 else 'below'} the "
             "curve; keep only the range of settings that comes near the target, or use seek"
         )
