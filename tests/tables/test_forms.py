@@ -333,3 +333,41 @@ def test_pages_of_odd_names_and_changing_types_are_written_as_one_table(suffix, 
     assert table.names == names
     assert table.numbers(names[0]).tolist() == [1, 2.5]
     assert [table.texts(name) for name in names[1:]] == [[None, "x"], ["a\nb", "{c}"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "gap"),
+    [
+        ("hour", "%y%m%d%H", "h"),
+        ("time", "%y%m%d%H", "h"),
+        ("time", "%y%m%d%H%M", "h"),
+        ("time", "%y%m%d%H%M%S", "h"),
+        ("date", "%y%m%d", "D"),
+        ("date", "%d%m%y", "D"),
+        ("date", "%m%d%Y", "D"),
+        ("date", "%Y%m", "MS"),
+    ],
+)
+@pytest.mark.parametrize("kind", [int, float])
+def test_dates_packed_into_a_number_are_asked_about(name, form, gap, kind):
+    times = pd.date_range("2024-01-15", periods=60, freq=gap)
+    columns = {name: list(map(kind, times.strftime(form))), "a": range(60)}
+    with pytest.raises(InputError, match=f"row 1.*--time-format .*{form}[ ,]"):
+        read_series(columns)
+    assert read_series(read_table(columns, time_format=form)).times.moments() == list(times)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("step", [240115, 240116, 240201]),
+        ("time", range(240101, 240120)),
+        ("time", [101001, 101002, 101050]),
+        ("date", range(20100, 21000)),
+        ("date", range(738900, 738990)),
+        ("date", range(1705271200, 1705271250)),
+        ("hour", range(2012011500, 2012011524)),
+    ],
+)
+def test_numbers_that_resemble_packed_dates_by_chance(name, cells):
+    assert read_series({name: cells, "a": range(len(cells))}).time_columns == [name]

@@ -38,6 +38,8 @@ _ORDERS = {
 }
 _IN_ANY_ORDER = ["m%m %d %y", "m%m %d %Y", "%d m%m %Y", "%Y %m %d", "%Y m%m %d", "%Y%m%d"]
 _IN_ANY_ORDER += ["m%m-%y", "m%m %Y", "%m %Y", "%Y %m", "%Y m%m", "%Y %m %d %H"]
+_PACKED = {6: ["%y%m%d", "%Y%m"], 8: ["%y%m%d%H"], 10: ["%y%m%d%H%M"], 12: ["%y%m%d%H%M%S"]}
+_YEAR_LAST = {6: ["%d%m%y", "%m%d%y"], 8: ["%d%m%Y", "%m%d%Y"]}
 _ORDER_FLAGS = "--day-first, --month-first or --time-format (day_first=, time_format=)"
 _SPREADSHEET_1970 = 25_569
 
@@ -60,6 +62,10 @@ def read_dates(column: Column, day_first: bool | None, form: str | None) -> Floa
         return np.array([seconds + np.nan_to_num(east), east])
     cells = column.cells.astype(TEXT, copy=False)
     if form:
+        if re.fullmatch("(%[YymdHMS])+", form):  # As a number, 010224 has lost its first digit.
+            cells = np.strings.zfill(
+                np.strings.replace(cells, ".0", ""), len(form) + 2 * ("Y" in form)
+            )
         return _each(partial(_strptime, form.replace("%-", "%")), cells)
     with suppress(ValueError):
         return _read_iso(cells)
@@ -101,6 +107,25 @@ def from_numbers(name: str, values: Floats) -> tuple[Floats, bool]:
     if low >= 32_000 and high <= 73_000 and re.search(r"(?i)date|time(stamp)?$", name):
         return np.round((values - _SPREADSHEET_1970) * 86_400), True
     return values, False
+
+
+def refuse_packed(column: Column, values: Floats) -> None:
+    """Ask about 240115 or 24011500, whose jumps at each month or day would make false cycles."""
+    known = np.unique(values[np.isfinite(values)])
+    if not len(known) or (known % 1).any() or column.name.lower() == "step":
+        return
+    width, is_named = len(f"{known[-1]:.0f}"), re.search("(?i)date|datum|hour", column.name)
+    # A few epoch seconds, or a minute of them, may fit by chance.
+    is_long = len(known) >= 10 and np.ptp(known) > 2400
+    if not (is_long if width == 10 else is_named or np.diff(known, 2).any()):
+        return
+    few_years = is_named and len(np.unique(known % 100)) <= min(len(known) / 3, 30)
+    forms = _PACKED.get(width, []) + (_YEAR_LAST.get(width + width % 2, []) if few_years else [])
+    cells = [f"{value:0{width + width % 2}.0f}" for value in known[:: len(known) // 100 + 1]]
+    fit = [f for f in forms if np.isfinite(_each(partial(_strptime, f), cells)[0]).mean() > 0.9]
+    if fit:
+        cure = f"give --time-format {' or '.join(fit)}, or else name the column 'step'"
+        column.refuse(np.isfinite(values), f"may be a date with no separators; {cure}")
 
 
 def _each(read: Callable[[Any], tuple[float, float]], cells: Iterable[Any]) -> Floats:

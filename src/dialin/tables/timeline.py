@@ -91,7 +91,9 @@ def combine(table: Table, *names: str) -> Times:
     elif table.time_format or not table.is_numeric(day.name):
         values, east = dates.read_dates(day, table.day_first, table.time_format)
     else:
-        values, dated = dates.from_numbers(day.name, table.numbers(day.name))
+        values, dated = dates.from_numbers(day.name, numbers := table.numbers(day.name))
+        if np.array_equal(values, numbers, equal_nan=True):
+            dates.refuse_packed(day, numbers)
     fault = "is not a date or a step; spell it as 2024-01-31 09:00, or give a --time-format"
     form = table.time_format
     day.refuse(np.isnan(values), f"does not fit the time format {form!r}" if form else fault)
