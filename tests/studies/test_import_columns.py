@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dialin import Chooser, InputError, Study
+from dialin import Chooser, InputError, Study, replay
 from dialin.experiments.logs import read_log
 
 RATES = {"phone": {"a": 0.02, "b": 0.04}, "desktop": {"a": 0.06, "b": 0.04}}
@@ -88,7 +88,7 @@ def test_a_count_imported_without_its_segment_may_still_grow(shop):
 
 
 @pytest.mark.parametrize(
-    "extra", [{"sessions": [9, 4, 5]}, {"browser": ["x" * 300] * 3}, {"prob": [10, 20, 30]}]
+    "extra", [{"age": [9, 4, 5]}, {"browser": ["x" * 300] * 3}, {"prob": [10, 20, 30]}]
 )
 def test_a_column_that_fits_no_role_leaves_plain_rewards_as_they_are(shop, extra):
     imported = shop.import_history({"option": ["a", "b", "a"], "reward": [2.5, 7, 1]} | extra)
@@ -102,6 +102,16 @@ def test_a_reward_that_may_be_a_sum_is_refused_until_it_is_named(shop):
         shop.import_history(log)
     assert shop.import_history(log, columns={"total": "reward"}).used["outcome"] == ["reward"]
     assert shop.history()[1].outcome == {"mean": 0.21, "count": 100}
+
+
+@pytest.mark.parametrize("count", ["visitors", "sessions"])
+def test_an_import_asks_about_a_count_where_a_replay_does(shop, count):
+    log = {"time": [1, 2], "option": ["a", "b"], "reward": [3, 5], count: [10, 10]}
+    for read in (replay, shop.import_history):
+        with pytest.raises(InputError, match=f"a sum over '{count}', or a mean.*--ignore"):
+            read(log)
+    assert shop.import_history(log, ignore=[count]) == 2
+    assert shop.import_history(log, columns={"total": "reward"}) == 0
 
 
 def test_outcomes_exported_while_they_wait_are_left_for_later(shop, tmp_path, clock):

@@ -105,15 +105,11 @@ def _refuse_unnamed_count(table: Table, roles: Roles, reward: str, others: list[
 
 
 def _grows_with(values: Floats, sizes: Floats) -> bool:
-    known = values[np.isfinite(values + sizes)]
-    tallies = (known > 1).any() and not ((known < 0) | (known % 1 > 0)).any()
-    return bool(tallies) and rises_with(values, sizes)
-
-
-def rises_with(values: Floats, sizes: Floats) -> bool:
     known = np.isfinite(values + sizes)
-    varied = known.any() and np.ptp(values[known]) and np.ptp(sizes[known])
-    return bool(varied and np.corrcoef(values[known], sizes[known])[0, 1] > 0.5)
+    values, sizes = values[known], sizes[known]
+    tallies = (values > 1).any() and not ((values < 0) | (values % 1 > 0)).any()
+    varied = tallies and np.ptp(values) and np.ptp(sizes)
+    return bool(varied and np.corrcoef(values, sizes)[0, 1] > 0.5)
 
 
 def read_rewards(

@@ -8,14 +8,7 @@ from typing import Any
 from dialin.choosing.contexts import Contexts
 from dialin.contract import Learner
 from dialin.errors import InputError
-from dialin.recorded.rewards import (
-    PROBABILITY_NAMES,
-    Roles,
-    is_count,
-    read_rewards,
-    reward_columns,
-    rises_with,
-)
+from dialin.recorded.rewards import PROBABILITY_NAMES, Roles, reward_columns
 from dialin.recorded.segments import context_columns, read_segments
 from dialin.tables import Table
 from dialin.tables.roles import LABEL_NAMES
@@ -95,7 +88,7 @@ def find_columns(
         rest = [name for name in table.names if name not in taken]
         segments = segments or segment_columns(table, rest)
         roles = import_roles(outcome, "trials" if "trials" in named_roles else None)
-        outcome, count = _reward_columns(table, roles, [n for n in rest if n not in segments])
+        outcome, count = reward_columns(table, roles, [n for n in rest if n not in segments])
     else:
         outcome, count = _outcome_columns(table, outcome)
     return Columns(value, outcome, count, effort, probability, time, segments, keywords)
@@ -129,29 +122,6 @@ def segment_columns(table: Table, names: list[str]) -> list[str]:
             contexts.check_room(map(contexts.read, found))
             fields.append(name)
     return fields
-
-
-def _reward_columns(table: Table, roles: Roles, names: list[str]) -> tuple[str, str | None]:
-    """Where replay would ask, an `outcome` or `reward` stands alone, unless it looks like a sum."""
-    try:
-        reward, count = reward_columns(table, roles, names)
-        if count:
-            read_rewards(table, reward, count, roles)
-    except InputError:
-        plain = roles.reward
-        if plain is None or plain != table.find("outcome", "reward") or table.find(*_TRIALS):
-            raise
-        if any(_may_sum_over(table, plain, name) for name in names if is_count(name)):
-            raise
-        return plain, None
-    return reward, count
-
-
-def _may_sum_over(table: Table, outcome: str, count: str) -> bool:
-    try:
-        return rises_with(table.numbers(outcome), table.numbers(count))
-    except InputError:
-        return False
 
 
 def _outcome_columns(table: Table, outcome: str | None) -> tuple[str, str | None]:
