@@ -371,3 +371,18 @@ def test_dates_packed_into_a_number_are_asked_about(name, form, gap, kind):
 )
 def test_numbers_that_resemble_packed_dates_by_chance(name, cells):
     assert read_series({name: cells, "a": range(len(cells))}).time_columns == [name]
+
+
+@pytest.mark.parametrize("mark", " \t")
+def test_what_r_writes_with_row_names(mark, tmp_path):
+    text = '"date"|"a"|"b c"\n"1"|"2024-01-15"|5|2\n"4"|"2024-01-16"|NA|8\n"9"|"2024-01-17"|4|1\n'
+    (tmp_path / "a.txt").write_text(text.replace("|", mark))
+    series = read_series(tmp_path / "a.txt")
+    assert (series.names, series.times.moment(0)) == (["a", "b c"], datetime(2024, 1, 15))
+    np.testing.assert_array_equal(series.values, [[5, 2], [np.nan, 8], [4, 1]])
+
+
+def test_a_time_that_r_leaves_unquoted_is_not_blamed_on_a_quote(tmp_path):
+    (tmp_path / "a.txt").write_text('"t" "a"\n"1" 2024-01-15 09:00 5\n"2" 2024-01-15 10:00 3\n')
+    with pytest.raises(InputError, match=r"do not split alike.*commas"):
+        read_table(tmp_path / "a.txt")

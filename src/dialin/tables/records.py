@@ -41,7 +41,7 @@ def read_records(path: Path, sheet: str | None) -> tuple[list[Column], str]:
         fault = f"{path} is not a workbook" if suffix in WORKBOOKS else f"cannot unpack {path}"
         raise InputError(f"{fault}: {error}") from error
     _check_unpacked(path, len(content))
-    text = decode(content, path)
+    text = _head_row_names(decode(content, path))
     # The first wins a tie: "1,5;2,5" splits evenly at either mark.
     evenness = {mark: _evenness(text[:100_000], mark) for mark in "\t;,|"}
     separator = max(evenness, key=evenness.__getitem__)
@@ -53,8 +53,19 @@ def read_records(path: Path, sheet: str | None) -> tuple[list[Column], str]:
     try:
         return find_table(rows, str(path)), separator
     except csv.Error as error:
-        fault = f"row {next(numbers) - 1}: a quote is left open ({error})"
-        raise InputError(f"{path}, {fault}") from error
+        fault = f"a quote is left open ({error})"
+        if separator == "\t" and "\t" not in text and "expected after" in str(error):
+            fault = "the header and the rows do not split alike; save it with commas between cells"
+        raise InputError(f"{path}, row {next(numbers) - 1}: {fault}") from error
+
+
+def _head_row_names(text: str) -> str:
+    """R's `write.table` starts each row with its quoted name, which has no cell in the header."""
+    if start := re.match(r'"[^"\n]*"(?:[ \t]"[^"\n]*")*\r?\n"[^"\n]*"([ \t])', text):
+        header, *rows = islice(filter(None, _split(text[:100_000], start[1])), 5)
+        if all(len(row) == len(header) + 1 and row[-1] for row in rows):
+            return f'""{start[1]}{text}'
+    return text
 
 
 def _uncomment(lines: re.Match[str]) -> str:
