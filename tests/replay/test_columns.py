@@ -168,3 +168,10 @@ def test_a_counter_under_any_heading_is_asked_about(column, minimize):
 )
 def test_a_steady_or_short_column_is_an_option(column):
     assert replay(beside_two_options(column)).series.names == ["a", "b", "x"]
+
+
+def test_the_time_is_parsed_once(monkeypatch):
+    monkeypatch.delattr("dialin.tables.series.read_times")
+    assert read_recording(read_table(WIDE), Roles(totals=True), None).series.time_columns == [
+        "step"
+    ]

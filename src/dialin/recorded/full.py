@@ -62,7 +62,14 @@ def read_recording(
         fields = [name for name in fields if name != label]
     rest = [name for name in rest if name not in (label, *fields)]
     segments, table = read_segments(table, fields), table.without(fields)
-    read = partial(read_series, time=roles.time, segments=segments.codes)
+    # With a column gone to the context or the count, another may give the time.
+    kept = clock and not {*fields, table.find(roles.count or "")} & set(clock)
+    read = partial(
+        read_series,
+        time=roles.time,
+        segments=segments.codes,
+        clock=(times, clock) if kept else None,
+    )
     if label:
         pairs = {label: reward_columns(table, roles, rest)}
         series = read(table, columns=options, label=label, value=pairs[label][0])

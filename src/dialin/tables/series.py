@@ -71,19 +71,20 @@ def read_series(
     value: str | None = None,
     label: str | None = None,
     segments: Ints | None = None,
+    clock: tuple[Times, list[str]] | None = None,
 ) -> Series:
     """Read one column of numbers for each name, or a column of names beside one of numbers.
 
     With no time column, rows are steps. `columns` picks some of the names. In a long table,
     `label` is the column of names and `value` that of numbers. `segments` numbers groups of rows
-    that are kept apart even where they share a time.
+    that are kept apart even where they share a time. `clock` is what `read_times` gave, if called.
     """
     table = read_table(source)
     if isinstance(columns, str):
         raise refusal("the columns", columns, "a list of names")
     wanted = list(dict.fromkeys(map(str, columns or ())))
     segments = np.zeros(len(table), np.int64) if segments is None else segments
-    times, used = read_times(table, time)
+    times, used = clock or read_times(table, time)
     rest = [name for name in table.names if name not in used]
     slot = slots(times.values, segments)
     if label is None and not (value is None and wanted and all(map(table.find, wanted))):
