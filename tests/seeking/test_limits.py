@@ -291,6 +291,30 @@ def test_finds_the_furthest_of_two_stretches(searches, side):
     assert within(results, *((63, 88) if side > 0 else (13, 38))) == 1
 
 
+def test_finds_a_further_stretch_by_passes_and_failures(search):
+    def passes(x, rng):
+        return rng.random() < (0.99 if x <= 30 or 65 <= x <= 97 else 0.03)
+
+    result = search(passes, low=1, high=100, limits=">= 90%", tries=60)
+    assert_mostly(lambda run: 65 <= result(run).setting <= 97, misses=0.08, broken=0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "gap", "words"),
+    [
+        ({"high": 100}, [52, 100], "from 52 to 100"),
+        ({"values": range(1, 53)}, [42, 50], "from 42 to 50"),
+        ({}, [51, None], "above 51"),
+    ],
+)
+def test_a_landing_names_the_widest_gap_past_it(options, gap, words):
+    knob = options if "values" in options else options | {"low": 1, "integer": True}
+    seeker = Seeker(limits=">= 100%", exact=True, **knob)
+    seeker.warm_start([(1, True), (40, True), (41, False), (51, False)])
+    assert seeker.result().details["untried"] == gap
+    assert seeker.result().message.endswith(f"the widest gap is {words}.")
+
+
 def test_a_sweep_that_shows_two_stretches_does_not_land_on_the_first(salt):
     rng, seeker = np.random.default_rng(salt), Seeker(low=1, high=100, limits="<= 100", seed=salt)
     seeker.warm_start([(x, two_stretches(x, rng)) for x in [*np.linspace(12, 22, 30), 40, 70]])

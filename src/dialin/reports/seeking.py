@@ -16,6 +16,7 @@ from dialin.reports.readings import (
     try_names,
 )
 from dialin.seeking import Result, Seeker, Verdict
+from dialin.seeking.wording import untried
 
 _EXTREMES = {"max": "highest", "min": "lowest"}
 _NARROW = 0.07
@@ -64,6 +65,7 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
         sure = f"The measurements have no noise, and it took {tries}."
     elif missed_share := result.details.get("could_miss"):
         sure += f" Outliers in under {chance(missed_share)} of runs could have been missed."
+    sure += untried(result)
     has_target = result.settings["target"] is not None
     if not has_target and None in result.interval:
         advice = "Widen the range to go further."

@@ -220,6 +220,9 @@ class ExactLimitsGoal(_ExactGoal):
         message = wording.meets(axis, side, place)
         return Result(axis.setting(place), interval, 1.0, Verdict.LANDED, message, None, binding)
 
+    def explain(self, result: Result) -> Result:
+        return wording.with_untried_past(result, self.brief, self.evidence)
+
     def _next(self, tries: _Tries, in_flight: Sequence[float]) -> float | None:
         place = self._toward_edge(tries, in_flight)
         if place is not None or (edge := self._edge(tries)) is None:

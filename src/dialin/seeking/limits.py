@@ -116,8 +116,10 @@ class LimitsGoal(Goal):
         result, place = wording.with_findings(result, responses), self.axis.place(result.setting)
         if result.verdict is not Verdict.OUT_OF_REACH and any(r.unprovable for r in responses):
             clean = int(np.sum(self._stretches().witnesses >= self._side * place))
-            return wording.with_unseen_failures(result, clean, level)
-        return wording.barring_outliers(result, responses, self.brief, self.evidence)
+            result = wording.with_unseen_failures(result, clean, level)
+        else:
+            result = wording.barring_outliers(result, responses, self.brief, self.evidence)
+        return wording.with_untried_past(result, self.brief, self.evidence)
 
     def responses(self, metric: str, places: Floats) -> Floats:
         return self._constraints.means(metric, places)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dialin.ground.arrays import Floats
+from dialin.ground.arrays import Bools, Floats
 from dialin.ground.goals import Limit
 from dialin.seeking.evidence import Evidence
 from dialin.seeking.goal import Brief, Proposal
@@ -62,16 +62,16 @@ class Stretches:
 
     def repeat(self) -> Proposal | None:
         """Return a repeat of a pass that may be the first of a further stretch."""
-        if self._single or not self._starts or self._borne_out(start := self._starts[-1]):
+        if not self._starts or self._borne_out(start := self._starts[-1]):
             return None
-        return None if start in self._depths[~self.passed] else Proposal(self._side * start)
+        return None if self._dismissed(np.array(start)) else Proposal(self._side * start)
 
     def look_past(self, edge: float) -> Proposal | None:
         """Return a try that is due before a stretch that ends at this depth is called the last."""
         if self._brief.increasing is not None:
             return None
         beyond = self._depths[self.passed & (self._depths > self._past(edge))]
-        if (strays := beyond[~np.isin(beyond, self._depths[~self.passed])]).size:
+        if (strays := beyond[~self._dismissed(beyond)]).size:
             stray = float(strays.max())
             return Proposal(self._side * ((edge + stray) / 2 if self._borne_out(stray) else stray))
         place = self.untried(edge)
@@ -80,7 +80,8 @@ class Stretches:
     def untried(self, edge: float) -> float | None:
         """Return the middle of a part of the range, past the edge, that could hide a stretch."""
         axis, side, evidence = self._brief.axis, self._side, self._evidence
-        if self._single or not (self._brief.roams and axis.bounded):
+        # Without noise, passes and failures are a plain bisection, with no tries to spare.
+        if (self._single and evidence.exact) or not (self._brief.roams and axis.bounded):
             return None
         beyond = np.flatnonzero(self._depths > edge)
         beyond = beyond[self._depths[beyond].argsort()]
@@ -105,6 +106,14 @@ class Stretches:
         apart = clear - failures.searchsorted(passes[:-1], "right") >= _FAILURES
         return list(passes[1:][apart]) if self._brief.increasing is None else []
 
+    def _dismissed(self, depths: Floats) -> Bools:
+        """Whether failures at each outweigh a pass. A rate may be high and still fail once."""
+        sides = self._failures, np.sort(self._depths[self.passed])
+        failed, passed = (
+            at.searchsorted(depths, "right") - at.searchsorted(depths) for at in sides
+        )
+        return np.asarray(failed > (self._single & (passed > 1)))
+
     def _borne_out(self, depth: float) -> bool:
         needed = _SINGLE_PASSES if self._single else _PASSES
         return bool(np.sum(self.witnesses >= depth) >= needed)
@@ -117,8 +126,10 @@ class Stretches:
         """Return how far each try was past its worst limit, as a share of that limit."""
         misses = np.where(self._evidence.too_far, np.inf, 0.0)
         for limit in self._limits:
-            tries, _, _, values, _ = self._evidence.readings(limit.metric)
+            tries, _, _, values, trials = self._evidence.readings(limit.metric)
             scale = (1 if limit.at_most else -1) * (abs(limit.level) or 1e-300)
             with np.errstate(over="ignore"):
-                misses[tries] = np.maximum(misses[tries], (values - limit.level) / scale)
+                past = (values - limit.level) / scale
+            # One failure says nothing of how far.
+            misses[tries] = np.maximum(misses[tries], np.where(trials == 1, past > 0, past))
         return misses

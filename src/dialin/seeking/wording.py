@@ -57,6 +57,54 @@ def on_target(verdict: Verdict, setting: Setting, crashes: bool) -> str:
     }[verdict]
 
 
+def with_untried(result: Result, axis: Axis, evidence: Evidence, *ends: float) -> Result:
+    """Limit a verdict's claim to where it measured, as no search rules out a narrow feature."""
+    stretch = _widest_gap(axis, evidence.places[~evidence.skipped], min(ends), max(ends))
+    result = replace(result, details=result.details | {"untried": stretch})
+    return replace(result, message=result.message + untried(result))
+
+
+def with_untried_past(result: Result, brief: Brief, evidence: Evidence) -> Result:
+    """The same under limits: past a landing, or anywhere if no setting was found to meet them."""
+    axis, side = brief.axis, brief.side
+    if brief.increasing is not None or result.verdict not in (Verdict.LANDED, Verdict.OUT_OF_REACH):
+        return result
+    start = axis.place(result.setting) if result.verdict is Verdict.LANDED else axis.end(-side)
+    return with_untried(result, axis, evidence, start, axis.end(side))
+
+
+def _widest_gap(axis: Axis, measured: Floats, low: float, high: float) -> list[Setting] | None:
+    """Return its first and last settings. The last is None if it has no upper bound."""
+    inside = measured[(low <= measured) & (measured <= high)]
+    fences = np.union1d(inside, [low, high])
+    if not axis.bounded and high == axis.high and high not in inside:
+        return [axis.setting(inside.max(initial=low)), None]
+    gaps = np.column_stack([fences[:-1], fences[1:]])
+    if axis.discrete:
+        ranks = axis.ranks(gaps) + np.isin(gaps, inside) * [1, -1]
+        gaps = axis.at_ranks(ranks[ranks[:, 0] <= ranks[:, 1]])
+    if not len(gaps):
+        return None
+    along = axis.ranks if axis.values else np.vectorize(axis.share)
+    return [axis.setting(end) for end in gaps[np.diff(along(gaps)).argmax()]]
+
+
+def untried(result: Result) -> str:
+    """Return a sentence to append, on what could hide in the widest stretch never measured."""
+    if not (stretch := result.details.get("untried")):
+        return ""
+    hidden = {
+        "change": "A change that is undone",
+        "max": "A narrow peak",
+        "min": "A narrow valley",
+        None: f"A {'further ' * (result.verdict is Verdict.LANDED)}safe stretch",
+    }[result.settings["target"]]
+    first, last = map(spell, stretch)
+    where = f"at {first}" if first == last else f"from {first} to {last}"
+    where = f"above {first}" if stretch[1] is None else where
+    return f" {hidden} could hide between tries; the widest gap is {where}."
+
+
 def with_findings(result: Result, responses: Sequence[Response]) -> Result:
     """Add what was set aside, and the slow runs that were not."""
     aside = np.unique(np.concatenate([response.set_aside() for response in responses])).tolist()
@@ -93,4 +141,4 @@ def _barring(result: Result, what: str, runs: float, confidence: float) -> Resul
     missed, message = 1 - (1 - confidence) ** (1 / runs) if runs else 1.0, result.message
     if result.verdict is Verdict.LANDED:
         message = f"{message.removesuffix('.')}, barring {what} in under {chance(missed)} of runs."
-    return replace(result, message=message, details={"could_miss": missed})
+    return replace(result, message=message, details=result.details | {"could_miss": missed})
