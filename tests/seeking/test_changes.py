@@ -99,6 +99,28 @@ def test_reports_both_of_two_changes(rng):
     assert sum((r.verdict, [c.setting for c in r.changes]) == wanted for r in results) >= 3
 
 
+@pytest.mark.parametrize(("setup", "noise"), [(0, 0.1), (30, 0.1), (0, 0)])
+def test_places_both_ends_of_a_change_that_is_undone(rng, setup, noise):
+    def places(_):
+        first = int(rng.integers(1, 170))
+        seeker = Seeker(values=range(200), target="change", tolerance="5%", exact=not noise)
+        while not seeker.done:
+            n = seeker.ask(setup=setup)
+            seeker.tell(n, rng.normal(10 + 2 * (first <= n < first + 24), noise))
+        found = [change.setting for change in seeker.result().changes]
+        return found == [first, first + 24] and seeker.tries_used < 100
+
+    assert_mostly(places, misses=0.1, broken=0.5)
+
+
+def test_no_change_names_the_widest_gap_with_its_skipped_values():
+    result = bisect(lambda n: SKIP if 20 <= n <= 40 else 1.5, exact=True)
+    first, last = (int(commit[1:]) for commit in result.details["untried"])
+    assert result.verdict == "no change"
+    assert 14 <= first <= 20 < 40 <= last <= 46
+    assert result.message.endswith(f"the widest gap is from c{first} to c{last}.")
+
+
 def test_a_tolerance_passes_over_a_small_step(rng):
     def seconds(n):
         return rng.normal(10 + 0.1 * (n >= 20) + 3 * (n >= 45), 0.02)

@@ -78,7 +78,7 @@ def _answer(seeker: Seeker, wording: Wording, titles: Mapping[Any, str]) -> Answ
     after = f"after {count(result.tries_used, 'try', 'tries')}"
     if result.verdict is Verdict.NO_CHANGE:
         level = wording.amount(fmean(numbers_read(result.history, metric).values()), metric)
-        same = f"The {name} looks the same at every {wording.setting}: about {level}, {after}."
+        same = f"The {name} looks the same at each {wording.setting} tried: about {level}, {after}."
         advice = f"Check that the measurement depends on the {wording.setting}, or widen the range."
         return Answer(same, result.message, advice, "warn")
     more = wording.more(result, is_spent=False)

@@ -1,6 +1,7 @@
 """The first value after a step, or that there is no step, or more than one."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from dialin.seeking.changes.wording import Wording
 from dialin.seeking.evidence import Evidence, PerTry
 from dialin.seeking.goal import Brief, Goal, Proposal, Situation
 from dialin.seeking.result import Change, Result, Verdict
+from dialin.seeking.wording import with_untried
 
 _FEWEST_READINGS = 8
 """Fewer say too little of the noise for any verdict."""
@@ -29,6 +31,10 @@ _CLEAR_STEP = 2.0
 """In standard deviations. See `_doubt_allowed`."""
 _COINCIDENCE = 1e-5
 """How unlikely ties must be under noise before they show that there is none. Timers are coarse."""
+_QUIET = 0.7
+"""Once no change is this likely, look for one that is undone, which the ends cannot show."""
+_FINE, _COARSE = 0.05, 0.1
+"""The share of the values that may then lie between tries: if tries are cheap, and at most."""
 _WORLDS = (np.arange(200) + 0.5) / 200
 _LISTED = 20
 
@@ -63,9 +69,13 @@ class ChangeGoal(Goal):
         fit, flying = self._fit(), self.axis.ranks(situation.in_flight)
         if not len(flying) and len(once := self._read_once()):
             return Proposal(float(self.axis.at_ranks(once[-1])))
+        if fit.posterior.count[0] > _QUIET and len(fit.readings) > 1:
+            allowed = _COARSE if fit.exact or situation.setup > 1 else _FINE
+            if (rank := self._untried(allowed, flying.tolist())) is not None:
+                return Proposal(float(self.axis.at_ranks(rank)))
         closed = np.union1d(fit.skipped, fit.ranks) if fit.exact else fit.skipped
-        many = fit.posterior.count[-1] >= self.brief.confidence
-        rank = policy.halve_largest(fit.posterior, np.union1d(closed, flying), _NAMED * many)
+        steps = int(np.sum(fit.posterior.count.cumsum() <= 1 - self.brief.confidence))
+        rank = policy.halve_largest(fit.posterior, np.union1d(closed, flying), steps * (steps > 1))
         if rank is None:
             ready = fit.ranks if situation.kept else self.axis.ranks(self.evidence.places[-1:])
             tries = policy.Tries(fit.ranks, ready, closed, fit.skipped, flying)
@@ -81,7 +91,8 @@ class ChangeGoal(Goal):
             return _no_answer(Verdict.SKIPPED, "Too many values were skipped to compare any two.")
         if not np.isin(fit.posterior.sites, fit.ranks).all():
             return _no_answer(Verdict.NEEDS_MORE, "Needs more tries, at the first and last values.")
-        if 1 - counts[0] <= self._doubt_allowed(step=0, noise=1) and enough:
+        quiet = enough and 1 - counts[0] <= self._doubt_allowed(step=0, noise=1)
+        if quiet and self._untried(_COARSE) is None:
             blind_spot = wording.blind_spot(fit.readings, fit.exact, self._tolerance)
             message = f"No change was found ({chance(counts[0])} sure).{blind_spot}"
             return _no_answer(Verdict.NO_CHANGE, message, min(counts[0], 0.999))
@@ -129,9 +140,12 @@ class ChangeGoal(Goal):
         if fit.exact and not self._tolerance and len(set(fit.readings)) > len(result.changes) + 1:
             notes.append("Smaller steps were passed over. To look for them, give a tolerance.")
         aside = np.sort(fit.tries[fit.posterior.strays(fit.ranks, fit.bins)]).tolist()
-        return replace(
+        result = replace(
             result, set_aside=tuple(aside), notes=tuple(notes), details=details, exact=fit.exact
         )
+        if result.verdict is not Verdict.NO_CHANGE:
+            return result
+        return with_untried(result, self.axis, self.evidence, *self.axis.ends)
 
     def responses(self, metric: str, places: Floats) -> Floats:
         fit = self._fit()
@@ -199,6 +213,15 @@ class ChangeGoal(Goal):
         if fit.exact or len(set(fit.readings)) <= 2 or abs(step) >= _CLEAR_STEP * noise:
             return doubt
         return doubt * max(abs(step / (_CLEAR_STEP * noise)) ** 3, 0.15)
+
+    def _untried(self, allowed: float, flying: Sequence[int] = ()) -> int | None:
+        """Return a rank that splits the widest gap, if over this share, into the fewest parts."""
+        fit = self._fit()
+        fences = np.unique([0, self._last, *fit.ranks, *fit.skipped, *flying])
+        gap = np.diff(fences).argmax()
+        low, high = fences[gap : gap + 2].tolist()
+        parts = math.ceil((high - low) / math.ceil(allowed * self._last))
+        return low + (high - low) * (parts // 2) // parts if parts > 1 else None
 
     def _read_once(self) -> Ints:
         """Return the values that flank a sure change on one reading, which may be a slow run."""
