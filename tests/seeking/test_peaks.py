@@ -133,6 +133,26 @@ def test_a_second_peak_seen_only_by_its_slopes_is_climbed():
     assert seeker.run(outcome).setting == pytest.approx(70, abs=3)
 
 
+def test_is_seldom_sure_of_a_hill_beside_a_higher_spike(search, rng):
+    def spared(_):
+        at = rng.uniform(160, 240)
+
+        def mean(n):
+            return 1 + 10 * np.exp(-(((n - 80) / 50) ** 2)) + 14 * np.exp(-(((n - at) / 14) ** 2))
+
+        result = search(mean)
+        return result.confidence < 0.95 or abs(result.setting - at) < 10
+
+    assert_mostly(spared, misses=0.1, broken=0.4)
+
+
+def test_a_landing_names_the_widest_gap_and_none_is_wide(searches):
+    result = next(result for result in searches(throughput) if result.verdict == "landed")
+    first, last = result.details["untried"]
+    assert last - first + 2 == np.diff(np.unique([0, *dict(result.history), 257])).max() < 256 / 5
+    assert result.message.endswith(f"the widest gap is from {first} to {last}.")
+
+
 def test_stays_within_a_limit_that_binds_and_names_it(rng):
     def load_test(n):
         return {"goodput": throughput(n) * rng.normal(1, 0.01), "p99": rng.normal(10 * n, 2)}

@@ -18,7 +18,7 @@ from dialin.seeking.peaks.belief import Belief, Landscape, Objective
 from dialin.seeking.peaks.sites import MOST_SITES
 from dialin.seeking.policy import ask_for_more, central
 from dialin.seeking.result import Result, Verdict
-from dialin.seeking.wording import spell
+from dialin.seeking.wording import spell, with_untried
 
 _OPENING = (0.38, 0.68, 0.15, 0.88, 0.53)
 """The shares of the range to try while there are fewer than two readings to go by."""
@@ -26,8 +26,12 @@ _FEWEST_READINGS = 6
 """Fewer say nothing of the noise."""
 _CRASHES = 0.25
 """Settings are ruled out where this share of tries go too far. Less takes many crashes to show."""
-_SEEN = 0.14
-"""A try vouches for this share of the range on either side."""
+_SEEN, _SEEN_AT_A_TOP = 0.08, 0.006
+"""A try vouches for this share of the range on either side, and for less on a steep top."""
+_SPARE = 10
+"""With more tries left than this, survey the range before refining a likely answer."""
+_CLEAR = 4
+"""A reading stands out by this many standard deviations."""
 _LONGEST_WALK = 10
 """A range that takes more of the largest steps to cross is not surveyed."""
 _PROMINENCE = 3
@@ -68,8 +72,10 @@ class PeakGoal(Goal):
             return Proposal(float(self._landscape.family.spread(share)))
         belief = self._landscape.belief()
         best = self._recommend(belief)
-        sure = not flying and belief.chances[best] >= self.brief.confidence
-        if sure and (place := self._unchecked(belief.places[best])) is not None:
+        sure = belief.chances[best] >= self.brief.confidence
+        early = belief.chances[best] > 0.8 and situation.tries_left > _SPARE and self.axis.bounded
+        check = self._unchecked if sure else self._unsurveyed
+        if (sure or early) and not flying and (place := check(belief.places[best])) is not None:
             return Proposal(place)
         places, tried = belief.places, np.isin(belief.places, evidence.places)
         forecasts = [policy.forecast(belief.heights, belief.variances)]
@@ -139,7 +145,12 @@ class PeakGoal(Goal):
             notes.append(f"Only settings {seen} were searched. A better one may lie beyond them.")
         if belief.chances.min() > 0.8 and result.verdict is Verdict.LANDED:
             notes.append("The setting hardly matters: any in the range is likely within tolerance.")
-        return replace(result, notes=tuple(notes), binding=self._binding(belief))
+        result = replace(result, notes=tuple(notes), binding=self._binding(belief))
+        if result.verdict is not Verdict.LANDED:
+            return result
+        holds = belief.allowed.mean(axis=1)
+        within = belief.places[holds >= holds.max() / 2].clip(*self._scope())
+        return with_untried(result, axis, self.evidence, within[0], within[-1])
 
     def responses(self, metric: str, places: Floats) -> Floats:
         if metric != self._objective.metric:
@@ -176,29 +187,42 @@ class PeakGoal(Goal):
 
     def _unchecked(self, answer: float) -> float | None:
         """Return a place to try before landing, as no curve is trusted far from its data."""
-        axis, tried, horizon = self.axis, np.unique(self.evidence.places), self._landscape.horizon
-        if not axis.bounded and tried[-1] < min(2 * answer - axis.origin, horizon):
+        axis, horizon = self.axis, self._landscape.horizon
+        if not axis.bounded and self.evidence.places.max() < min(2 * answer - axis.origin, horizon):
             return horizon
-        if len(unseen := self._unseen(*self._scope())):
-            walks = axis.knob.max_step is not None
-            return float(unseen[abs(unseen - self.evidence.places[-1]).argmin() if walks else 0])
+        if (place := self._unsurveyed(answer)) is not None:
+            return place
         if not self._passed(np.array(answer)):
             return float(answer)
-        if (flank := self._flank_of_two_peaks()) is not None:
-            return flank
         return self._possible_cusp() if self._exact else None
 
-    def _flank_of_two_peaks(self) -> float | None:
-        """Peaks that share a range are narrow, and one may have shown only a slope. Look closer."""
-        belief, remoteness = self._landscape.belief(), self._landscape.family.remoteness
-        if (other := self._second_peak(belief, best := self._recommend(belief))) is None:
-            return None
-        (low, high), places = self._scope(), belief.places
-        wanted = (low <= places) & (places <= high) & (belief.allowed.mean(axis=1) > 0.5)
-        widest = np.where(remoteness(places, places[[other]]) < _SEEN, _SEEN / 2, np.inf)
-        widest[remoteness(places, places[[best]]) < _SEEN / 2] = _SEEN / 4
-        excess = wanted * remoteness(places, np.unique(self.evidence.places)) / widest
-        return float(places[excess.argmax()]) if excess.max() > 1 else None
+    def _unsurveyed(self, answer: float) -> float | None:
+        if not len(unseen := self._unseen(*self._scope())):
+            return self._beside_a_summit(answer)
+        walks = self.axis.knob.max_step is not None
+        return float(unseen[abs(unseen - self.evidence.places[-1]).argmin() if walks else 0])
+
+    def _beside_a_summit(self, answer: float) -> float | None:
+        """Return a place beside a reading that is above its neighbours, where a top could hide.
+
+        A parabola tops three readings by at most an eighth of their drop. Peaks that share a
+        range are sharper, the family fits them loosely, and one may have shown only its foot.
+        """
+        sites, belief = self._landscape.sites, self._landscape.belief()
+        heights = sites.heights - sites.heights.max()
+        noise = np.median(belief.variances[belief.places.searchsorted(answer)]) ** 0.5
+        # Far below the top, heights magnify the noise.
+        summits = policy.summits(2 * np.exp(heights / 2), _CLEAR * max(noise, sites.unit / 2))
+        reach, seen = (1 / 2, _SEEN / 2) if len(summits) > 1 else (1 / 8, np.inf)
+        (low, high), beside = self._scope(), np.array([summits, summits + 2])
+        fences = np.concatenate([[low], sites.places, [high]])
+        middles = self.axis.snap((fences[beside] + sites.places[summits]).ravel() / 2)
+        drops = heights[summits] - np.pad(heights, 1, "edge")[beside]
+        hopeful = (heights[summits] + reach * drops > sites.unit).ravel()
+        excess = self._landscape.family.remoteness(middles, np.unique(self.evidence.places))
+        excess /= np.where(hopeful, _SEEN_AT_A_TOP, seen)
+        excess *= self._limits.hold(middles).mean(axis=1) > 0.5
+        return float(middles[excess.argmax()]) if excess.max() > 1 else None
 
     def _scope(self) -> tuple[float, float]:
         """Return the range that an answer speaks for: what it may survey, or else what it tried."""

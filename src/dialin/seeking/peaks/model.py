@@ -150,8 +150,9 @@ class Family:
     def remoteness(self, places: Floats, tried: Floats) -> Floats:
         """Return how far each place is from a try, as a share of the range on the worse scale."""
         distances = abs(self._shares(places)[:, None] - self._shares(tried)).min(axis=1)
-        # With no upper bound, a share is of so many factors of e as a usual range has.
-        logs = 0.7 * (self._logs > 0.5) * (1 if self.axis.bounded else self._span / _PLAIN_SPAN)
+        logs = 1.0 if self.axis.knob.log else 0.4 * (self._logs > 0.5)
+        if not self.axis.bounded:  # A share is then of so many factors of e as a usual range has.
+            logs = 0.4 * self._span / _PLAIN_SPAN
         return np.asarray((distances * [self._logs < 1, logs]).max(axis=1))
 
     def _shares(self, places: Floats) -> Floats:

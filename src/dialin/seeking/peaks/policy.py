@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin.ground.arrays import Bools, Floats
+from dialin.ground.arrays import Bools, Floats, Ints
 
 _EDGES = np.array([-np.inf, -1.2, -0.5, 0, 0.5, 1.2, np.inf], np.float32)[:, None]
 """Outcomes are told apart in bins, which part at these standard deviations from their mean."""
@@ -33,6 +33,14 @@ def gains(chances: Floats, good: Bools) -> Floats:
     shifts = (chances.reshape(-1, worlds) @ surprises.T).reshape(tries, bins, -1)
     moved = (shifts**2 / (chances.sum(axis=2, keepdims=True) + 1)).sum(axis=1)
     return np.asarray(moved @ (likely + 0.01) / worlds)
+
+
+def summits(heights: Floats, least: float) -> Ints:
+    """Return the highest, and each other summit that rises by `least` from a dip on the way."""
+    top, around = int(heights.argmax()), np.pad(heights, 1, constant_values=-np.inf)
+    left, right = (h - np.minimum.accumulate(h) for h in (heights[top::-1], heights[top:]))
+    rises = np.concatenate([left[:0:-1], [np.inf], right[1:]])
+    return np.flatnonzero((rises > least) & (heights >= around[:-2]) & (heights >= around[2:]))
 
 
 def highest_hope(places: Floats, outcomes: Floats, inside: Floats) -> Floats:
