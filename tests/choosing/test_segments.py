@@ -33,14 +33,14 @@ def test_one_reversed_segment_among_many_is_found(rng):
 
 
 @pytest.mark.parametrize(
-    ("good", "misses"),
+    "good",
     [
-        (lambda kind, hour: (hour + 12 * kind - 9) % 24 < 12, 0.05),
-        (lambda kind, hour: kind * hour % 168 >= 120, 0.25),
+        lambda kind, hour: (hour + 12 * kind - 9) % 24 < 12,
+        lambda kind, hour: kind * hour % 168 >= 120,
     ],
     ids=["opposite days", "weekends of one"],
 )
-def test_a_segment_has_a_schedule_of_its_own(rng, good, misses):
+def test_a_segment_has_a_schedule_of_its_own(rng, good):
     hours = np.arange(2016) / 4
 
     def found(seed):
@@ -54,7 +54,7 @@ def test_a_segment_has_a_schedule_of_its_own(rng, good, misses):
             shares.append(right.mean() * (schedule.period is not None or not kind))
         return min(shares) > 0.9
 
-    assert_mostly(found, misses=misses, broken=0.7)
+    assert_mostly(found, misses=0.05, broken=0.5)
 
 
 def test_an_untried_option_stays_in_doubt_however_alike_the_other_segments_are(rng):

@@ -31,6 +31,7 @@ from dialin.ground.arrays import Floats, Ints
 _PRIOR_EFFECTS = 10  # How many effects the expected share of departures is worth.
 _WIDER = 9.0  # A departure's variance, over the square of the differences that are known.
 _SWEEPS = 6
+_WEEKENDS = 1  # The grain of time that tells workdays from weekends.
 
 
 def backfit(
@@ -95,6 +96,9 @@ class _Effects:
         return self.scale * (self.prior[SIZE] + self.departed * self.prior[WIDTH])
 
     def centre(self) -> Floats:
+        if self.kind % PER_FIELD == _WEEKENDS:
+            # Weeks turn too slowly for the seasonal model to take over what this would give up.
+            return np.zeros(len(self.mean))
         moved = self.common if self.before is None else self.before - self.mean
         return _averages(moved, self.heard, self.peers) * self.covering
 
