@@ -71,7 +71,7 @@ class ChangeGoal(Goal):
             return Proposal(float(self.axis.at_ranks(once[-1])))
         if fit.posterior.count[0] > _QUIET and len(fit.readings) > 1:
             allowed = _COARSE if fit.exact or situation.setup > 1 else _FINE
-            if (rank := self._untried(allowed, flying.tolist())) is not None:
+            if (rank := self._unchecked(allowed, flying.tolist())) is not None:
                 return Proposal(float(self.axis.at_ranks(rank)))
         closed = np.union1d(fit.skipped, fit.ranks) if fit.exact else fit.skipped
         steps = int(np.sum(fit.posterior.count.cumsum() <= 1 - self.brief.confidence))
@@ -92,7 +92,7 @@ class ChangeGoal(Goal):
         if not np.isin(fit.posterior.sites, fit.ranks).all():
             return _no_answer(Verdict.NEEDS_MORE, "Needs more tries, at the first and last values.")
         quiet = enough and 1 - counts[0] <= self._doubt_allowed(step=0, noise=1)
-        if quiet and self._untried(_COARSE) is None:
+        if quiet and self._unchecked(_COARSE) is None:
             blind_spot = wording.blind_spot(fit.readings, fit.exact, self._tolerance)
             message = f"No change was found ({chance(counts[0])} sure).{blind_spot}"
             return _no_answer(Verdict.NO_CHANGE, message, min(counts[0], 0.999))
@@ -214,9 +214,12 @@ class ChangeGoal(Goal):
             return doubt
         return doubt * max(abs(step / (_CLEAR_STEP * noise)) ** 3, 0.15)
 
-    def _untried(self, allowed: float, flying: Sequence[int] = ()) -> int | None:
-        """Return a rank that splits the widest gap, if over this share, into the fewest parts."""
+    def _unchecked(self, allowed: float, flying: Sequence[int] = ()) -> int | None:
+        """Return where a change could be undone: at an odd reading, or in a gap over this share."""
         fit = self._fit()
+        odd = np.setdiff1d(policy.odd_ones(fit.ranks, fit.readings), flying)
+        if len(odd) and not fit.exact:
+            return int(odd[0])
         fences = np.unique([0, self._last, *fit.ranks, *fit.skipped, *flying])
         gap = np.diff(fences).argmax()
         low, high = fences[gap : gap + 2].tolist()

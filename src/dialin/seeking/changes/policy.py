@@ -15,6 +15,8 @@ _NOISES = 4
 """The likeliest kinds of noise, which are enough to choose by."""
 _MOST_ODDS = 10
 """No outcome counts for more. Or, with little noise, proving one value would beat halving all."""
+_ODD, _REPEATS = 4.5, 4
+"""A reading this many median deviations out is odd, and so many at one value are not chance."""
 _QUANTILES = np.linspace(0, 1, 21)
 
 
@@ -58,6 +60,14 @@ def halve_largest(posterior: Posterior, closed: Ints, steps: int) -> int | None:
         if len(inside := open_beside(np.array([(low + high) // 2]), closed, low + 1, high - 1)):
             return int(inside[0])
     return None
+
+
+def odd_ones(ranks: Ints, readings: Floats) -> Ints:
+    """Return the ranks whose few readings all stand out. Only a repeat tells that from a stall."""
+    deviations = abs(readings - np.quantile(readings, 0.5, method="lower"))
+    sites, counts = np.unique(ranks, return_counts=True)
+    usual = ranks[deviations <= _ODD * np.median(deviations)]
+    return np.setdiff1d(sites[counts < _REPEATS], usual)
 
 
 def open_beside(ranks: Ints, closed: Ints, first: int, last: int) -> Ints:
