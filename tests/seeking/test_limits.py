@@ -99,8 +99,7 @@ def test_fast_runs_do_not_hide_the_edge(salt):
         result = seeker.result()
         return 700 <= result.setting <= 1000 and "far lower" in "".join(result.notes[:1])
 
-    # Half of the misses are a known fault: it takes the usual runs for slow ones, and says 1,800.
-    assert_mostly(found, misses=0.12, broken=0.75)
+    assert_mostly(found, misses=0.06, broken=0.5)
 
 
 def test_does_not_land_on_a_setting_that_is_worse_than_its_neighbours(searches):

@@ -135,8 +135,9 @@ class CurveModel(ABC):
         fields: Any = np.empty((7, len(noise)), np.float32)
         fields[0], fields[1] = prior.noise(noise), prior.misfit(misfit)
         slow = math.sqrt(1 - prior.slow_if_noisy**2) * slow - prior.slow_if_noisy * noise
-        fields[2] = prior.slow_share(share) * (slow < threshold(prior.slow, prior.slow_emphasis))
         fields[3], fields[4] = prior.slow_size(size), prior.slow_spread(spread)
+        fields[2] = np.where(fields[3] < 0, prior.fast_share(share), prior.slow_share(share))
+        fields[2] *= slow < threshold(prior.slow, prior.slow_emphasis)
         fields[5], fields[6] = prior.averaging(averaging), 0
         return curved < threshold(prior.curved), fields
 

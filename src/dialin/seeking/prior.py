@@ -81,10 +81,12 @@ class Prior:
     """How that goes with the noise, as a correlation: counts that vary widely come in bursts."""
     slow_share: Law = Law({1e-4: 0.03, 0.01: 0.105, 0.6: 0.135, 0.88: 0.27, 0.9999: 0.5})
     slow_size: Law = Law(
-        {1e-4: -5, 0.03: -0.9, 0.032: 0.3, 0.2: 0.6, 0.9: 0.88, 0.99: 1.6, 0.9999: 4},
+        {1e-4: -7, 0.04: -2.3, 0.08: -0.9, 0.082: 0.3, 0.24: 0.6, 0.9: 0.88, 0.99: 1.6, 0.9999: 4},
         size=False,
     )
     """Below 0 they are fast instead, as when requests fail at once or hit a cache."""
+    fast_share: Law = Law({1e-4: 0.003, 0.06: 0.04, 0.3: 0.12, 0.85: 0.27, 0.9999: 0.5})
+    """Fast runs may also be rare. Otherwise one of them would lower the average by a tenth."""
     slow_spread: Law = Law({1e-4: 0.01, 0.3: 0.08, 0.6: 0.35, 0.9999: 1})
     """How much slow runs differ, as a share of their size. Near 1 they are a heavy tail."""
     stalls: float = 0.2
