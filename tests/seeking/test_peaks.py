@@ -153,6 +153,11 @@ def test_a_landing_names_the_widest_gap_and_none_is_wide(searches):
     assert result.message.endswith(f"the widest gap is from {first} to {last}.")
 
 
+def test_a_search_that_is_cut_short_names_what_it_left_untried(search):
+    result = search(two_peaks, start=40, max_step=30, tries=3)
+    assert result.details["untried"] == [max(dict(result.history)) + 1, 256]
+
+
 def test_stays_within_a_limit_that_binds_and_names_it(rng):
     def load_test(n):
         return {"goodput": throughput(n) * rng.normal(1, 0.01), "p99": rng.normal(10 * n, 2)}

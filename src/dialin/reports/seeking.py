@@ -60,7 +60,9 @@ def _answer(seeker: Seeker, wording: Wording) -> Answer:
     sure = f"The chance that it does so is {chance(result.confidence)}, after {tries}."
     if result.verdict is not Verdict.LANDED:
         likeliest = f"So far, {at} is the best bet to keep {goal}."
-        return Answer(likeliest, sure, wording.more(result, is_spent=seeker.spent))
+        return Answer(
+            likeliest, sure + untried(result), wording.more(result, is_spent=seeker.spent)
+        )
     if result.exact:
         sure = f"The measurements have no noise, and it took {tries}."
     elif missed_share := result.details.get("could_miss"):

@@ -146,8 +146,6 @@ class PeakGoal(Goal):
         if belief.chances.min() > 0.8 and result.verdict is Verdict.LANDED:
             notes.append("The setting hardly matters: any in the range is likely within tolerance.")
         result = replace(result, notes=tuple(notes), binding=self._binding(belief))
-        if result.verdict is not Verdict.LANDED:
-            return result
         holds = belief.allowed.mean(axis=1)
         within = belief.places[holds >= holds.max() / 2].clip(*self._scope())
         return with_untried(result, axis, self.evidence, within[0], within[-1])
