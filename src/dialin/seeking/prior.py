@@ -129,6 +129,8 @@ RATE_LIMIT = Prior(
     gain=Law({1e-4: 0.3, 0.5: 1.5, 0.8: 4, 0.95: 30, 0.9999: 1e4}),
     jumps=0.3,
     jump=Law({1e-4: 0.1, 0.1: 1, 0.5: 4, 0.9999: 100}),
+    # Rare failures start well short of a cliff that is not quite sheer, and are slow to show.
+    sheer=Law({1e-4: 1, 0.35: 4, 0.65: 40, 0.7: 1e12}),
     turns=0.06,
     curved=0.5,
     noise=Law({1e-4: 1e-4, 0.03: 0.01, 0.2: 0.06, 0.5: 0.2, 0.9: 0.55, 0.9999: 3}),
@@ -148,4 +150,4 @@ RATE_TARGET = replace(
     curved=0.9,
     noise=LIMIT.noise,
 )
-CRASH = replace(RATE_LIMIT, jumps=0.8, turns=0.0, stalls=LIMIT.stalls)
+CRASH = replace(RATE_LIMIT, jumps=0.8, sheer=LIMIT.sheer, turns=0.0, stalls=LIMIT.stalls)
