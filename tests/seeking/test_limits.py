@@ -102,6 +102,20 @@ def test_fast_runs_do_not_hide_the_edge(salt):
     assert_mostly(found, misses=0.06, broken=0.5)
 
 
+def test_fast_runs_that_did_not_repeat_are_no_further_stretch(salt):
+    rng, rates = np.random.default_rng(salt), np.linspace(400, 1600, 12)
+    tries = [(rate, rate / 5 * rng.lognormal(0, 0.03)) for rate in rates]
+    for rate in (2700, 3600, 4200):
+        tries += [(rate, rate / 50), (rate, rate / 5)]
+
+    def found(run):
+        seeker = Seeker(seed=100 * salt + run, **LATENCY)
+        seeker.warm_start(tries)
+        return 700 <= seeker.result().setting <= 1250
+
+    assert_mostly(found, misses=0.06, broken=0.6)
+
+
 def test_does_not_land_on_a_setting_that_is_worse_than_its_neighbours(searches):
     def mean(batch):
         return batch * (1.35 if batch % 2 else 1)

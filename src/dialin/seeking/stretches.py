@@ -115,8 +115,10 @@ class Stretches:
         return np.asarray(failed > (self._single & (passed > 1)))
 
     def _borne_out(self, depth: float) -> bool:
-        needed = _SINGLE_PASSES if self._single else _PASSES
-        return bool(np.sum(self.witnesses >= depth) >= needed)
+        passes = self.witnesses[self.witnesses >= depth]
+        if self._single:
+            return len(passes) >= _SINGLE_PASSES
+        return bool(np.sum(~np.isin(passes, self.refuted)) >= _PASSES)  # Not mere fast runs.
 
     def _past(self, depths: Floats | float) -> Floats | float:
         sizes = self._side * depths - self._brief.axis.origin
