@@ -44,7 +44,7 @@ def peaks():
         for run in range(PEAK_RUNS)
         if name != "knee"  # TPE has no such goal.
     ]
-    ours, started = [], time.process_time()
+    ours, started = [], time.perf_counter()
     for seed, (draw, key) in enumerate(cases):
         problem, budget = (
             draw(np.random.default_rng(key)),
@@ -52,7 +52,7 @@ def peaks():
         )
         found = dialin.seek(problem.measure, seed=seed, **problem.options, **budget)
         ours.append(problem.hit(found.setting))
-    cost = (time.process_time() - started) / len(cases) / OUR_TRIES
+    cost = (time.perf_counter() - started) / len(cases) / OUR_TRIES
     theirs = [tpe_hits(draw(np.random.default_rng(key)), n) for n, (draw, key) in enumerate(cases)]
     rates = dict(zip(TPE_TRIES, np.mean(theirs, axis=0), strict=True))
     figures = ", ".join(f"{rate:.0%} in {tries}" for tries, rate in rates.items())
@@ -62,7 +62,7 @@ def peaks():
         "as many in half the tries",
         np.mean(ours) >= rates[2 * OUR_TRIES],
     )
-    row("Peak, CPU time a try", f"{1000 * cost:.1f} ms")
+    row("Peak, time a try", f"{1000 * cost:.1f} ms")
 
 
 def bayesect(is_bad):
