@@ -67,6 +67,17 @@ def test_an_untried_option_stays_in_doubt_however_alike_the_other_segments_are(r
     assert chooser.probabilities(context={"kind": 7})[1] > 0.2
 
 
+def test_an_untried_option_gets_a_turn_when_thousands_ride_on_each_ask(rng):
+    chooser, rates = Chooser(range(2), seed=0), {"phone": [0.02], "desktop": [0.04, 0.02]}
+    for step in range(40):
+        for device, known in rates.items():
+            chooser.ask(at=step, context={"device": device})
+            option = int(device == "desktop" and step % 8 == 1)
+            clicks = int(rng.binomial(9000, known[option]))
+            chooser.tell(option, (clicks, 9000), at=step, context={"device": device})
+    assert chooser.probabilities(at=40, context={"device": "phone"})[1] > 0.06
+
+
 def test_tastes_are_not_taken_for_alike_where_each_segment_had_mostly_one_option(rng):
     tastes, kinds = rng.normal(0, 0.1, 200), np.arange(200).repeat(30)
     options = (np.arange(6000) % 30 > 1).astype(int)

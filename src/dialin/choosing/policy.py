@@ -80,7 +80,8 @@ def weigh(
                 ratio ** (sharpness / (1 + awaited / looks) if ratio > 1 else sharpness), 1e3
             )
             noise = beliefs[0, option, -1, NOISE]
-            enough = patience * math.sqrt(ratio) * noise / ((best - mean) ** 2 + 1e-300) + 1
+            telling = noise / ((best - mean) ** 2 + 1e-300) + stake - 1
+            enough = patience * math.sqrt(ratio) * telling + 1
             odds /= 1 + odds * awaited / enough
         chances[option] = odds
         total, spare = total + odds, spare - floor * offered[option]
