@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import dialin
+from tests.rates import mostly
 
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
 
@@ -108,9 +109,9 @@ def test_the_command_names_what_is_wrong(content, message, cli):
     assert message in finished.err
 
 
-def clicks_table(rates):
+def clicks_table(rates, seed=SALT):
     """The control gets nine tenths of the traffic, and so the most clicks."""
-    rng = np.random.default_rng(SALT)
+    rng = np.random.default_rng(seed)
     return [
         {"step": step, "device": device, "variant": name, "impressions": shown}
         | {"clicks": rng.binomial(shown, rate)}
@@ -130,9 +131,10 @@ def test_the_better_rate_wins_and_not_the_most_clicks(cli):
     assert re.search(r"averaged [34][.\d]*% clicks per impression.*always picking new", opening)
 
 
-def test_context_earns_what_no_single_option_does():
-    table = clicks_table({"phone": (0.02, 0.04), "desktop": (0.04, 0.02)})
-    result = dialin.replay(table, seed=SALT)
+@mostly(misses=0.1, broken=0.6)
+def test_context_earns_what_no_single_option_does(seed):
+    table = clicks_table({"phone": (0.02, 0.04), "desktop": (0.04, 0.02)}, seed)
+    result = dialin.replay(table, seed=seed)
     assert result.mean(result.fixed_rewards) == pytest.approx(0.03, abs=0.001)
     assert result.rewards[200:].mean() > 0.038
     report = dialin.report(result)

@@ -9,7 +9,7 @@ import pytest
 
 from dialin import Seeker, seek
 from dialin.seeking import TOO_FAR, Verdict
-from tests.rates import assert_mostly
+from tests.rates import assert_mostly, mostly
 
 LOAD = {"low": 10, "high": 5000, "integer": True, "limits": ["p99 <= 200ms", "errors <= 1%"]}
 LATENCY = {"low": 10, "high": 5000, "limits": "<= 200"}
@@ -239,12 +239,12 @@ def test_a_limit_that_cannot_be_proved_says_what_could_be_missed(search):
         assert "could be missed" in result.notes[-1]
 
 
-def test_out_of_reach_gives_the_closest_setting(searches):
-    results = searches(
-        lambda x, rng: 97.4 - x / 25 + rng.normal(0, 0.02), 3, low=1, high=55, limits=">= 98"
-    )
-    assert {result.verdict for result in results} == {Verdict.OUT_OF_REACH}
-    assert within(results, 1, 5) == 3
+@mostly(misses=0.04, broken=0.4)
+def test_out_of_reach_gives_the_closest_setting(seed):
+    rng, options = np.random.default_rng(seed), {"low": 1, "high": 55, "limits": ">= 98"}
+    result = seek(lambda x: 97.4 - x / 25 + rng.normal(0, 0.02), seed=seed, **options)
+    assert result.verdict is Verdict.OUT_OF_REACH
+    assert 1 <= result.setting <= 5
 
 
 def test_a_power_near_zero_is_out_of_reach(searches):
