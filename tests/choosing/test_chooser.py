@@ -11,7 +11,7 @@ from dialin import Chooser, InputError
 from dialin.errors import LimitError
 from dialin.reports.choosing import chooser_report
 from dialin.reports.page import render_page
-from tests.rates import assert_mostly
+from tests.rates import assert_mostly, mostly
 
 MEANS = np.resize([[0.75, 0.25]] * 3 + [[0.25, 0.75]] * 4, (1500, 2))
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
@@ -31,9 +31,11 @@ def step_through(chooser, rewards, start=0):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1e6, 1e9), (-3, 5)])
-def test_problem_2_is_learnt_in_any_unit(scale, shift):
+@mostly(misses=0.05, broken=0.5)
+def test_problem_2_is_learnt_in_any_unit(scale, shift, seed):
+    rewards = np.random.default_rng(seed).random(MEANS.shape) < MEANS
     chooser = Chooser([0, 1], max_period=20, minimize=scale < 0, seed=0)
-    assert share_best(chooser.play(REWARDS * scale + shift)) > 0.97
+    assert share_best(chooser.play(rewards * scale + shift)) > 0.97
     assert chooser.cycles()[0].period == 7
     phases = [s.option for s in chooser.schedule().stretches for _ in range(s.start, s.end)]
     assert phases == [0] * 3 + [1] * 4
