@@ -10,6 +10,7 @@ from dialin.automata import Periodic, TwoLevel, problem_1, problem_2
 from dialin.automata.replications import Replications
 from dialin.automata.two_level import CANDIDATE
 from dialin.automata.world import REWARD
+from tests.rates import mostly
 
 SALT = int(os.environ.get("DIALIN_TEST_SALT", 0))
 
@@ -40,14 +41,13 @@ def test_pruning_leaves_one_and_the_periods_that_divide_no_other():
 
 
 @pytest.mark.parametrize(
-    "system",
-    [
-        TwoLevel(list("abc"), max_period=5, pruned=True, seed=SALT),
-        TwoLevel(list("abc"), max_period=5, upper="ucb", lower="tsetlin", seed=SALT),
-    ],
+    "settings",
+    [{"pruned": True}, {"upper": "ucb", "lower": "tsetlin"}],
     ids=["pruned", "other schemes"],
 )
-def test_two_level_finds_the_schedule_of_three_options(system):
+@mostly(misses=0.05, broken=0.5)
+def test_two_level_finds_the_schedule_of_three_options(settings, seed):
+    system = TwoLevel(list("abc"), max_period=5, seed=seed, **settings)
     system.play(np.tile(np.eye(3)[[2, 0, 1]], (10_000, 1)))
     assert system.summary()["schedule"] == ["c", "a", "b"]
 
