@@ -40,8 +40,9 @@ def test_streams_depend_on_purpose_but_not_on_their_number():
 
 @given(st.floats(-50, 50), st.integers(1, 20), st.floats(1, 5))
 def test_the_nearest_setting_matches_brute_force(wanted, previous, max_step):
-    allowed = [setting for setting in range(1, 21) if abs(setting - previous) <= max_step]
-    found = Knob(1, 20, integer=True).nearest(wanted, previous - max_step, previous + max_step)
+    least, most = previous - max_step, previous + max_step
+    allowed = [setting for setting in range(1, 21) if least <= setting <= most]
+    found = Knob(1, 20, integer=True).nearest(wanted, least, most)
     assert found in allowed
     assert abs(found - wanted) == min(abs(setting - wanted) for setting in allowed)
 
